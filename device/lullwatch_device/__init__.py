@@ -1,0 +1,1 @@
+"""What runs on the Pi: sources, sensing, policy, the serial link and the agent."""

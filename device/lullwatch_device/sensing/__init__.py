@@ -1,0 +1,1 @@
+"""The energy detector: IQ samples in, occupancy out, with no I/O."""

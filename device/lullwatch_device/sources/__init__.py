@@ -1,0 +1,1 @@
+"""Where samples and occupancy come from. `base` holds the contract."""

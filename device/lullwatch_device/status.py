@@ -1,0 +1,13 @@
+"""Whether the agent can see the band, and if not, why."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """The name goes on the wire; the number only lets a status sit in an array."""
+
+    OK = 0
+    WARMUP = 1  # The noise floor is not known yet.
+    OVERLOAD = 2  # A strong signal clips the receiver.
+    STALE = 3  # No slot has been known for a second.
+    NO_SDR = 4  # The receiver delivers no samples.

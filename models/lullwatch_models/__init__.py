@@ -1,0 +1,1 @@
+"""From occupancy to a forecast: features, bundles and the int8 runtime."""

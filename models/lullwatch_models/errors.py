@@ -1,0 +1,21 @@
+"""The errors that reach users, split by what the user can do next."""
+
+
+class LullwatchError(Exception):
+    """Says what failed and why (`problem`), then what to do about it (`fix`)."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem, fix)
+        self.problem = problem
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.fix}"
+
+
+class InputError(LullwatchError):
+    """A file or option is wrong, and the same command would fail again. Exit status 2."""
+
+
+class RunError(LullwatchError):
+    """A device, peer or disk failed, and the same command may work later. Exit status 1."""

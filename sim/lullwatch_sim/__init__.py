@@ -1,0 +1,1 @@
+"""Synthetic traffic with ground truth, a simulated radio, and scoring."""

@@ -1,0 +1,1 @@
+"""Turns traffic into examples, fits both nets and exports them as int8."""
