@@ -1,0 +1,115 @@
+"""The energy detector: samples in, cells out, with no clock and no I/O.
+
+    framer -> spectrometer -> floor -> decider
+
+Every stage updates on fixed step numbers, so the cells don't depend on how the input was cut.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from lullwatch_device.channels import Channels
+from lullwatch_device.sensing.decision import Decider, Slots
+from lullwatch_device.sensing.floor import Floor
+from lullwatch_device.sensing.framer import Batch, Framer
+from lullwatch_device.sensing.grid import lay_out
+from lullwatch_device.sensing.spectrometer import Spectrometer
+from lullwatch_device.sensing.steps import BLANKED, GOOD, LOST, Steps
+from lullwatch_device.sources.base import Capture, Samples
+from lullwatch_models.occupancy import Flags
+
+YIELD_SLOTS = 1024  # Slots are handed over once this many are ready, which bounds their memory.
+
+
+class Detector:
+    def __init__(
+        self,
+        capture: Capture,
+        channels: Channels,
+        *,
+        slot_ms: float,
+        hang_ms: float,
+        false_alarm_rate: float,
+    ) -> None:
+        self._grid = lay_out(capture, channels, slot_ms)
+        self._framer = Framer(self._grid)
+        self._spectrometer = Spectrometer(self._grid, capture.format)
+        self._floor = Floor(self._grid)
+        self._decider = Decider(self._grid, false_alarm_rate, hang_ms)
+        self._blanks: list[tuple[int, int]] = []
+
+    @property
+    def noise_rms(self) -> float | None:
+        """The noise on each of I and Q, in the samples' units. None while warming up."""
+        power = self._floor.noise_power
+        return None if power is None else math.sqrt(power / 2)
+
+    def blank(self, first_slot: int, end_slot: int) -> None:
+        """Makes these slots unknown and learns nothing from them, as far as they are to come."""
+        if first_slot < end_slot:
+            steps = self._grid.steps_per_slot
+            self._blanks.append((first_slot * steps, end_slot * steps))
+
+    def rehearse(self, opening: Iterable[Samples]) -> None:
+        """Learns from samples that will then be fed from the start, so that there is no warm-up."""
+        framer = Framer(self._grid)
+        energies = [
+            steps.subbands[steps.conditions == GOOD]
+            for run in opening
+            for steps in map(self._measure, framer.cut(run.first_sample, run.iq))
+        ]
+        self._spectrometer.skip()
+        if energies:
+            self._floor.calibrate(np.concatenate(energies))
+
+    def feed(self, run: Samples) -> Iterator[Slots]:
+        """Yields the slots that this run completes, after those of any gap before it."""
+        ready: list[Slots] = []
+        count = 0
+        for batch in self._framer.cut(run.first_sample, run.iq):
+            steps = self._measure(batch)
+            self._blanks = [(first, end) for first, end in self._blanks if end >= batch.end_step]
+            if slots := self._decider.decide(steps, self._floor.divide(steps)):
+                ready.append(slots)
+                count += len(slots.cells)
+            if count >= YIELD_SLOTS:
+                yield _join(ready)
+                ready, count = [], 0
+        if ready:
+            yield _join(ready)
+
+    def _measure(self, batch: Batch) -> Steps:
+        blanked = self._blanked(batch.first_step - 1, batch.end_step)
+        if batch.values is not None:
+            return self._spectrometer.measure(
+                batch.values, batch.first_step, batch.end_step, blanked
+            )
+        self._spectrometer.skip()
+        count = batch.end_step - batch.first_step
+        conditions = np.full(count, LOST, np.uint8)
+        if blanked is not None:
+            conditions[blanked[1:]] = BLANKED
+        return Steps(
+            conditions,
+            np.zeros((count, len(self._grid.first_bins)), np.float32),
+            np.zeros((count, self._grid.subbands), np.float32),
+        )
+
+    def _blanked(self, first_step: int, end_step: int) -> Flags | None:
+        if not self._blanks:
+            return None
+        blanked = np.zeros(end_step - first_step, np.bool_)
+        for first, end in self._blanks:
+            blanked[max(0, first - first_step) : max(0, end - first_step)] = True
+        return blanked
+
+
+def _join(parts: list[Slots]) -> Slots:
+    if len(parts) == 1:
+        return parts[0]
+    return Slots(
+        np.concatenate([part.cells for part in parts]),
+        np.concatenate([part.status for part in parts]),
+    )

@@ -1,0 +1,108 @@
+"""Occupancy from any source of IQ samples, through the energy detector."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from lullwatch_device.channels import Channels
+from lullwatch_device.sensing.detector import Detector
+from lullwatch_device.sources.base import Block, IqSource, Samples
+from lullwatch_models.occupancy import Band, SensingErrors, unknown_cells
+
+READ_AHEAD_S = 2.0  # As much as the floor's shape remembers.
+READ_AHEAD_BYTES = 32 * 2**20  # Bounds the memory at high rates.
+MIN_NOISE_LSB = 1.0  # Below this, quantisation hides weak signals and distorts the noise.
+
+log = logging.getLogger(__name__)
+
+
+class DetectedSource:
+    """A `Source` that owns `iq`, and closes it.
+
+    With `read_ahead`, the floor is learnt from the opening before the first slot is decided, so
+    there is no warm-up. That suits a recording; advice must do without.
+    """
+
+    def __init__(
+        self,
+        iq: IqSource,
+        channels: Channels,
+        *,
+        slot_ms: float,
+        hang_ms: float = 0.0,
+        false_alarm_rate: float = 1e-4,
+        read_ahead: bool = False,
+    ) -> None:
+        self._detector = Detector(
+            iq.capture,
+            channels,
+            slot_ms=slot_ms,
+            hang_ms=hang_ms,
+            false_alarm_rate=false_alarm_rate,
+        )
+        self._iq = iq
+        self._band = Band(channels.centers_hz, slot_ms, SensingErrors(false_alarm_rate))
+        self._read_ahead = read_ahead
+        self._watch_gain = iq.capture.format.dtype.kind != "f"
+
+    @property
+    def band(self) -> Band:
+        return self._band
+
+    @property
+    def duration_s(self) -> float | None:
+        return self._iq.duration_s
+
+    def blocks(self) -> Iterator[Block]:
+        runs = self._iq.samples()
+        if self._read_ahead:
+            runs = chain(self._rehearse(runs), runs)
+        next_slot = 0
+        for run in runs:
+            if not len(run.iq):
+                nothing = unknown_cells(0, len(self._band.channels_hz))
+                yield Block(next_slot, nothing, origin_s=run.origin_s, fault=run.fault)
+                continue
+            for slots in self._detector.feed(run):
+                self._warn_of_low_gain()
+                yield Block(next_slot, slots.cells, slots.status, origin_s=run.origin_s)
+                next_slot += len(slots.cells)
+
+    def blank(self, first_slot: int, end_slot: int) -> None:
+        self._detector.blank(first_slot, end_slot)
+
+    def close(self) -> None:
+        self._iq.close()
+
+    def _rehearse(self, runs: Iterator[Samples]) -> Iterator[Samples]:
+        """Shows the opening to the detector, and then yields the runs that this used up."""
+        capture = self._iq.capture
+        end = min(
+            round(READ_AHEAD_S * capture.sample_rate_hz),
+            READ_AHEAD_BYTES // (2 * capture.format.dtype.itemsize),
+        )
+        held: list[Samples] = []
+        for run in runs:
+            if not len(run.iq):
+                yield run
+                continue
+            held.append(replace(run, iq=run.iq.copy()))  # A source may reuse its buffer.
+            if run.first_sample + len(run.iq) >= end:
+                break
+        self._detector.rehearse(
+            replace(run, iq=run.iq[: end - run.first_sample])
+            for run in held
+            if run.first_sample < end
+        )
+        yield from held
+
+    def _warn_of_low_gain(self) -> None:
+        noise_lsb = self._detector.noise_rms
+        if self._watch_gain and noise_lsb is not None and noise_lsb < MIN_NOISE_LSB:
+            self._watch_gain = False
+            log.warning(
+                "The noise is only %.2f LSB rms, so weak signals are lost in quantisation."
+                " Raise --gain, and check the antenna.",
+                noise_lsb,
+            )
