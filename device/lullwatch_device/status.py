@@ -11,3 +11,7 @@ class Status(IntEnum):
     OVERLOAD = 2  # A strong signal clips the receiver.
     STALE = 3  # No slot has been known for a second.
     NO_SDR = 4  # The receiver delivers no samples.
+    STUCK = 5  # The receiver's samples are constant, or repeat.
+    LAGGING = 6  # Samples come, but so late that their time is in doubt.
+    NO_LOCK = 7  # The tuner does not lock on to the frequency.
+    OLD_DRIVER = 8  # The driver library is too old for this dongle.

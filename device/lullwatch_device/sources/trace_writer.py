@@ -152,4 +152,4 @@ def _rows(first_slot: int, slot_ms: float, cells: Cells) -> bytes:
     text[:, time_width:-1:2] = ord(",")
     text[:, time_width + 1 :: 2] = np.where(cells == UNKNOWN, 0, cells + ord("0"))
     text[:, -1] = ord("\n")
-    return text[text != 0].tobytes()
+    return text.tobytes().replace(b"\0", b"")

@@ -1,0 +1,134 @@
+"""A dongle on this machine, read by a process of its own."""
+
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from threading import Event
+
+from lullwatch_device.sources.base import Capture
+from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Report, Request
+from lullwatch_device.sources.receiver import BlindError, check_settings
+from lullwatch_device.sources.sample_clock import Arrival
+from lullwatch_device.sources.supervisor import Supervisor
+from lullwatch_device.sources.wire import Wire
+from lullwatch_device.status import Status
+from lullwatch_models.errors import InputError, LullwatchError, RunError
+
+BLOCK_S = 0.01  # Shorter blocks gain little lead, and each one costs a wake-up.
+USB_PACKET_BYTES = 512  # The driver swaps any other block size for 256 KiB, without a word.
+TRANSIT_S = 0.002  # From the driver's callback through a socket and two threads.
+OPEN_S = 15.0  # Starting Python and the tuner takes a few seconds on a Pi Zero.
+EXIT_S = 0.5  # The reader gives its driver less than this to close.
+
+# -P keeps a file in the working directory from being imported in place of a module.
+_READER = (sys.executable, "-P", "-m", "lullwatch_device.sources.dongle_reader")
+
+
+class Dongle(Supervisor):
+    """An `IqSource`. `selector` is a serial number, `#INDEX`, or empty for the only dongle."""
+
+    def __init__(self, selector: str, capture: Capture, *, gain_db: float, ppm: int) -> None:
+        check_settings(capture, gain_db, ppm)
+        packets = round(2 * capture.sample_rate_hz * BLOCK_S / USB_PACKET_BYTES)
+        request = Request(
+            selector=selector,
+            center_hz=int(capture.center_hz),
+            sample_rate_hz=int(capture.sample_rate_hz),
+            gain_db=float(gain_db),
+            ppm=int(ppm),
+            block_bytes=packets * USB_PACKET_BYTES,
+        )
+        super().__init__(_UsbReceiver(request), capture)
+
+
+class _UsbReceiver:
+    """A `Receiver`."""
+
+    name = "The dongle"
+    transit_s = TRANSIT_S
+    hides_backlog = False
+
+    def __init__(self, request: Request) -> None:
+        self.block_s = request.block_bytes / 2 / request.sample_rate_hz
+        self._request = request
+        self._reader: _ReaderProcess | None = None
+
+    def open(self, stop: Event) -> None:
+        try:
+            self._reader = self._reader or _ReaderProcess(stop)
+            report = self._reader.ask(self._request)
+        except OSError as error:
+            self.close()
+            raise RunError(
+                f"The driver library hung or crashed while opening the dongle ({error}).",
+                "Unplug the dongle and plug it in again, and check that rtl_test can read it.",
+            ) from error
+        if report.problem:
+            # Keeping the reader makes a long wait for a missing dongle cost next to nothing.
+            if not report.reusable:
+                self.close()
+            raise _error(report)
+        self._request = replace(
+            self._request, selector=report.selector, min_dongles=report.min_dongles
+        )
+
+    def read(self, patience_s: float) -> Arrival:
+        assert self._reader is not None
+        try:
+            return self._reader.read_frame(patience_s)
+        except TimeoutError as error:
+            raise RunError(
+                f"The dongle delivered no samples for {patience_s:.0f} s.",
+                "If reopening it does not help, check its cable and power.",
+            ) from error
+        except OSError as error:
+            raise RunError(
+                "The dongle was unplugged, or its driver failed.", "Check its cable and power."
+            ) from error
+
+    def close(self) -> None:
+        if self._reader is not None:
+            self._reader.end()
+            self._reader = None
+
+
+class _ReaderProcess:
+    def __init__(self, stop: Event) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                _READER,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the parent, which then stops the reader.
+            )
+        self._wire = Wire(ours, stop)
+
+    def ask(self, request: Request) -> Report:
+        self._wire.write(request.encode())
+        return Report.decode(self.read_frame(OPEN_S).data)
+
+    def read_frame(self, patience_s: float) -> Arrival:
+        at_s, length = FRAME_HEAD.unpack(self._wire.read(FRAME_HEAD.size, patience_s))
+        return Arrival(at_s, self._wire.read(length, patience_s))
+
+    def end(self) -> None:
+        self._wire.close()
+        try:
+            self._process.wait(EXIT_S)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            # A process stuck in the kernel's USB code outlasts even a kill; Popen reaps it later.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(EXIT_S)
+
+
+def _error(report: Report) -> LullwatchError:
+    if report.bad_input:
+        return InputError(report.problem, report.fix)
+    if report.status != Status.NO_SDR:
+        return BlindError(report.problem, report.fix, Status(report.status))
+    return RunError(report.problem, report.fix)

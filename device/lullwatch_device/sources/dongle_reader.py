@@ -1,0 +1,91 @@
+"""The process that reads a dongle, so that a driver that hangs or crashes can be replaced.
+
+Its standard input is a socket to its parent, on which it speaks `dongle_protocol`.
+"""
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from queue import Full, Queue
+from threading import Thread
+from typing import Any
+
+from lullwatch_device.sources.dongle_driver import OpenError, open_dongle
+from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Request
+
+QUEUE_BLOCKS = 300  # Three seconds in which the parent may be too busy to read.
+CLOSE_S = 0.3  # Time for the driver to power the tuner down, if it is not hung.
+PIPE_BYTES = 1 << 16
+
+
+class Reader:
+    def __init__(self, parent: socket.socket) -> None:
+        self._parent = parent
+        self._requests: Queue[Request] = Queue()
+        self._frames: Queue[bytes] = Queue(QUEUE_BLOCKS)
+        self._sdr: Any = None
+        # Some faults show only in what the library prints. A full pipe drops the rest.
+        self._chatter, sink = os.pipe()
+        os.set_blocking(self._chatter, False)
+        os.set_blocking(sink, False)
+        os.dup2(sink, sys.stderr.fileno())
+
+    def run(self) -> None:
+        Thread(target=self._follow_parent, daemon=True).start()
+        while True:
+            request = self._requests.get()
+            try:
+                self._sdr, report = open_dongle(request, self._read_chatter)
+            except OpenError as error:
+                report = error.report
+            self._parent.sendall(_frame(report.encode()))
+            if not report.reusable:
+                break
+        if self._sdr is not None:
+            Thread(target=self._send_frames, daemon=True).start()
+            self._sdr.read_bytes_async(self._take_block, request.block_bytes)
+            self._sdr.close()
+
+    def _take_block(self, block: Any, _context: object) -> None:
+        """The driver's callback. It must not wait, and the buffer is reused once it returns."""
+        # The parent's clock notices a dropped block, as it does one that the dongle drops.
+        with suppress(Full):
+            if len(block) >= 2:
+                self._frames.put_nowait(_frame(bytes(block)[: len(block) // 2 * 2]))
+
+    def _send_frames(self) -> None:
+        with suppress(OSError):
+            while True:
+                self._parent.sendall(self._frames.get())
+
+    def _follow_parent(self) -> None:
+        """The socket closes however the parent ends, and this thread runs even in a hang."""
+        try:
+            with suppress(OSError):
+                for line in self._parent.makefile("rb"):
+                    self._requests.put(Request.decode(line))
+            if self._sdr is not None:
+                # pyrtlsdr's own cancel may close the dongle under the thread that reads it.
+                sys.modules["rtlsdr"].librtlsdr.rtlsdr_cancel_async(self._sdr.dev_p)
+                time.sleep(CLOSE_S)
+        finally:
+            os._exit(0)
+
+    def _read_chatter(self) -> str:
+        try:
+            return os.read(self._chatter, PIPE_BYTES).decode(errors="replace")
+        except BlockingIOError:
+            return ""
+
+
+def _frame(payload: bytes) -> bytes:
+    return FRAME_HEAD.pack(time.monotonic(), len(payload)) + payload
+
+
+if __name__ == "__main__":
+    try:
+        Reader(socket.socket(fileno=sys.stdin.fileno())).run()
+    finally:
+        os._exit(0)  # On a normal exit pyrtlsdr would close the dongle again, which can hang.

@@ -1,0 +1,41 @@
+/* What the parts of the stand-in share. README.md describes its behaviour. */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* libusb's error codes, which the real library passes on. */
+enum { FAILED = -1, UNCHANGED = -2, DENIED = -3, GONE = -4, BUSY = -6, INVALID = -22 };
+
+/* rtl_tcp changes settings on one thread while another streams, hence the volatile words. */
+typedef struct {
+    uint32_t index;
+    volatile uint32_t center_hz, rate_hz;
+    volatile bool streaming, cancelled;
+    int gain_tenth_db, ppm, direct_sampling, offset_tuning;
+
+    const uint8_t *iq;
+    size_t iq_bytes;
+    uint32_t paced_rate_hz; /* The rate that `position` counts at; 0 before the first read. */
+    uint64_t position;      /* The next sample to deliver. */
+    uint32_t noise;
+} Dongle;
+
+/* settings.c */
+const char *text_setting(const char *name, const char *fallback);
+double number_setting(const char *name, double fallback);
+bool fault_is(const char *name);
+double take_fault_s(const char *name);
+void log_call(const char *name, long long value);
+double now_s(void);
+void sleep_s(double seconds);
+
+/* stream.c */
+bool load_iq(Dongle *dongle);
+void unload_iq(Dongle *dongle);
+
+#endif
