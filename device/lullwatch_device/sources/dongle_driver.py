@@ -55,6 +55,11 @@ def open_dongle(request: Request, read_chatter: Callable[[], str]) -> tuple[Any,
     return sdr, Report(selector=request.selector, min_dongles=len(dongles))
 
 
+def stop_reading(sdr: Any) -> None:
+    """Safe from another thread, where pyrtlsdr's own cancel may close the dongle mid-read."""
+    _pyrtlsdr().librtlsdr.rtlsdr_cancel_async(sdr.dev_p)
+
+
 class _TolerantLibrary(ctypes.CDLL):
     def __getattr__(self, name: str) -> Any:
         try:
@@ -67,12 +72,12 @@ class _TolerantLibrary(ctypes.CDLL):
 
 @cache
 def _pyrtlsdr() -> Any:
-    # pyrtlsdr does without numpy if its import fails, which halves this process's memory.
+    # pyrtlsdr does without numpy if its import fails, which keeps this process small.
     sys.modules["numpy"] = None  # type: ignore[assignment]
     ctypes.CDLL = _TolerantLibrary  # type: ignore[misc]
     try:
         import rtlsdr
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, OSError) as error:
         raise OpenError(
             "The driver library librtlsdr is not installed, or can't be loaded.",
             "Install it: sudo apt install rtl-sdr (on macOS, brew install librtlsdr).",

@@ -12,12 +12,12 @@ from queue import Full, Queue
 from threading import Thread
 from typing import Any
 
-from lullwatch_device.sources.dongle_driver import OpenError, open_dongle
-from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Request
+from lullwatch_device.sources.dongle_driver import OpenError, open_dongle, stop_reading
+from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Report, Request
 
 QUEUE_BLOCKS = 300  # Three seconds in which the parent may be too busy to read.
 CLOSE_S = 0.3  # Time for the driver to power the tuner down, if it is not hung.
-PIPE_BYTES = 1 << 16
+PIPE_BYTES = 1 << 16  # One read empties the pipe.
 
 
 class Reader:
@@ -40,6 +40,11 @@ class Reader:
                 self._sdr, report = open_dongle(request, self._read_chatter)
             except OpenError as error:
                 report = error.report
+            except Exception as error:  # Nobody would see a traceback from here.
+                report = Report(
+                    f"pyrtlsdr failed to open the dongle: {error!r}.",
+                    "Check that rtl_test can read it, and reinstall pyrtlsdr.",
+                )
             self._parent.sendall(_frame(report.encode()))
             if not report.reusable:
                 break
@@ -67,8 +72,7 @@ class Reader:
                 for line in self._parent.makefile("rb"):
                     self._requests.put(Request.decode(line))
             if self._sdr is not None:
-                # pyrtlsdr's own cancel may close the dongle under the thread that reads it.
-                sys.modules["rtlsdr"].librtlsdr.rtlsdr_cancel_async(self._sdr.dev_p)
+                stop_reading(self._sdr)
                 time.sleep(CLOSE_S)
         finally:
             os._exit(0)

@@ -51,8 +51,7 @@ class SlotGrid:
         return slots.astype(np.int64)
 
     def _measure_slot_ms(self, rows: Rows) -> float:
-        times_ms = (rows.times_s - rows.times_s[0]) * 1000
-        steps_ms = np.diff(times_ms)
+        steps_ms = np.diff(rows.times_s) * 1000
         if not len(steps_ms):
             raise InputError(
                 f"{self._text.path} starts with a lone row, so its slot length is unknown.",
@@ -60,19 +59,20 @@ class SlotGrid:
             )
         self._refuse_disorder(rows, np.append(False, steps_ms <= 0))
         short_ms = np.quantile(steps_ms, ADJACENT_QUANTILE, method="lower")
-        rough_ms = steps_ms[steps_ms < 1.5 * short_ms].mean()
-        slots = np.cumsum(np.rint(steps_ms / rough_ms))
-        slot_ms = float(times_ms[-1] / slots[-1])
+        rough_ms = steps_ms[abs(steps_ms / short_ms - 1) < 0.5].mean()
+        step_slots = np.rint(steps_ms / rough_ms)
+        # A stray row must not skew the estimate, or `place` would blame another line.
+        sound = (step_slots > 0) & (abs(steps_ms / rough_ms - step_slots) < TOLERANCE_SLOTS)
+        slots = step_slots[sound].sum()
+        slot_ms = float(steps_ms[sound].sum() / slots if slots else rough_ms)
         if not MIN_SLOT_MS <= slot_ms <= MAX_SLOT_MS:
             raise InputError(
                 f"The rows of {self._text.path} are {slot_ms:g} ms apart, "
                 f"and a slot lasts from {MIN_SLOT_MS} to {MAX_SLOT_MS:,} ms.",
                 "Check that the times are in seconds.",
             )
-        rounding_ms = float(abs(times_ms[1:] - slots * slot_ms).max())
-        # More than this is a stray row, which `place` will name, and not rounding.
-        rounding_ms = min(rounding_ms, TOLERANCE_SLOTS * slot_ms)
-        return _simplest(slot_ms, within=rounding_ms / slots[-1])
+        rounding_ms = abs(steps_ms - step_slots * slot_ms)[sound].max(initial=0)
+        return _simplest(slot_ms, within=rounding_ms / max(slots, 1))
 
     def _refuse_disorder(self, rows: Rows, wrong: Flags) -> None:
         self._refuse(

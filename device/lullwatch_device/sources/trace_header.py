@@ -20,6 +20,7 @@ MIN_SLOT_MS = 0.001  # With MAX_SLOT_MS, wide enough for any radio and for a log
 MAX_SLOT_MS = 3_600_000
 
 _HEADER = re.compile(r"""[ "]*time[_ -]?s[ "]*([,;\t|]|$)""", re.IGNORECASE)
+_MISPLACED_TIME = re.compile(rf"""[,;\t|][ "]*{TIME_COLUMN}\b""", re.IGNORECASE)
 # A spreadsheet may put a comment in quotes, and pad it with empty columns.
 _METADATA = re.compile(r"""[ "]*#\s*(\w+)\s*[:=]\s*(.*?)[",;|\s]*$""")
 _NUMBER = re.compile(r"[-+]?(\d{1,20}\.?\d{0,40}|\.\d{1,40})(e[-+]?\d{1,2})?", re.IGNORECASE)
@@ -36,7 +37,7 @@ class Header:
 
 def read_header(text: TextFile) -> Header:
     """Reads up to the first row, and no further."""
-    slot_ms = None
+    slot_ms = misplaced_at = None
     preamble_chars = 0
     while preamble_chars <= MAX_PREAMBLE_CHARS and (lines := text.read(1)):
         line = lines[0]
@@ -49,7 +50,15 @@ def read_header(text: TextFile) -> Header:
                 _check_version(text, value)
             elif key == SLOT_KEY:
                 slot_ms = _slot_ms(text, value)
+        elif misplaced_at is None and _MISPLACED_TIME.search(line):
+            misplaced_at = text.lines_read
         preamble_chars += len(line)
+    if misplaced_at is not None:
+        raise text.error(
+            misplaced_at,
+            f"{TIME_COLUMN} is not the first column.",
+            f"Remove or move the columns before it, as in {_EXAMPLE}.",
+        )
     where = f" in its first {MAX_PREAMBLE_CHARS:,} characters" if lines else ""
     raise InputError(
         f"{text.path} is not a trace: no line{where} starts with the column {TIME_COLUMN}.",

@@ -23,7 +23,7 @@ from lullwatch_models.errors import InputError, RunError
 from lullwatch_models.occupancy import UNKNOWN, Band, Cells
 
 FLUSH_S = 1.0  # The most that a kill loses; flushing more often only wears an SD card.
-GZIP_LEVEL = 4  # Higher levels take several times as long to save a few percent.
+GZIP_LEVEL = 4  # Leaves the CPU to the detector; the highest levels gain little.
 MAX_METADATA_LINE_CHARS = 4096  # A longer line is cut short, so that the trace can be read back.
 
 
