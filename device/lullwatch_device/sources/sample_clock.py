@@ -14,7 +14,7 @@ PROMPT_BLOCKS = 0.75  # Under one block, so that the loss of a single block show
 MAX_PROMPT_S = 0.04  # Allows for a network's jitter, without hiding losses among long blocks.
 STEADY_S = 0.25  # A busy machine does not stay evenly late for this long.
 MIN_STEADY_BLOCKS = 4  # The fewest in which a pace can be seen.
-MAX_SLEW = 0.02  # Follows any clock and absorbs tiny losses, yet one late block hardly counts.
+MAX_STEP_S = 0.0004  # Follows any crystal at the longest blocks, yet a late one hardly counts.
 MAX_DRIFT = 500e-6  # A cheap crystal and a host clock under NTP differ by less.
 
 
@@ -66,7 +66,7 @@ class SampleClock:
         lateness_s = implied_origin_s - self.origin_s
         self._lateness_s.append(lateness_s)
         if lateness_s <= self._prompt_s:
-            step_s = min(lateness_s, MAX_SLEW * arrival.samples / self._rate_hz)
+            step_s = min(lateness_s, MAX_STEP_S)
             self.origin_s += step_s
             return self._release(self._held, step_s)
         if self._is_steady():

@@ -28,7 +28,6 @@ MAX_SLIP_S = 0.5  # Bounds a backlog that passes for losses, or for a slow clock
 MAX_BACKLOG_S = 5.0  # Rides out a slow disk, in 24 MB at 2.4 MS/s.
 FIRST_RETRY_S = 0.1  # Most faults are gone at once.
 MAX_RETRY_S = 2.0  # Leaves time to be back within 5 s of the receiver's return.
-HEALTHY_S = 10.0  # A receiver that fails sooner after each opening keeps backing off.
 CLOSE_S = 2.0  # Only a name lookup or a connection attempt takes longer to give up.
 
 _NO_IQ = np.empty((0, 2), np.uint8)
@@ -115,8 +114,8 @@ class Supervisor:
                     self._report(error)
                 self._receiver.close()
                 self._clock.restart()
-                if time.monotonic() - opened_at_s > HEALTHY_S:
-                    retry_s = FIRST_RETRY_S
+                if time.monotonic() - opened_at_s > MAX_RETRY_S:
+                    retry_s = FIRST_RETRY_S  # Backing off could make openings no rarer.
             if self._stop.wait(retry_s):
                 return
             retry_s = min(2 * retry_s, MAX_RETRY_S)

@@ -16,6 +16,7 @@ from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Ints
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 4096  # Hides the cost of each numpy call; 4 MB of cells at the most channels.
+MAX_TIME_S = 10**10  # Takes seconds since 1970, which a float still holds to 2 µs.
 
 _CELL_SPELLINGS = {"0": IDLE, "1": BUSY, "": UNKNOWN}
 _CELL_VALUES: dict[Decimal | None, int] = {Decimal(0): IDLE, Decimal(1): BUSY}
@@ -55,7 +56,7 @@ def _parse_plain(lines: list[str], first_line: int, header: Header) -> Rows | No
     times_s = table["time_s"].copy()
     if len(table) != len(lines) or not (busy | idle | unknown).all():
         return None
-    if not np.isfinite(times_s).all():
+    if not (abs(times_s) < MAX_TIME_S).all():
         return None
     cells = np.full(codes.shape, IDLE, np.int8)
     cells[busy] = BUSY
@@ -90,7 +91,7 @@ def _parse_any(text: TextFile, lines: list[str], header: Header) -> Rows:
 
 def _parse_row(fields: list[str], channels: int) -> tuple[float, list[int]]:
     time_s = number(fields[0])
-    if time_s is None:
+    if time_s is None or abs(time_s) >= MAX_TIME_S:
         raise InputError(
             f"the time {quoted(fields[0])} is not a number of seconds.",
             "Correct the row, or start it with # if it is a remark.",

@@ -96,6 +96,7 @@ REFUSED = {
     "line 2: the row has 4 fields": CLEAN.replace(".", ","),
     "line 3: the row has 2 fields": CLEAN.replace("0.001,0,", "0.001,0"),
     "line 3: the time 'nan'": CLEAN.replace("0.001", "nan"),
+    "line 3: the time '1e308'": CLEAN.replace("0.001", "1e308"),
     "line 4: the time 0.001 s is not a slot later": CLEAN.replace("0.002", "0.001"),
     "line 5: the time 0 s is not a slot later": "# slot_ms: 1\n" + CLEAN.replace("0.002", "0"),
     "line 6: the time 'time_s'": CLEAN + CLEAN,
