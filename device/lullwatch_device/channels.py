@@ -1,6 +1,16 @@
-"""The channels that the agent listens to."""
+"""The channels that the agent listens to, and the `[channels]` table that describes them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated
+
+import msgspec
+
+from lullwatch_models.errors import InputError
+from lullwatch_models.occupancy import MAX_CHANNELS
+
+Hertz = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
+Width = Annotated[float, msgspec.Meta(ge=100, le=1e10)]
 
 
 @dataclass(frozen=True)
@@ -10,3 +20,38 @@ class Channels:
 
     def __len__(self) -> int:
         return len(self.centers_hz)
+
+
+class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    first_hz: Hertz | None = None
+    spacing_hz: Width | None = None
+    count: Annotated[int, msgspec.Meta(ge=1, le=MAX_CHANNELS)] | None = None
+    hz: Annotated[tuple[Hertz, ...], msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)] = ()
+    width_hz: Width | None = None
+    around_center: bool = False
+    """The frequencies are offsets from `--center`."""
+
+    def __post_init__(self) -> None:
+        grid = (self.first_hz, self.spacing_hz, self.count)
+        listed = self.hz and self.width_hz and grid == (None, None, None)
+        if not listed and (self.hz or None in grid):
+            raise ValueError("give `first_hz`, `spacing_hz` and `count`, or `hz` and `width_hz`")
+        for hz in self.hz or (self.first_hz,):
+            if hz and 0 < hz < 10_000 and not self.around_center:
+                raise ValueError(f"{hz:g} looks like MHz, but frequencies are in Hz")
+        for low, high in pairwise(sorted(map(round, self.hz))):
+            if low == high:
+                raise ValueError(f"{low} Hz is listed twice")
+
+    def resolve(self, center_hz: int | None = None) -> Channels:
+        origin_hz = center_hz if self.around_center else 0
+        if origin_hz is None:
+            raise InputError(
+                "The plan's channels lie around a centre frequency, and none was given.",
+                "Add `--center`, such as `--center 806M`.",
+            )
+        first_hz, spacing_hz = self.first_hz or 0, self.spacing_hz or 0
+        centers_hz = self.hz or [first_hz + spacing_hz * n for n in range(self.count or 0)]
+        return Channels(
+            tuple(origin_hz + round(hz) for hz in centers_hz), self.width_hz or spacing_hz
+        )

@@ -15,3 +15,4 @@ class Status(IntEnum):
     LAGGING = 6  # Samples come, but so late that their time is in doubt.
     NO_LOCK = 7  # The tuner does not lock on to the frequency.
     OLD_DRIVER = 8  # The driver library is too old for this dongle.
+    LATE = 9  # The agent has fallen behind, and its advice would come after the frame began.

@@ -19,3 +19,10 @@ class InputError(LullwatchError):
 
 class RunError(LullwatchError):
     """A device, peer or disk failed, and the same command may work later. Exit status 1."""
+
+
+def missing_extra(need: str) -> RunError:
+    return RunError(
+        f"{need}, which is not installed.",
+        'In your clone of lullwatch, run `pip install ".[train]"`.',
+    )

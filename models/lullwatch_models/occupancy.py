@@ -1,7 +1,7 @@
 """Occupancy: for each slot and channel, busy, idle or unknown."""
 
 from dataclasses import dataclass
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ Cells: TypeAlias = NDArray[np.int8]
 """`IDLE`, `BUSY` or `UNKNOWN`, shaped `(slots, channels)`."""
 
 Flags: TypeAlias = NDArray[np.bool_]
-Floats: TypeAlias = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.int64]
 
 

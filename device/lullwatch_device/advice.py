@@ -1,0 +1,67 @@
+"""What the agent tells the radio, and what the radio tells the agent."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+from lullwatch_device.status import Status
+from lullwatch_models.occupancy import Floats
+
+
+class Mode(StrEnum):
+    TR = "TR"  # Transmit and receive for the whole frame, without sensing.
+    TS = "TS"  # Transmit while sensing, and stop on a busy slot.
+    WAIT = "WAIT"  # Don't transmit.
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """For the frame that begins at `slot`. Unless the status is OK, it says no more than WAIT."""
+
+    slot: int
+    status: Status
+    mode: Mode = Mode.WAIT
+    channel: int | None = None
+    best: int | None = None
+    risk: float | None = None
+    idle_ms: float | None = None
+    fallback: bool = False
+    """The nets have been doing worse than the duty average on this channel, so that is in use."""
+    forecast: Floats | None = None
+    """`(3, channels)`: every channel's `Forecast`. NaN for a channel that can't be seen."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Advice on its way out."""
+
+    seq: int
+    """Counts advice, also what is dropped for being late, and wraps."""
+    advice: Advice
+    start_s: float | None = None
+    """The `time.monotonic()` at which the frame begins. None unless the source is live or paced."""
+
+
+@dataclass(frozen=True)
+class OnAir:
+    """`$PLWT`: our link is on the air from now."""
+
+    duration_ms: int
+
+
+@dataclass(frozen=True)
+class Pin:
+    """`$PLWC`: our link is on this channel. None lets go."""
+
+    channel: int | None
+
+
+@dataclass(frozen=True)
+class KeepOff:
+    """`$PLWV`: keep off this channel from now."""
+
+    channel: int
+    duration_ms: int
+
+
+Order: TypeAlias = OnAir | Pin | KeepOff

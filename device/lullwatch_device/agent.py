@@ -1,0 +1,115 @@
+"""The agent's loop: where the pure advisor meets the clock, the radio's orders and the outputs."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from lullwatch_device.advice import Advice, KeepOff, OnAir, Order, Pin, Report
+from lullwatch_device.link.sentences import SEQ_MODULUS
+from lullwatch_device.policy.advisor import Advisor
+from lullwatch_device.sources.base import Block, Source
+from lullwatch_device.status import Status
+from lullwatch_models.occupancy import UNKNOWN
+
+GUARD_MS = 5.0
+"""On either side of our own transmission: the line's time, and the error in the sample clock."""
+MAX_SILENCE_S = 0.5
+"""With no advice for this long, say why, so that trouble differs from a dead agent."""
+
+
+class Output(Protocol):
+    def send(self, reports: Sequence[Report]) -> None: ...
+
+
+Listener: TypeAlias = Callable[[Block], None]
+
+
+class Agent:
+    def __init__(self, source: Source, advisor: Advisor) -> None:
+        self.advisor = advisor
+        self.outputs: list[Output] = []
+        self.listeners: list[Listener] = []
+        """Each is shown every block, as the advisor saw it, after its advice has gone out."""
+        self._source = source
+        self._slot_s = source.band.slot_ms / 1000
+        self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._on_air: list[tuple[int, int]] = []
+        self._origin_s: float | None = None
+        self._end_slot = 0
+        self._seq = 0
+        self._last_sent_s = time.monotonic()
+
+    def run(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            while not self._errands.empty():
+                self._errands.get()()
+            self._origin_s, self._end_slot = block.origin_s, block.end_slot
+            block = self._without_own_signal(block)
+            self._report(block, self.advisor.advise(block))
+            for listener in self.listeners:
+                listener(block)
+
+    def between_blocks(self, errand: Callable[[], None]) -> None:
+        """Runs `errand` in the agent's own thread. Any thread may ask."""
+        self._errands.put(errand)
+
+    def obey(self, order: Order) -> None:
+        """Takes an order that arrived just now, from any thread."""
+        slot, slot_ms = self._slot_on_air(), 1000 * self._slot_s
+        channels = range(len(self._source.band.channels_hz))
+        match order:
+            case OnAir(duration_ms):
+                first = math.floor(slot - GUARD_MS / slot_ms)
+                end = math.ceil(slot + (duration_ms + GUARD_MS) / slot_ms)
+                self._source.blank(first, end)
+                self.between_blocks(lambda: self._on_air.append((first, end)))
+            case Pin(pinned) if pinned is None or pinned in channels:
+                self.between_blocks(lambda: self.advisor.pin(pinned))
+            case KeepOff(channel, duration_ms) if channel in channels:
+                until_slot = slot + duration_ms / slot_ms
+                self.between_blocks(lambda: self.advisor.keep_off(channel, until_slot))
+
+    def _slot_on_air(self) -> float:
+        origin_s = self._origin_s
+        return self._end_slot if origin_s is None else (time.monotonic() - origin_s) / self._slot_s
+
+    def _without_own_signal(self, block: Block) -> Block:
+        self._on_air = [span for span in self._on_air if span[1] > block.first_slot]
+        if not self._on_air:
+            return block
+        ours = np.zeros(len(block.cells), dtype=np.bool_)
+        for first, end in self._on_air:
+            ours[max(first - block.first_slot, 0) : end - block.first_slot] = True
+        cells = block.cells.copy()
+        cells[ours] = UNKNOWN
+        status = None if block.status is None else block.status * ~ours
+        return replace(block, cells=cells, status=status)
+
+    def _report(self, block: Block, advice: Sequence[Advice]) -> None:
+        now_s, reports = time.monotonic(), []
+        for one in advice:
+            start_s = None if block.origin_s is None else block.origin_s + one.slot * self._slot_s
+            report = self._numbered(one, start_s)
+            if start_s is None or start_s > now_s:
+                reports.append(report)
+
+        overdue = advice and now_s - self._last_sent_s > MAX_SILENCE_S
+        if not reports and (block.fault or overdue):
+            horizon = self.advisor.horizon
+            due = horizon.due(block.end_slot, block.end_slot + horizon.frame_slots)
+            notice = Advice(int(due[0]) + horizon.lead_slots, block.fault or Status.LATE)
+            reports.append(self._numbered(notice, now_s))
+        if reports:
+            self._last_sent_s = now_s
+            for output in self.outputs:
+                output.send(reports)
+
+    def _numbered(self, advice: Advice, start_s: float | None) -> Report:
+        report = Report(self._seq, advice, start_s)
+        self._seq = (self._seq + 1) % SEQ_MODULUS
+        return report

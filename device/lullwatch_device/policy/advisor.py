@@ -1,0 +1,104 @@
+"""The agent's pure core: occupancy in, advice out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lullwatch_device.advice import Advice, Mode
+from lullwatch_device.policy.chooser import Chooser
+from lullwatch_device.policy.referee import Referee
+from lullwatch_device.policy.sight import Sight
+from lullwatch_device.sources.base import Block
+from lullwatch_device.status import Status
+from lullwatch_models.forecast import Forecast, Forecaster
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import Band, Flags, Floats, Ints
+
+REVIEW_FRAMES = 16
+"""The policy learns once in this many frames, and so can work on as many at a time."""
+WAIT_BELOW = 0.5
+"""Advise WAIT when the frame is less likely than this to start idle."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    collision_budget: float = 0.01
+    hold_ms: float = 1000.0
+    tie_seed: int = 0
+    """Different on each device."""
+    fall_back: bool = True
+    """Whether the duty average takes over from a forecaster that does worse."""
+
+
+class Advisor:
+    def __init__(self, band: Band, horizon: Horizon, forecaster: Forecaster, rules: Rules) -> None:
+        self.band = band
+        self.horizon = horizon
+        self.forecaster = forecaster
+        self.referee = Referee(band, horizon, rules.collision_budget)
+        self._fall_back = rules.fall_back
+        channels, frame_ms = len(band.channels_hz), band.slot_ms * horizon.frame_slots
+        self._sight = Sight(channels, band.slot_ms, horizon.frame_slots)
+        self._chooser = Chooser(channels, rules.hold_ms / frame_ms, rules.tie_seed)
+        self._free_from_slot = np.zeros(channels, dtype=np.int64)
+        self._frames = 0
+
+    def pin(self, channel: int | None) -> None:
+        self._chooser.pinned = channel
+
+    def keep_off(self, channel: int, until_slot: float) -> None:
+        self._free_from_slot[channel] = math.ceil(until_slot)
+
+    def advise(self, block: Block) -> list[Advice]:
+        """Advice for each frame that falls due in the block."""
+        if not len(block.cells):
+            return []
+        nows = self.horizon.due(block.first_slot, block.end_slot)
+        visible, statuses = self._sight.look(block.first_slot, block.cells, block.status, nows)
+        forecast = self.forecaster.advance(block.cells).stacked()
+        self.referee.hear(block.cells)
+
+        advice: list[Advice] = []
+        while len(advice) < len(nows):
+            rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
+            batch = self._decide(nows[rows], forecast[:, rows], visible[rows], statuses[rows])
+            self.referee.note(batch, forecast[0, rows])
+            advice += batch
+            self._frames += len(batch)
+            if self._frames % REVIEW_FRAMES == 0:
+                self.referee.review(int(nows[rows][-1]))
+        return advice
+
+    def _decide(
+        self, nows: Ints, forecast: Floats, visible: Flags, statuses: list[Status]
+    ) -> list[Advice]:
+        score = self.referee.self_score
+        fallback = score.losing & self._fall_back
+        forecast = np.where(fallback, score.baseline[:, None], forecast)
+        starts = nows + self.horizon.lead_slots
+        usable = visible & (starts[:, None] >= self._free_from_slot)
+        worth = self._chooser.worth(Forecast(*forecast))
+        forecast = np.where(visible, forecast, np.float32("nan")).swapaxes(0, 1)
+
+        advice = []
+        for row, (slot, status) in enumerate(zip(starts.tolist(), statuses, strict=True)):
+            if status != Status.OK:
+                advice.append(Advice(slot, status))
+                continue
+            channel, best = self._chooser.choose(worth[row], usable[row])
+            risk, starts_idle, idle_slots = forecast[row, :, channel].tolist()
+            if not visible[row, channel]:
+                advice.append(Advice(slot, Status.STALE))
+                continue
+            mode = self._mode(risk, starts_idle) if usable[row, channel] else Mode.WAIT
+            idle_ms, fell_back = idle_slots * self.band.slot_ms, bool(fallback[channel])
+            advice.append(
+                Advice(slot, status, mode, channel, best, risk, idle_ms, fell_back, forecast[row])
+            )
+        return advice
+
+    def _mode(self, risk: float, starts_idle: float) -> Mode:
+        if starts_idle < WAIT_BELOW:
+            return Mode.WAIT
+        return Mode.TR if risk < self.referee.budget.limit else Mode.TS

@@ -1,0 +1,66 @@
+"""Picks the channel. Both ends of a link must follow a move, so a move has to earn its place."""
+
+import numpy as np
+
+from lullwatch_models.forecast import Forecast
+from lullwatch_models.occupancy import Flags, Floats
+from lullwatch_models.scales import log_time
+
+IDLE_TIME_WORTH = 0.02
+"""Between channels that are about as likely to be clear, the longer idle time wins."""
+TIE_BREAK_WORTH = 0.002
+"""A private taste in channels, so that agents that hear the same band don't herd."""
+AVERAGE_HOLDS = np.array([1.0, 8.0, 64.0])[:, None]
+"""A large lead must last for one hold, and a small one for many."""
+MARGIN = 0.6
+"""In standard deviations of one frame's outcome, for a lead that has lasted one hold."""
+LEAST_VARIANCE = 0.002
+"""Keeps a margin between channels that are all but silent."""
+
+
+class Chooser:
+    def __init__(self, channels: int, hold_frames: float, seed: int) -> None:
+        self.pinned: int | None = None
+        self._hold_frames = hold_frames
+        self._taste = TIE_BREAK_WORTH * np.random.default_rng(seed).random(channels, np.float32)
+        self._current: int | None = None
+        self._frames = 0
+        self._moved_at = 0
+        self._averages = np.zeros((len(AVERAGE_HOLDS), channels))
+
+    def worth(self, forecast: Forecast) -> Floats:
+        """`(frames, channels)`: mainly the chance that the whole frame is clear."""
+        clear = forecast.starts_idle * (1 - forecast.risk)
+        worth: Floats = clear * (1 + IDLE_TIME_WORTH * (log_time(forecast.idle_slots) - 1))
+        return worth + self._taste
+
+    def choose(self, worth: Floats, usable: Flags) -> tuple[int, int]:
+        """For the next frame: the channel to advise, and the best one."""
+        if len(worth) == 1:
+            return 0, 0
+        self._frames += 1
+        current = self._current if self.pinned is None else self.pinned
+        forced = current is None or not usable[current]
+        appeal = self._appeal(worth, None if forced else current) if self._hold_frames else worth
+        best = int(np.where(usable, appeal, -np.inf).argmax())
+        if current is not None and not usable[best]:
+            best = current
+
+        free = forced or self._frames - self._moved_at >= self._hold_frames
+        channel = best if current is None or (free and self.pinned is None) else current
+        if channel != self._current:
+            self._current, self._moved_at = channel, self._frames
+        return channel, best
+
+    def _appeal(self, worth: Floats, current: int | None) -> Floats:
+        """How far each channel's lead over the current one exceeds the margin for a move."""
+        spans = np.minimum(AVERAGE_HOLDS * max(self._hold_frames, 1), self._frames)
+        self._averages += (worth - self._averages) / spans
+        if current is None:
+            return np.asarray(self._averages.mean(axis=0))
+        here = self._averages[:, current, None]
+        variance = np.abs(here * (1 - here)) + LEAST_VARIANCE
+        margins = MARGIN * np.sqrt(variance * max(self._hold_frames, 1) / spans)
+        appeal: Floats = (self._averages - here - margins).max(axis=0)
+        appeal[current] = 0
+        return appeal

@@ -1,0 +1,3 @@
+from lullwatch_host.cli import main
+
+main()

@@ -1,0 +1,115 @@
+"""`lullwatch eval`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from lullwatch_device.policy.advisor import Rules
+from lullwatch_host.files import check_output, write_output
+from lullwatch_host.listening import listen
+from lullwatch_host.options import Flag, Force, Json, ListenOptions, SourceName
+from lullwatch_host.views import plotting
+from lullwatch_host.views.eval_plot import eval_figure
+from lullwatch_host.views.eval_report import Circumstances, eval_json, eval_text
+from lullwatch_host.views.progress import Bars, bars
+from lullwatch_host.views.terminal import console, print_json
+from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
+from lullwatch_models.errors import InputError
+from lullwatch_models.model import Model, check_fit
+from lullwatch_sim.scoring.evaluation import Evaluation, Setting, evaluate
+from lullwatch_sim.scoring.recording import hold
+
+LIVE_S = 120.0
+DEFAULT_SEEDS = 5
+
+
+def run(
+    source: SourceName,
+    /,
+    *,
+    model: Path | None = None,
+    closed_loop: Flag = False,
+    seeds: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
+    score_from: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
+    plot: Path | None = None,
+    force: Force = False,
+    json: Json = False,
+    options: ListenOptions = ListenOptions(),
+) -> None:
+    """Score the forecasts on a source, beside the baselines.
+
+    It replays the agent's own code, lead included, and ends with a verdict.
+
+    Parameters
+    ----------
+    model
+        A bundle to score instead of the default.
+    closed_loop
+        For a scenario: a radio follows the advice, so the agent is deaf during TR frames.
+    seeds
+        For a scenario: how many runs to average. By default 5.
+    score_from
+        Start scoring after this many seconds. By default, after a fifth of the source.
+    plot
+        Draw the trade-off curve and the calibration into this PNG, SVG or PDF file.
+    """
+    simulated = source.lower().startswith("sim:")
+    if not simulated and (closed_loop or (seeds or 1) > 1):
+        raise InputError(
+            "`--closed-loop` and `--seeds` need a simulated source, where the truth is known.",
+            "Drop them for a recording, or try `sim:three`.",
+        )
+    if plot:
+        _check_plot(plot, force, source)
+    models = {"model": Model(read_bundle(model or DEFAULT_BUNDLE))}
+    runs = seeds or (DEFAULT_SEEDS if simulated else 1)
+    with bars() as bar:
+        results = list(_evaluate(source, options, models, runs, closed_loop, score_from, bar))
+
+    circumstances, evaluations = results[0][0], [evaluation for _, evaluation in results]
+    if plot:
+        figure = eval_figure(evaluations[0], circumstances.source)
+        write_output(plot, plotting.rendered(figure, plot.suffix[1:].lower()))
+    if json:
+        print_json(eval_json(circumstances, evaluations))
+    else:
+        console().print(*eval_text(circumstances, evaluations), sep="\n")
+
+
+def _check_plot(plot: Path, force: bool, source: str) -> None:
+    plotting.require_matplotlib()
+    if plot.suffix[1:].lower() not in plotting.FORMATS:
+        raise InputError(f"{plot} is not named like a picture.", "End it in .png, .svg or .pdf.")
+    check_output(plot, force, inputs=[source])
+
+
+def _evaluate(
+    source: str,
+    options: ListenOptions,
+    models: Mapping[str, Model],
+    runs: int,
+    closed_loop: bool,
+    score_from_s: float | None,
+    bar: Bars,
+) -> Iterator[tuple[Circumstances, Evaluation]]:
+    valid_for, first_seed = next(iter(models.values())).bundle.manifest.valid_for, options.seed or 0
+    advance = bar("Scoring", runs)
+    for seed in range(first_seed, first_seed + runs):
+        with listen(source, replace(options, seed=seed), valid_for=valid_for) as listening:
+            band, horizon, plan = listening.band, listening.horizon, listening.plan
+            for one in models.values():
+                check_fit(one.bundle, band.slot_ms, horizon)
+            duration_s = listening.bounded_s(LIVE_S)
+            blocks = bar.over("Reading", listening.blocks(duration_s), band.slot_ms, duration_s)
+            recording = hold(band, blocks)
+        rules = Rules(plan.collision_budget, plan.hold_ms, tie_seed=seed)
+        setting = Setting(horizon, rules, closed_loop, score_from_s)
+        evaluation = evaluate(
+            recording, {name: one.forecaster for name, one in models.items()}, setting
+        )
+        ids = {name: one.bundle.id for name, one in models.items()}
+        yield Circumstances.of(source, recording, setting, ids), evaluation
+        advance(1)

@@ -1,0 +1,115 @@
+"""The options that several commands share."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from cyclopts import Group, Parameter, validators
+
+from lullwatch_device.plan import Plan, load_plan
+from lullwatch_models.errors import InputError
+from lullwatch_models.occupancy import MAX_CHANNELS
+
+SOURCE_HELP = "`rtlsdr:[SERIAL]`, `rtl_tcp://HOST:PORT`, `sim:NAME`, an IQ file or a trace."
+_PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_PLAN_FLAGS = {
+    "slot_ms": "--slot-ms",
+    "frame_slots": "--frame-slots",
+    "lead_slots": "--lead-slots",
+    "hang_ms": "--hang-ms",
+    "false_alarm_rate": "--false-alarm-rate",
+    "collision_budget": "--collision-budget",
+    "hold_ms": "--hold-ms",
+    "gain_db": "--gain",
+    "ppm": "--ppm",
+    "sample_rate_hz": "--rate",
+}
+
+
+def _hertz(_: type, tokens: Any) -> int:
+    text = tokens[0].value
+    found = re.fullmatch(r"([\d_.]+(?:e\+?\d)?) ?([kmg]?)(?:hz|sps|s/s)?", text.lower())
+    if not found:
+        raise ValueError("Write it like 433920000, 433.92M or 250k.")
+    return round(float(found[1]) * _PREFIXES[found[2]])
+
+
+def _share(_: type, tokens: Any) -> float:
+    text = tokens[0].value
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def positive(_: type, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise ValueError("It must be a number above 0.")
+
+
+SourceName = Annotated[str, Parameter(help=SOURCE_HELP)]
+Json = Annotated[bool, Parameter(help="Print JSON.", show_default=False)]
+Force = Annotated[bool, Parameter(help="Replace files that already exist.", show_default=False)]
+OutputPath = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
+Baud = Annotated[int, Parameter(help="The port's speed.", validator=positive)]
+Flag = Annotated[bool, Parameter(show_default=False)]
+
+
+@Parameter(name="*", group=Group("Listening", sort_key=2))
+@dataclass(frozen=True)
+class ListenOptions:
+    plan: str | None = None
+    """A preset's name or a TOML file: what to listen to. The options below override it."""
+    duration_s: Annotated[float | None, Parameter(name="--duration", validator=positive)] = None
+    """Stop after this many seconds of signal."""
+    seed: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lt=2**63))] = None
+    """Seeds simulated traffic, training, and the choice between equal channels."""
+    slot_ms: float | None = None
+    """The length of one sensing interval. By default 1, or the source's own."""
+    frame_slots: int | None = None
+    """Slots in the frame that one piece of advice covers. By default 10."""
+    lead_slots: int | None = None
+    """Slots from the last one heard to the frame. By default, what the source needs."""
+    packet_ms: Annotated[float | None, Parameter(validator=positive)] = None
+    """Pick a slot and a frame that cover a packet of this length."""
+    collision_budget: Annotated[float | None, Parameter(converter=_share)] = None
+    """The share of TR frames that may collide. By default 0.01."""
+    hold_ms: float | None = None
+    """The least time on a channel before a move. By default 1000."""
+    gain_db: Annotated[float | None, Parameter(name="--gain")] = None
+    """The tuner's gain in dB. By default 30."""
+    ppm: int | None = None
+    """The tuner's frequency error."""
+    hang_ms: float | None = None
+    """Stay busy this long after a signal, to bridge on-off keying."""
+    false_alarm_rate: Annotated[float | None, Parameter(converter=_share)] = None
+    """The share of idle slots that the detector may call busy. By default 0.0001."""
+    sample_rate_hz: Annotated[int | None, Parameter(name="--rate", converter=_hertz)] = None
+    """The sample rate, such as 250k."""
+    center_hz: Annotated[int | None, Parameter(name="--center", converter=_hertz)] = None
+    """The centre frequency, such as 433.92M."""
+    channels: Annotated[
+        int | None, Parameter(validator=validators.Number(gte=1, lte=MAX_CHANNELS))
+    ] = None
+    """Without a plan: split the band into this many channels. By default 8."""
+    iq: Flag = False
+    """Run a scenario as 8-bit IQ, through the detector."""
+    realtime: Flag = False
+    """Play a file or scenario against the clock."""
+
+    def merged_plan(self) -> Plan:
+        plan = Plan() if self.plan is None else load_plan(self.plan)
+        for key, flag in _PLAN_FLAGS.items():
+            if (value := getattr(self, key)) is not None:
+                try:
+                    msgspec.convert({key: value}, Plan)
+                except msgspec.ValidationError as error:
+                    bound = re.sub(r".*` ([<>]=? \S+).*", r"\1", str(error))
+                    problem = f"`{flag} {value:g}` is out of range."
+                    raise InputError(problem, f"Give a value {bound}.") from error
+                plan = msgspec.structs.replace(plan, **{key: value})
+        if self.packet_ms and self.frame_slots:
+            raise InputError("`--packet-ms` and `--frame-slots` both set the frame.", "Drop one.")
+        if self.channels and plan.channels:
+            raise InputError("`--channels` and `--plan` both set the channels.", "Drop one.")
+        return plan

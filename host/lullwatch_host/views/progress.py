@@ -1,0 +1,45 @@
+"""Progress bars on stderr. Off a terminal they stay silent."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rich import progress
+
+from lullwatch_device.sources.base import Block
+from lullwatch_host.views.terminal import console
+from lullwatch_train.progress import Advance
+
+
+class Bars:
+    def __init__(self, display: progress.Progress) -> None:
+        self._display = display
+
+    def __call__(self, stage: str, total: int | None) -> Advance:
+        return partial(self._display.advance, self._display.add_task(stage, total=total))
+
+    def over(
+        self, stage: str, blocks: Iterable[Block], slot_ms: float, duration_s: float | None
+    ) -> Iterator[Block]:
+        task = self._display.add_task(stage, total=duration_s)
+        for block in blocks:
+            done_s = block.end_slot * slot_ms / 1000
+            self._display.update(task, completed=done_s, description=f"{stage}: {done_s:.0f} s")
+            yield block
+        self._display.remove_task(task)
+
+
+@contextmanager
+def bars() -> Iterator[Bars]:
+    screen = console(stderr=True)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=screen,
+        transient=True,
+        refresh_per_second=4,
+        disable=not screen.is_terminal,
+    ) as display:
+        yield Bars(display)

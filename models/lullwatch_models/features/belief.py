@@ -1,0 +1,45 @@
+"""What was probably on the air, given how often the sensor misreads."""
+
+import numpy as np
+
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Floats, SensingErrors
+from lullwatch_models.ring import Ring
+
+HISTORY_SLOTS = 4096
+MEMORY_SLOTS = 65_536
+"""Misreads are rare, so it takes a long count to tell them from real one-slot bursts."""
+
+
+class Belief:
+    """Doubts a slot that differs from both its neighbours, as far as misreads explain such slots.
+
+    At a false-alarm rate of 0.001, noise alone hits 0.9% of frames: most of a 1% budget.
+    """
+
+    def __init__(self, channels: int, errors: SensingErrors) -> None:
+        self._error_rates = np.array([errors.false_alarm_rate, errors.miss_rate])[:, None]
+        self._lone = np.zeros((2, channels))
+        self._expected = np.zeros((2, channels))
+        self._history = Ring((2, channels), HISTORY_SLOTS, np.float32)
+
+    def learn(self, cells: Cells, first: int, channels: slice) -> None:
+        """Judges the slots from `first`. `cells` holds one more slot on either side of them."""
+        before, slot, after = cells[:, :-2], cells[:, 1:-1], cells[:, 2:]
+        around = np.array([IDLE, BUSY], dtype=np.int8)[:, None, None]
+        flanked = (before == around) & (after == around) & (slot != UNKNOWN)
+        lone = flanked & (slot != around)
+
+        keep = np.exp(-slot.shape[1] / MEMORY_SLOTS)
+        seen, expected = self._lone[:, channels], self._expected[:, channels]
+        seen[:] = keep * seen + lone.sum(axis=2)
+        expected[:] = keep * expected + self._error_rates * flanked.sum(axis=2)
+        # Only an excess of over two standard deviations is taken for real.
+        real = np.maximum(seen - expected - 2 * np.sqrt(expected), 0) / np.maximum(seen, 1e-9)
+        doubt = lone * (1 - real[:, :, None])
+
+        busy = (slot == BUSY) - doubt[0] + doubt[1]
+        self._history.write(first, np.stack([busy, slot != UNKNOWN]), channels)
+
+    def span(self, first: int, end: int, channels: slice) -> Floats:
+        """`(2, channels, slots)`: the chance that a slot was busy, and 1 if it was heard."""
+        return self._history.span(first, end, channels)

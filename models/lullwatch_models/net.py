@@ -1,0 +1,90 @@
+"""Runs one int8 TFLite MLP, through LiteRT or, on 32-bit ARM, tflite-runtime."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import groupby
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lullwatch_models.errors import RunError
+from lullwatch_models.occupancy import Floats
+
+RUNTIMES = ("ai_edge_litert", "tflite_runtime")
+
+
+def runtime() -> ModuleType:
+    for package in RUNTIMES:
+        if find_spec(package):
+            return import_module(f"{package}.interpreter")
+    raise RunError(
+        "No TFLite runtime is installed; on 32-bit ARM there is one for Python 3.11 only.",
+        "Run `pip install ai-edge-litert`, or on a Pi use the 64-bit OS.",
+    )
+
+
+class Net:
+    """The runtime raises `ValueError` or `RuntimeError` for a model that it can't load."""
+
+    def __init__(self, model: bytes) -> None:
+        litert = runtime()
+        # The default delegate, XNNPACK, prints a line on stderr that no setting turns off.
+        self._interpreter = litert.Interpreter(
+            model_content=model,
+            num_threads=1,
+            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        self._interpreter.allocate_tensors()
+        inputs = self._interpreter.get_input_details()
+        outputs = self._interpreter.get_output_details()
+        ends = [(end["dtype"], len(end["shape"])) for end in inputs + outputs]
+        if ends != [(np.int8, 2)] * 2:
+            raise ValueError("it must map one int8 matrix to another")
+        self._input: dict[str, Any] = inputs[0]
+        self._output: dict[str, Any] = outputs[0]
+        self.inputs = int(self._input["shape"][1])
+        self.outputs = int(self._output["shape"][1])
+        self._batch = np.zeros(self._input["shape"], dtype=np.int8)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        """Maps `(examples, inputs)` to `(examples, outputs)` in one invoke."""
+        scale, zero = self._output["quantization"]
+        outputs: Floats = (self.invoke(self.quantise(inputs)).astype(np.float32) - zero) * scale
+        return outputs
+
+    def quantise(self, inputs: Floats) -> NDArray[np.int8]:
+        scale, zero = self._input["quantization"]
+        steps = np.rint(inputs * np.float32(1 / scale) + zero)
+        quantised: NDArray[np.int8] = np.minimum(np.maximum(steps, -128), 127).astype(np.int8)
+        return quantised
+
+    def invoke(self, inputs: NDArray[np.int8]) -> NDArray[np.int8]:
+        count = len(inputs)
+        # Resizing costs more than a few spare rows do.
+        if not count <= len(self._batch) <= 2 * count:
+            self._batch = np.zeros((count, self.inputs), dtype=np.int8)
+            self._interpreter.resize_tensor_input(self._input["index"], self._batch.shape)
+            self._interpreter.allocate_tensors()
+        self._batch[:count] = inputs
+        self._interpreter.set_tensor(self._input["index"], self._batch)
+        self._interpreter.invoke()
+        outputs: NDArray[np.int8] = self._interpreter.get_tensor(self._output["index"])
+        return outputs[:count]
+
+    def layer_sizes(self) -> list[int]:
+        tensors = self._interpreter.get_tensor_details()
+        sizes = (int(tensor["shape"][1]) for tensor in tensors if -1 in tensor["shape_signature"])
+        # An activation that isn't fused into its layer repeats the layer's size.
+        return [size for size, _ in groupby(sizes)]
+
+    def constants(self) -> dict[tuple[int, ...], Floats]:
+        """The weight matrices, `(out, in)`, and the biases, `(out,)`, as floats, by their shape."""
+        found = {}
+        for tensor in self._interpreter.get_tensor_details():
+            scales = tensor["quantization_parameters"]["scales"]
+            if len(scales) and -1 not in tensor["shape_signature"]:
+                values = self._interpreter.get_tensor(tensor["index"])
+                found[values.shape] = (values.T * scales).T.astype(np.float32)
+        return found

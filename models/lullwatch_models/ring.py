@@ -1,0 +1,36 @@
+"""The recent past of something, addressed by slot number."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lullwatch_models.occupancy import Ints
+
+EVERY_CHANNEL = slice(None)
+
+
+class Ring:
+    """Holds `size` consecutive slots of an array shaped `(..., channels, slots)`."""
+
+    def __init__(self, shape: tuple[int, ...], size: int, dtype: DTypeLike, fill: int = 0) -> None:
+        self._data = np.full((*shape, size), fill, dtype=dtype)
+        self._size = size
+
+    def write(self, first: int, values: NDArray[Any], channels: slice = EVERY_CHANNEL) -> None:
+        start, count = first % self._size, values.shape[-1]
+        fits = min(count, self._size - start)
+        self._data[..., channels, start : start + fits] = values[..., :fits]
+        if fits < count:
+            self._data[..., channels, : count - fits] = values[..., fits:]
+
+    def span(self, first: int, end: int, channels: slice = EVERY_CHANNEL) -> NDArray[Any]:
+        """Slots `first` to `end`. It may be a view, so use it before the next write."""
+        data, start = self._data[..., channels, :], first % self._size
+        stop = start + end - first
+        if stop <= self._size:
+            return data[..., start:stop]
+        return np.concatenate([data[..., start:], data[..., : stop - self._size]], axis=-1)
+
+    def at(self, slots: Ints, channels: slice = EVERY_CHANNEL) -> NDArray[Any]:
+        return self._data[..., channels, :].take(slots % self._size, axis=-1)

@@ -1,0 +1,82 @@
+"""Kinds of transmitter, each an endless stream of bursts."""
+
+from collections.abc import Iterator
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+
+from lullwatch_sim.durations import Duration, Milliseconds, Probability, Spread, Times, draw
+
+BATCH = 1024
+"""Bursts are drawn this many at a time, so a seed gives the same traffic however it is read."""
+
+Bursts: TypeAlias = tuple[Times, Times]
+"""Starts in rising order, and ends, in ms."""
+
+Index = Annotated[int, msgspec.Meta(ge=0)]
+Seconds = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class _Emitter(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    forbid_unknown_fields=True,
+    tag_field="kind",
+    tag=str.lower,
+):
+    channel: Index | None = None
+    """None puts an independent copy on every channel."""
+    start_s: Seconds = 0.0
+    stop_s: Seconds = float("inf")
+
+
+class Periodic(_Emitter, frozen=True):
+    """Sends on a beat: a beacon, a TDMA node, a weather sensor."""
+
+    period_ms: Milliseconds
+    busy_ms: Duration
+    jitter_ms: Spread = 0.0
+    """Each burst is this far (σ) off its beat."""
+    wander_ms: Spread = 0.0
+    """The beat itself slips this far (σ) each period."""
+    skip: Probability = 0.0
+    pattern: Annotated[tuple[bool, ...], msgspec.Meta(min_length=1, max_length=1024)] = (True,)
+    """Which beats of a repeating cycle land on this channel, for a radio that hops."""
+
+    def __post_init__(self) -> None:
+        if max(self.jitter_ms, self.wander_ms) > self.period_ms / 4:
+            raise ValueError("`jitter_ms` and `wander_ms` may be a quarter of `period_ms` at most")
+        if self.skip > 0.99 or not any(self.pattern):
+            raise ValueError("`skip` or `pattern` leaves no beat to send")
+
+    def bursts(self, rng: np.random.Generator) -> Iterator[Bursts]:
+        beat_ms = self.start_s * 1000 - rng.uniform(0, self.period_ms)
+        pattern = np.array(self.pattern)
+        while True:
+            beats_ms = beat_ms + np.cumsum(rng.normal(self.period_ms, self.wander_ms, BATCH))
+            beat_ms = beats_ms[-1]
+            sent = np.resize(pattern, BATCH) & (rng.random(BATCH) >= self.skip)
+            pattern = np.roll(pattern, -BATCH)
+            starts = np.sort(beats_ms + rng.normal(0, self.jitter_ms, BATCH))
+            yield starts[sent], (starts + draw(self.busy_ms, rng, BATCH))[sent]
+
+
+class Renewal(_Emitter, frozen=True):
+    """Waits for `idle_ms`, sends for `busy_ms`, and starts over."""
+
+    idle_ms: Duration
+    busy_ms: Duration
+
+    def bursts(self, rng: np.random.Generator) -> Iterator[Bursts]:
+        # Start part of the way into a gap, so that copies on several channels aren't in step.
+        end_ms = self.start_s * 1000 - np.floor(rng.random() * draw(self.idle_ms, rng, 1)[0])
+        while True:
+            busy_ms = draw(self.busy_ms, rng, BATCH)
+            ends = end_ms + np.cumsum(draw(self.idle_ms, rng, BATCH) + busy_ms)
+            end_ms = ends[-1]
+            yield ends - busy_ms, ends
+
+
+Emitter: TypeAlias = Periodic | Renewal

@@ -1,0 +1,1 @@
+"""Replays forecasters through the agent's own policy, and measures how they did."""

@@ -1,0 +1,131 @@
+"""Puts forecasters beside every baseline on one recording."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lullwatch_device.advice import Mode
+from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_models.baselines import Duty, Hazard, Persistence
+from lullwatch_models.errors import InputError
+from lullwatch_models.forecast import Forecaster
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import Band, Ints
+from lullwatch_sim.scoring import measures, run
+from lullwatch_sim.scoring.channel_baselines import channel_baselines
+from lullwatch_sim.scoring.recording import Recording
+from lullwatch_sim.scoring.run import Run
+from lullwatch_sim.scoring.scorecard import Scorecard, Scores
+
+MakeForecaster: TypeAlias = Callable[[Band, Horizon], Forecaster]
+
+BASELINES: Mapping[str, MakeForecaster] = {
+    "hazard table": Hazard,
+    "duty": Duty,
+    "persistence": Persistence,
+}
+LEARNING_SHARE = 0.2
+"""This much of the source passes before scoring starts."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    horizon: Horizon
+    rules: Rules = field(default_factory=Rules)
+    closed_loop: bool = False
+    score_from_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each table maps a contender's name to its scores."""
+
+    forecasts: dict[str, Scores]
+    modes: dict[str, Scores]
+    channels: dict[str, Scores]
+    overall: Scores
+    """About the first of the models."""
+    trade_offs: dict[str, NDArray[np.float64]]
+    calibration: dict[str, list[measures.CalibrationBin]]
+
+
+def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Run:
+    band, horizon = recording.band, setting.horizon
+    advisor = Advisor(band, horizon, make(band, horizon), setting.rules)
+    loop = run.closed_loop if setting.closed_loop else run.open_loop
+    return Run.of(loop(advisor, recording), len(band.channels_hz))
+
+
+def replay_baselines(recording: Recording, setting: Setting) -> dict[str, Run]:
+    plain = replace(setting, rules=replace(setting.rules, fall_back=False))
+    return {name: replay(recording, make, plain) for name, make in BASELINES.items()}
+
+
+def evaluate(
+    recording: Recording, models: Mapping[str, MakeForecaster], setting: Setting
+) -> Evaluation:
+    runs = {name: replay(recording, make, setting) for name, make in models.items()}
+    return compare(recording, runs, replay_baselines(recording, setting), setting)
+
+
+def compare(
+    recording: Recording, models: Mapping[str, Run], baselines: Mapping[str, Run], setting: Setting
+) -> Evaluation:
+    starts = _scored_starts(recording, setting)
+    runs = {
+        name: one.where(np.isin(one.starts, starts))
+        for name, one in {**models, **baselines}.items()
+    }
+    first, duty, last = runs[next(iter(models))], runs["duty"], runs["persistence"]
+    card = Scorecard(recording, starts, setting.horizon.frame_slots, setting.closed_loop)
+
+    # Persistence says 0 or 1, which no budget can work with, so it gets its usual rule.
+    clear_before = last.forecast.risk[np.arange(len(starts)), last.channel] == 0
+    by_mode = runs | {
+        "persistence": replace(last, mode=np.where(clear_before, Mode.TR, Mode.TS)),
+        "always TR": first.always(Mode.TR),
+        "always TS": first.always(Mode.TS),
+    }
+    modes = {name: card.modes(one) for name, one in by_mode.items()}
+    for scores in modes.values():
+        carried, most = scores["throughput"], modes["always TR"]["throughput"]
+        scores["throughput_ratio"] = carried / most if carried is not None and most else None
+
+    frame_ms = recording.band.slot_ms * setting.horizon.frame_slots
+    choices = {name: runs[name].channel for name in models}
+    if len(recording.band.channels_hz) > 1:
+        choices |= channel_baselines(duty, last, card.seen, setting.rules.hold_ms / frame_ms)
+
+    risks = {name: card.risks(one) for name, one in runs.items()}
+    curves = {name: measures.trade_off(*pair, card.rates) for name, pair in risks.items()}
+    return Evaluation(
+        forecasts={name: card.forecast(one, duty) for name, one in runs.items()},
+        modes=modes,
+        channels={name: card.channels(channel) for name, channel in choices.items()},
+        overall={
+            "frames": len(starts),
+            "budget_for_half_tr": card.budget_for_half(first),
+            "median_idle_error_ms": card.median_idle_error_ms(first),
+            "fallback_share": measures.mean(first.fallback),
+        },
+        trade_offs={name: curve for name, curve in curves.items() if curve is not None},
+        calibration={name: measures.calibration(*pair) for name, pair in risks.items()},
+    )
+
+
+def _scored_starts(recording: Recording, setting: Setting) -> Ints:
+    slots, horizon = len(recording.cells), setting.horizon
+    first_slot = LEARNING_SHARE * slots
+    if setting.score_from_s is not None:
+        first_slot = setting.score_from_s * 1000 / recording.band.slot_ms
+    starts = horizon.due(0, slots) + horizon.lead_slots
+    starts = starts[(starts >= first_slot) & (starts + horizon.frame_slots <= slots)]
+    if not len(starts):
+        raise InputError(
+            f"The source lasts {recording.duration_s:g} s, which leaves no frame to score.",
+            "Use a longer one; a minute or more gives steady figures.",
+        )
+    return starts

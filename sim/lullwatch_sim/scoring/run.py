@@ -1,0 +1,76 @@
+"""Runs one forecaster over a recording with the agent's own policy, and keeps what it said."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Final, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lullwatch_device.advice import Advice, Mode
+from lullwatch_device.policy.advisor import Advisor
+from lullwatch_models.forecast import Forecast
+from lullwatch_models.occupancy import IDLE, UNKNOWN, Flags, Ints
+from lullwatch_sim.scoring.recording import Recording
+
+BLOCK_SLOTS: Final = 2048
+NO_CHANNEL: Final = -1
+
+
+@dataclass(frozen=True)
+class Run:
+    """One row for each frame."""
+
+    starts: Ints
+    channel: Ints
+    mode: NDArray[np.str_]
+    fallback: Flags
+    forecast: Forecast
+    """`(frames, channels)`, and NaN where the agent gave none."""
+
+    @classmethod
+    def of(cls, batches: Iterable[Sequence[Advice]], channels: int) -> Self:
+        nothing = np.full((3, channels), np.nan, dtype=np.float32)
+        rows = [np.empty(0, dtype="i8,i8,U4,?")]
+        forecasts = [np.empty((0, 3, channels), dtype=np.float32)]
+        for batch in filter(None, batches):
+            fields = [
+                (a.slot, NO_CHANNEL if a.channel is None else a.channel, a.mode, a.fallback)
+                for a in batch
+            ]
+            rows.append(np.array(fields, dtype=rows[0].dtype))
+            forecasts.append(
+                np.array([nothing if a.forecast is None else a.forecast for a in batch])
+            )
+        table, forecast = np.concatenate(rows), np.concatenate(forecasts).swapaxes(0, 1)
+        return cls(table["f0"], table["f1"], table["f2"], table["f3"], Forecast(*forecast))
+
+    def where(self, rows: Flags) -> Self:
+        forecast = Forecast(*self.forecast.stacked()[:, rows])
+        return type(self)(
+            self.starts[rows], self.channel[rows], self.mode[rows], self.fallback[rows], forecast
+        )
+
+    def always(self, mode: Mode) -> Self:
+        """The same channels, with one mode throughout."""
+        return replace(self, mode=np.where(self.channel == NO_CHANNEL, Mode.WAIT, mode))
+
+
+def open_loop(advisor: Advisor, recording: Recording) -> Iterator[Sequence[Advice]]:
+    """The agent only listens."""
+    return map(advisor.advise, recording.blocks(BLOCK_SLOTS))
+
+
+def closed_loop(advisor: Advisor, recording: Recording) -> Iterator[Sequence[Advice]]:
+    """A radio follows the advice. It checks a TR frame's first slot, and the rest goes unheard."""
+    deaf_frames: dict[int, int] = {}
+    for block in recording.blocks(advisor.horizon.frame_slots):
+        channel = deaf_frames.pop(block.first_slot, None)
+        if channel is not None and block.cells[0, channel] == IDLE:
+            block = replace(block, cells=block.cells.copy())
+            block.cells[1:] = UNKNOWN
+        batch = advisor.advise(block)
+        for advice in batch:
+            if advice.mode == Mode.TR and advice.channel is not None:
+                deaf_frames[advice.slot] = advice.channel
+        yield batch

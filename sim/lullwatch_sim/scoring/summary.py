@@ -1,0 +1,90 @@
+"""Pools the evaluations of several seeds, and says in words what they show."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lullwatch_sim.scoring.evaluation import Evaluation
+from lullwatch_sim.scoring.scorecard import Scores
+
+STUDENT_T_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
+"""By degrees of freedom, from 1. The last is a little wide for more."""
+LEAST_HITS = 20
+LEAST_AUC = 0.6
+LEAST_AUC_GAIN = 0.05
+LEAST_SKILL = 0.05
+LOSING_SKILL = -0.05
+
+
+@dataclass(frozen=True)
+class Tables:
+    forecasts: dict[str, Scores]
+    modes: dict[str, Scores]
+    channels: dict[str, Scores]
+    overall: Scores
+
+
+@dataclass(frozen=True)
+class Summary:
+    means: Tables
+    margins: Tables | None
+    """Half the width of each mean's 95% interval over seeds. None for a single run."""
+
+
+def summarise(evaluations: Sequence[Evaluation]) -> Summary:
+    def tables(margins: bool) -> Tables:
+        def table(each: Sequence[dict[str, Scores]]) -> dict[str, Scores]:
+            return {name: _pool([one[name] for one in each], margins) for name in each[0]}
+
+        return Tables(
+            table([one.forecasts for one in evaluations]),
+            table([one.modes for one in evaluations]),
+            table([one.channels for one in evaluations]),
+            _pool([one.overall for one in evaluations], margins),
+        )
+
+    return Summary(tables(margins=False), tables(margins=True) if len(evaluations) > 1 else None)
+
+
+def _pool(runs: Sequence[Scores], margins: bool) -> Scores:
+    pooled: Scores = dict.fromkeys(runs[0])
+    for key in pooled:
+        values = [value for scores in runs if (value := scores[key]) is not None]
+        if values and not margins:
+            pooled[key] = statistics.mean(values)
+        elif len(values) > 1:
+            t = STUDENT_T_95[min(len(values) - 2, len(STUDENT_T_95) - 1)]
+            pooled[key] = t * statistics.stdev(values) / len(values) ** 0.5
+    return pooled
+
+
+def verdict(tables: Tables, budget: float) -> str:
+    """About the first contender."""
+    name = next(iter(tables.forecasts))
+    ours, duty = tables.forecasts[name], tables.forecasts["duty"]
+    frames = ours["scored_frames"] or 0
+    hits = round(frames * (ours["true_rate"] or 0))
+    if min(hits, frames - hits) < LEAST_HITS:
+        return (
+            f"There is too little to judge by: of {frames:.0f} frames that began idle and were "
+            f"heard whole, {hits} were hit. Listen for longer."
+        )
+    skill, auc, duty_auc = ours["brier_skill"] or 0, ours["auc"] or 0, duty["auc"] or 0
+    if skill < LOSING_SKILL:
+        finding = f"The {name} does worse here than the duty average (Brier skill {skill:+.2f})."
+    elif skill >= LEAST_SKILL and auc >= max(LEAST_AUC, duty_auc + LEAST_AUC_GAIN):
+        finding = (
+            f"This band is predictable: the {name} has a Brier skill of {skill:+.2f}, and an AUC "
+            f"of {auc:.2f} against the duty average's {duty_auc:.2f}."
+        )
+    else:
+        finding = "This band isn't predictable; the duty average does as well."
+    return f"{finding} {_about_budget(tables, name, budget)}"
+
+
+def _about_budget(tables: Tables, name: str, budget: float) -> str:
+    share, needed = tables.modes[name]["tr_share"] or 0, tables.overall["budget_for_half_tr"] or 0
+    return (
+        f"The budget of {100 * budget:.3g}% gave TR in {share:.0%} of all frames. In hindsight, TR "
+        f"in half of those that begin idle takes a budget of {100 * needed:.2g}%."
+    )

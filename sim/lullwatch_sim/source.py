@@ -1,0 +1,117 @@
+"""A scenario as a source: as occupancy with sensing errors, or as IQ through the real detector."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, repeat
+
+import numpy as np
+
+from lullwatch_device.channels import Channels
+from lullwatch_device.sensing.tuning import tune
+from lullwatch_device.sources.base import Block, Capture, Source
+from lullwatch_models.errors import InputError
+from lullwatch_models.occupancy import Band
+from lullwatch_sim.receiver import SimulatedIq
+from lullwatch_sim.scenario import Scenario
+from lullwatch_sim.traffic import Traffic, misread
+
+BLOCK_MS = 2048
+MAX_BLOCK_SLOTS = 4096
+MAX_TRACKS = 8192
+SAMPLE_RATES_HZ = (250_000, 1_024_000, 2_400_000)
+
+
+class Simulation:
+    """One seeded run of a scenario. Each of its sources carries the same traffic."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        seed: int = 0,
+        channels: Channels | None = None,
+        slot_ms: float | None = None,
+    ) -> None:
+        self.scenario = scenario
+        self.seed = seed
+        self.channels = channels or scenario.channels.resolve()
+        self.slot_ms = slot_ms or scenario.slot_ms
+        self.block_slots = min(max(round(BLOCK_MS / self.slot_ms), 1), MAX_BLOCK_SLOTS)
+        self._check_emitters()
+
+    def traffic(self) -> Traffic:
+        return Traffic(self.scenario.emitters, len(self.channels), self.slot_ms, self.seed)
+
+    def iq(self, capture: Capture) -> SimulatedIq:
+        return SimulatedIq(
+            map(self.traffic().read, repeat(self.block_slots)),
+            slot_ms=self.slot_ms,
+            channels=self.channels,
+            snr_db=[self.scenario.snr_db] * len(self.channels),
+            capture=capture,
+            receiver=self.scenario.receiver,
+            seed=self.seed,
+        )
+
+    def narrowest_capture(self) -> Capture:
+        """At the lowest of a dongle's usual rates that leaves room to find the noise floor."""
+        centers_hz = self.channels.centers_hz
+        span_hz = max(centers_hz) - min(centers_hz) + self.channels.width_hz
+        rates_hz = (rate_hz for rate_hz in SAMPLE_RATES_HZ if span_hz <= 0.6 * rate_hz)
+        return tune(self.channels, next(rates_hz, SAMPLE_RATES_HZ[-1]))
+
+    def _check_emitters(self) -> None:
+        channels, emitters = len(self.channels), self.scenario.emitters
+        for emitter in emitters:
+            if (emitter.channel or 0) >= channels:
+                raise InputError(
+                    f"The scenario has an emitter on channel {emitter.channel}, "
+                    f"but the channels are numbered 0 to {channels - 1}.",
+                    "Move the emitter, or give `[channels]` more channels.",
+                )
+        tracks = sum(channels if emitter.channel is None else 1 for emitter in emitters)
+        if tracks > MAX_TRACKS:
+            raise InputError(
+                f"The scenario makes {tracks} transmitters, and the limit is {MAX_TRACKS}.",
+                "Give each emitter a `channel`, or use fewer channels.",
+            )
+
+
+class SimSource:
+    """A `Source` that misreads the truth at the scenario's rates."""
+
+    duration_s: float | None = None
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self.band = Band(
+            simulation.channels.centers_hz, simulation.slot_ms, simulation.scenario.errors
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        traffic, slots = self._simulation.traffic(), self._simulation.block_slots
+        rng = np.random.default_rng([self._simulation.seed, 0, 1])
+        for first_slot in count(0, slots):
+            truth = traffic.read(slots)
+            yield Block(first_slot, misread(truth, self.band.errors, rng), truth=truth)
+
+    def blank(self, first_slot: int, end_slot: int) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class WithTruth:
+    """A `Source` that detects a simulation's IQ, with the truth put beside each block."""
+
+    def __init__(self, detected: Source, simulation: Simulation) -> None:
+        self._detected = detected
+        self._traffic = simulation.traffic()
+        self.band = detected.band
+        self.duration_s = detected.duration_s
+        self.blank = detected.blank
+        self.close = detected.close
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self._detected.blocks():
+            yield replace(block, truth=self._traffic.read(len(block.cells)))

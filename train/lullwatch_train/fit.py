@@ -1,0 +1,106 @@
+"""Fits the default recipe's two nets with TensorFlow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lullwatch_models.default_recipe import IDLE_OUTPUT_SPAN
+from lullwatch_models.horizon import MAX_IDLE_SLOTS
+from lullwatch_models.occupancy import Floats
+from lullwatch_models.scales import MAX_LOGIT, log_time
+from lullwatch_train.examples import Examples
+from lullwatch_train.framework import tensorflow
+from lullwatch_train.mlp import Mlp
+from lullwatch_train.progress import Advance
+
+BATCH = 1024
+STEPS_PER_REPORT = 250
+DECAY = 0.01
+"""Pulls weights toward their anchor. Small weights also lose less to int8."""
+RANGE_PENALTY = 0.002
+"""On log-odds past `MAX_LOGIT`: certainty that no decision needs would coarsen the int8 scale."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float
+    stay_near_start: bool
+    """Decay toward the starting weights instead of zero, so that little data changes little."""
+
+
+def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, report: Advance) -> Mlp:
+    tf = tensorflow()
+
+    def loss(outputs: Any, targets: Any) -> Any:
+        return _log_loss(tf, outputs[:, 0], targets[:, 0])
+
+    rows = examples.scorable
+    targets = examples.hit[rows, None].astype(np.float32)
+    return _fit(tf, start, examples.inputs[rows], targets, loss, schedule, seed, report)
+
+
+def fit_channel(
+    start: Mlp, examples: Examples, schedule: Schedule, seed: int, report: Advance
+) -> Mlp:
+    tf = tensorflow()
+
+    def loss(outputs: Any, targets: Any) -> Any:
+        # Absolute error leads to the median, which a long tail of idle times can't drag about.
+        idle_error = targets[:, 0] * tf.abs(
+            tf.minimum(outputs[:, 1], targets[:, 2]) - targets[:, 1]
+        )
+        return _log_loss(tf, outputs[:, 0], targets[:, 0]) + 0.3 * idle_error
+
+    idle, heard = (
+        (log_time(slots) - 0.5) * IDLE_OUTPUT_SPAN
+        for slots in (examples.idle_slots, examples.heard_slots)
+    )
+    # An answer past the cap must still count as wrong, or nothing would hold the int8 range in.
+    heard[examples.heard_slots == MAX_IDLE_SLOTS] = np.inf
+    targets = np.stack([examples.starts_idle, idle, heard], axis=1, dtype=np.float32)
+    return _fit(tf, start, examples.inputs, targets, loss, schedule, seed, report)
+
+
+def _log_loss(tf: Any, log_odds: Any, targets: Any) -> Any:
+    excess = tf.nn.relu(tf.abs(log_odds) - MAX_LOGIT)
+    return tf.nn.sigmoid_cross_entropy_with_logits(targets, log_odds) + RANGE_PENALTY * excess**2
+
+
+def _fit(
+    tf: Any,
+    start: Mlp,
+    inputs: Any,
+    targets: Floats,
+    loss: Callable[[Any, Any], Any],
+    schedule: Schedule,
+    seed: int,
+    report: Advance,
+) -> Mlp:
+    layers = [(tf.Variable(weights), tf.Variable(biases)) for weights, biases in start.layers]
+    variables = [variable for layer in layers for variable in layer]
+    anchors = [weights * schedule.stay_near_start for weights, _ in start.layers]
+    rate = tf.keras.optimizers.schedules.CosineDecay(schedule.learning_rate, schedule.steps)
+    optimizer = tf.keras.optimizers.Adam(rate)
+    optimizer.build(variables)
+
+    def steps(inputs: Any, targets: Any, batches: Any) -> None:
+        for rows in batches:
+            with tf.GradientTape() as tape:
+                values = tf.cast(tf.gather(inputs, rows), tf.float32)
+                for weights, biases in layers[:-1]:
+                    values = tf.nn.relu(values @ weights + biases)
+                outputs = values @ layers[-1][0] + layers[-1][1]
+                error = tf.reduce_mean(loss(outputs, tf.gather(targets, rows)))
+            optimizer.apply(tape.gradient(error, variables), variables)
+            for (weights, _), anchor in zip(layers, anchors, strict=True):
+                weights.assign_sub(DECAY * rate(optimizer.iterations) * (weights - anchor))
+
+    rng, compiled = np.random.default_rng(seed), tf.function(steps)
+    tensors = tf.constant(inputs), tf.constant(targets)
+    for _ in range(schedule.steps // STEPS_PER_REPORT):
+        compiled(*tensors, tf.constant(rng.integers(len(inputs), size=(STEPS_PER_REPORT, BATCH))))
+        report(STEPS_PER_REPORT)
+    return replace(start, layers=tuple((w.numpy(), b.numpy()) for w, b in layers))

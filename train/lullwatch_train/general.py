@@ -1,0 +1,54 @@
+"""Trains the bundle that ships: from nothing, on random synthetic bands."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lullwatch_models.bundle import Bundle
+from lullwatch_models.features.default import INPUTS, DefaultFeatures
+from lullwatch_train import blindness
+from lullwatch_train.examples import Examples, collect
+from lullwatch_train.fit import Schedule, fit_channel, fit_mode
+from lullwatch_train.mlp import Mlp
+from lullwatch_train.packing import Fitted, make_bundle
+from lullwatch_train.progress import Progress
+from lullwatch_train.synthetic import VALID_FOR, random_band
+
+EXAMPLES_PER_BAND = 30_000
+STEPS_PER_BAND = 750
+LEARNING_RATE = 0.01
+HELD_OUT_EVERY = 12
+TRANSMITTING_EVERY = 5
+GAPPED_SHARE = 0.35
+
+
+def train_general(bands: int, seed: int, progress: Progress) -> Bundle:
+    advance, parts = progress("Simulating bands", bands), []
+    for number in range(bands):
+        parts.append(band_examples(number, seed))
+        advance(1)
+    held_out = Examples.join(parts[::HELD_OUT_EVERY])
+    del parts[::HELD_OUT_EVERY]
+    training = Examples.join(parts)
+
+    rng = np.random.default_rng(seed)
+    schedule = Schedule(STEPS_PER_BAND * bands, LEARNING_RATE, stay_near_start=False)
+    advance = progress("Fitting both nets", 2 * schedule.steps)
+    mode = fit_mode(Mlp.random(len(INPUTS), 1, rng), training, schedule, seed, advance)
+    channel = fit_channel(Mlp.random(len(INPUTS), 2, rng), training, schedule, seed, advance)
+    sources, labels = [f"{bands} random synthetic bands"], "the simulator's truth"
+    fitted = Fitted("default", mode, channel, VALID_FOR, training, held_out, sources, labels, seed)
+    return make_bundle(fitted, rivals={})
+
+
+def band_examples(number: int, seed: int) -> Examples:
+    rng = np.random.default_rng([seed, number])
+    recording, horizon = random_band(number, rng)
+    features = DefaultFeatures(recording.cells.shape[1], horizon, recording.band.errors)
+    if number % TRANSMITTING_EVERY == 1:
+        inputs = blindness.transmitting(features, recording.cells, horizon, rng)
+    else:
+        cells = blindness.with_gaps(recording.cells, horizon.frame_slots, rng, GAPPED_SHARE)
+        recording = replace(recording, cells=cells)
+        inputs = blindness.listening(features, cells)
+    return collect(inputs, recording, horizon, EXAMPLES_PER_BAND, rng)

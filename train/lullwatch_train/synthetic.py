@@ -1,0 +1,142 @@
+"""Random bands: all that the shipped bundle is trained on."""
+
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+from numpy.random import Generator
+
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.manifest import Validity
+from lullwatch_models.occupancy import Band, SensingErrors
+from lullwatch_sim.durations import Choice, Duration, Exponential, Gamma, Pareto, Uniform
+from lullwatch_sim.emitters import Emitter, Periodic, Renewal
+from lullwatch_sim.scoring.recording import Recording
+from lullwatch_sim.traffic import Traffic, misread
+
+VALID_FOR = Validity(slot_ms=None, frame_slots=(2, 50), lead_slots=(0, 100))
+
+CHANNELS = 24
+SLOTS = 48_000
+SLOW_EVERY = 10
+"""One band in this many holds slow sensors, and is `SLOW_STRETCH` times longer and narrower."""
+SLOW_STRETCH = 8
+
+
+def random_band(number: int, rng: Generator) -> tuple[Recording, Horizon]:
+    slow = number % SLOW_EVERY == SLOW_EVERY - 1
+    channels, slots = (6, SLOTS * SLOW_STRETCH) if slow else (CHANNELS, SLOTS)
+    emitters = [
+        msgspec.structs.replace(emitter, channel=channel)
+        for channel in range(channels)
+        for emitter in (_slow_channel(rng) if slow else _channel(rng, slots / 1000))
+    ]
+    truth = Traffic(emitters, channels, slot_ms=1, seed=int(rng.integers(2**32))).read(slots)
+
+    # Recordings are taken at their word, so many bands have no errors at all.
+    errors = SensingErrors()
+    if rng.random() < 0.6:
+        errors = SensingErrors(_log_uniform(rng, 5e-5, 5e-3), rng.choice([0, 0.02, 0.05, 0.1]))
+    # The defaults, and the papers' lead of 0, get more than their share.
+    frame_slots = 10 if rng.random() < 0.3 else round(_log_uniform(rng, *VALID_FOR.frame_slots))
+    lead_slots = rng.choice([0, 20, int(rng.integers(0, 101))], p=[0.2, 0.2, 0.6])
+
+    band, status = Band(tuple(range(channels)), 1, errors), np.zeros(slots, dtype=np.uint8)
+    recording = Recording(band, misread(truth, errors, rng), status, truth.astype(np.int8))
+    return recording, Horizon(frame_slots, int(lead_slots))
+
+
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _length(rng: Generator, gap: float) -> Duration:
+    """Bursts that suit gaps of this size. Many real ones are a slot or two long."""
+    mean = _log_uniform(rng, 1, 3) if rng.random() < 0.35 else _log_uniform(rng, 1, 1 + gap / 2.5)
+    kind = rng.choice(3, p=[0.55, 0.3, 0.15])
+    return (mean, Uniform(max(mean * 0.6, 1), mean * 1.4 + 1), Exponential(mean))[kind]
+
+
+def _beat(rng: Generator) -> Emitter:
+    period = _log_uniform(rng, 12, 2500)
+    slip = min(_log_uniform(rng, 0.2, 4), period / 8)
+    jitter, wander = ((0, 0), (slip, 0), (0, slip / 2))[rng.integers(3)]
+    skip = 0 if rng.random() < 0.5 else rng.uniform(0, 0.6)
+    return Periodic(period, _length(rng, period), jitter, wander, skip)
+
+
+def _hopper(rng: Generator) -> Emitter:
+    period, cycle = _log_uniform(rng, 4, 120), int(rng.integers(4, 40))
+    here = rng.permutation(cycle) < rng.integers(1, 2 + cycle // 4)
+    skip = rng.uniform(0, 0.6)
+    return Periodic(period, _length(rng, period), skip=skip, pattern=tuple(here.tolist()))
+
+
+def _loose_beat(rng: Generator) -> Emitter:
+    gap = _log_uniform(rng, 15, 1200)
+    shape = _log_uniform(rng, 2, 3000)
+    return Renewal(Gamma(shape, gap / shape), _length(rng, gap))
+
+
+def _rates(rng: Generator) -> Emitter:
+    gap = _log_uniform(rng, 15, 200)
+    gaps = tuple(gap * rng.uniform(1, 3.5, rng.integers(2, 5)))
+    idle = Choice(gaps, spread=int(rng.integers(4)), stay=rng.uniform(0.5, 0.98))
+    return Renewal(idle, _length(rng, gap))
+
+
+def _random(rng: Generator) -> Emitter:
+    gap = _log_uniform(rng, 5, 8000)
+    heavy = gap < 500 and rng.random() < 0.35
+    return Renewal(Exponential(gap), Exponential(gap) if heavy else _length(rng, min(gap, 300)))
+
+
+def _bursty(rng: Generator) -> Emitter:
+    least = _log_uniform(rng, 1, 30)
+    idle = Pareto(rng.uniform(0.5, 1.8), least, _log_uniform(rng, 200, 10_000))
+    saturated = rng.random() < 0.4
+    return Renewal(idle, Pareto(rng.uniform(0.7, 1.5), 1, 600) if saturated else _length(rng, 60))
+
+
+_KINDS: dict[Callable[[Generator], Emitter], float] = {
+    _beat: 0.3,
+    _hopper: 0.1,
+    _loose_beat: 0.15,
+    _rates: 0.07,
+    _random: 0.21,
+    _bursty: 0.17,
+}
+
+
+def _channel(rng: Generator, duration_s: float) -> list[Emitter]:
+    count = rng.choice(5, p=[0.03, 0.42, 0.28, 0.19, 0.08])
+    kinds = rng.choice(len(_KINDS), count, p=list(_KINDS.values()))
+    emitters = [list(_KINDS)[kind](rng) for kind in kinds]
+    return [spell for emitter in emitters for spell in _spells(rng, emitter, duration_s)]
+
+
+def _spells(rng: Generator, emitter: Emitter, duration_s: float) -> list[Emitter]:
+    """The emitter throughout, or switched on and off."""
+    if rng.random() < 0.7:
+        return [emitter]
+    switches_s = np.sort(rng.uniform(0, duration_s, round(_log_uniform(rng, 1, 24))))
+    edges_s = [0, *switches_s, duration_s][rng.integers(2) :]
+    return [
+        msgspec.structs.replace(emitter, start_s=start_s, stop_s=stop_s)
+        for start_s, stop_s in zip(edges_s[::2], edges_s[1::2], strict=False)
+    ]
+
+
+def _slow_channel(rng: Generator) -> list[Emitter]:
+    sensors: list[Emitter] = [
+        Periodic(
+            _log_uniform(rng, 3000, 65_000),
+            _log_uniform(rng, 3, 500),
+            jitter_ms=rng.uniform(0, 2),
+            wander_ms=rng.uniform(0, 2),
+            skip=rng.uniform(0, 0.15),
+        )
+        for _ in range(rng.integers(1, 9))
+    ]
+    stray = Renewal(Exponential(_log_uniform(rng, 5000, 200_000)), _log_uniform(rng, 2, 400))
+    return [*sensors, stray]
