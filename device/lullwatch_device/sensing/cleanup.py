@@ -7,7 +7,7 @@ from lullwatch_device.sensing.fft import Complexes
 DC_MEMORY = 0.9  # Per update. Averaging this long leaves the centre channel's noise untouched.
 DC_JUMP_VARIANCES = 12  # Noise moves one update's mean this far about once in a thousand.
 DC_JUMP_UPDATES = 3  # A shorter excursion is a burst on the centre frequency.
-IMAGE_MEMORY = 0.99  # Per update. The imbalance follows temperature, so it changes slowly.
+IMAGE_MEMORY = 0.98  # Per update. The imbalance follows temperature, so it changes slowly.
 MAX_IMAGE = 0.4  # A pair of sub-bands more alike than this holds a symmetric signal.
 
 

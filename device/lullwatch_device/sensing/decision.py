@@ -89,8 +89,9 @@ class Decider:
         strongest = steps.channels >= STRONGEST * steps.channels.max(axis=1, keepdims=True)
         # The signal that clips may lie outside the plan, and then its strongest channel is a ghost.
         real = steps.channels >= STRONGEST * steps.subbands.max(axis=1, keepdims=True)
-        culprits: Flags = strongest & (real | self._near[steps.subbands.argmax(axis=1)])
-        return culprits & clipped[:, None]
+        real |= self._near[steps.subbands.argmax(axis=1)]
+        culprits: Flags = strongest & real & clipped[:, None]
+        return culprits
 
     def _gather(
         self, conditions: Conditions, ratios: Floats, culprits: Flags
@@ -118,4 +119,5 @@ class Decider:
         busy_until = np.where(busy, slots + 1 + self._hang_slots, self._hang_left)
         np.maximum.accumulate(busy_until, axis=0, out=busy_until)
         self._hang_left = np.maximum(busy_until[-1] - len(busy), 0)
-        return slots < busy_until
+        held: Flags = slots < busy_until
+        return held

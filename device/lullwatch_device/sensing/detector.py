@@ -16,7 +16,7 @@ from lullwatch_device.sensing.floor import Floor
 from lullwatch_device.sensing.framer import Batch, Framer
 from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.spectrometer import Spectrometer
-from lullwatch_device.sensing.steps import BLANKED, GOOD, LOST, Steps
+from lullwatch_device.sensing.steps import GOOD, Steps
 from lullwatch_device.sources.base import Capture, Samples
 from lullwatch_models.occupancy import Flags
 
@@ -60,7 +60,6 @@ class Detector:
             for run in opening
             for steps in map(self._measure, framer.cut(run.first_sample, run.iq))
         ]
-        self._spectrometer.skip()
         if energies:
             self._floor.calibrate(np.concatenate(energies))
 
@@ -81,20 +80,8 @@ class Detector:
             yield _join(ready)
 
     def _measure(self, batch: Batch) -> Steps:
-        blanked = self._blanked(batch.first_step - 1, batch.end_step)
-        if batch.values is not None:
-            return self._spectrometer.measure(
-                batch.values, batch.first_step, batch.end_step, blanked
-            )
-        self._spectrometer.skip()
-        count = batch.end_step - batch.first_step
-        conditions = np.full(count, LOST, np.uint8)
-        if blanked is not None:
-            conditions[blanked[1:]] = BLANKED
-        return Steps(
-            conditions,
-            np.zeros((count, len(self._grid.first_bins)), np.float32),
-            np.zeros((count, self._grid.subbands), np.float32),
+        return self._spectrometer.measure(
+            batch, self._blanked(batch.first_step - 1, batch.end_step)
         )
 
     def _blanked(self, first_step: int, end_step: int) -> Flags | None:

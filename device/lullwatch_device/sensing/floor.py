@@ -21,6 +21,8 @@ SHAPE_PERIODS = 64  # The shape's memory, and the time between its updates: abou
 WARMUP_ERROR = 0.035  # Of a sub-band's mean. Any noisier, and the first shape shows false signals.
 WARMUP_PERIODS = (3, 12)  # At least enough for the clean-up to settle; at most 0.4 s.
 LEVEL_SEED = 0.05  # The share of the band that must be quiet; more than any one sub-band.
+LEVEL_ENERGIES = 2048  # Give the level to 1%. Sorting more of a period would be wasted.
+LEVEL_MIN_SHAPE = 0.25  # Further down the roll-off, the ADC's own noise ignores a gain change.
 SHAPE_SEED = 0.02  # The share of the time that a sub-band must be quiet to be measured.
 SHAPE_ENERGIES_PER_PERIOD = 32_768  # Spreads the sorting out, so that no block is late for it.
 MIN_READ_AHEAD_STEPS = 8  # Fewer say nothing about the noise.
@@ -34,7 +36,9 @@ class Floor:
         self._mean = CensoredMean(law)
         self._fit = ShapeFit(grid.subbands)
         self._period = max(MIN_PERIOD_STEPS, grid.steps_in(PERIOD_S))
-        self._level_error = math.sqrt(law.variance / (self._period * grid.subbands))
+        energies = self._period * grid.subbands
+        self._level_stride = max(1, energies // LEVEL_ENERGIES)
+        self._level_error = math.sqrt(law.variance * self._level_stride / energies)
         warmup = math.ceil(law.variance / WARMUP_ERROR**2 / self._period)
         warmup = min(max(warmup, WARMUP_PERIODS[0]), WARMUP_PERIODS[1])
 
@@ -104,8 +108,9 @@ class Floor:
             self._measure_shape(self._level)
 
     def _estimate(self, energies: Floats) -> float:
-        flat = (energies / self._shape).reshape(1, -1)
-        return float(self._mean.of(flat, LEVEL_SEED)[0])
+        flattened = energies[:: self._level_stride] / self._shape
+        passband = flattened.compress(self._shape > LEVEL_MIN_SHAPE, axis=1)
+        return float(self._mean.of(passband.reshape(1, -1), LEVEL_SEED)[0])
 
     def _remember(self, period: Floats) -> float:
         """Adds a period to the history, and returns its level."""

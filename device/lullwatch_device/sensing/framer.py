@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.sensing.spectrometer import BATCH_STEPS
 
+BATCH_STEPS = 32  # A batch never crosses a multiple of this, and its FFTs stay in the cache.
 GAP_STEPS = 1024  # A long gap goes out in pieces of this size, so that memory stays bounded.
 
 
@@ -19,6 +19,9 @@ class Batch:
     end_step: int
     values: NDArray[Any] | None
     """I and Q in turn, from the first window's start to the last one's end. None in a gap."""
+
+    def __len__(self) -> int:
+        return self.end_step - self.first_step
 
 
 class Framer:
