@@ -70,10 +70,10 @@ class Persistence(_Baseline):
 class Duty(_Baseline):
     """The recent share of scorable frames that were hit, taken at every slot offset."""
 
-    def __init__(self, band: Band, horizon: Horizon) -> None:
+    def __init__(self, band: Band, horizon: Horizon, memory_slots: int = DUTY_MEMORY_SLOTS) -> None:
         super().__init__(band, horizon)
         self._sums = np.zeros((4, 1, self._channels))
-        self._growth = (1 - 1 / DUTY_MEMORY_SLOTS) ** -np.arange(1.0, STEP_SLOTS + 1)[:, None]
+        self._growth = (1 - 1 / memory_slots) ** -np.arange(1.0, STEP_SLOTS + 1)[:, None]
 
     def _step(self, cells: Cells, hit: Flags, scorable: Flags, rows: Ints) -> NDArray[np.float64]:
         # Forgetting the old is the same as inflating the new, and that is one cumulative sum.

@@ -19,7 +19,7 @@ MAX_BUNDLE_BYTES: Final = 256 * 1024
 MEMBERS: Final = ("manifest.json", "mode.tflite", "channel.tflite")
 DEFAULT_BUNDLE: Final = Path(__file__).with_name("default.lull")
 
-_SEAL_BYTES = 64
+_SEAL_BYTES = len("sha256:") + 64
 _REPLACE = "Copy it again, or make a new one with `lullwatch train`."
 
 
@@ -58,7 +58,11 @@ def pack(manifest: Manifest, mode_model: bytes, channel_model: bytes) -> bytes:
         archive.comment = bytes(_SEAL_BYTES)
     # A zip's checksums skip its own headers, so its comment holds a hash of all that comes before.
     body = file.getvalue()[:-_SEAL_BYTES]
-    return body + sha256(body).encode()
+    return body + _seal(body)
+
+
+def _seal(body: bytes) -> bytes:
+    return f"sha256:{sha256(body)}".encode()
 
 
 def read_bundle(path: Path) -> Bundle:
@@ -91,7 +95,7 @@ def unpack(data: bytes, name: str) -> Bundle:
 
 def _members(data: bytes, name: str) -> list[bytes]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if archive.comment and data[-_SEAL_BYTES:] != sha256(data[:-_SEAL_BYTES]).encode():
+        if archive.comment and data[-_SEAL_BYTES:] != _seal(data[:-_SEAL_BYTES]):
             raise BundleError(name, "is damaged: the file doesn't match its own hash")
         if sorted(archive.namelist()) != sorted(MEMBERS):
             found = ", ".join(repr(member[:40]) for member in archive.namelist()[:6])

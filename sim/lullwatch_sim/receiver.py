@@ -76,6 +76,7 @@ class SimulatedIq:
             )
         self.capture = Capture(capture.center_hz, rate_hz, SampleFormat.CU8)
         self._truth = truth
+        self._closed = False
         self._receiver = receiver
         self._rng = np.random.default_rng(seed)
 
@@ -110,6 +111,8 @@ class SimulatedIq:
         symbol = 0
         overlap = np.zeros(0, np.complex64)
         for busy in self._busy_blocks():
+            if self._closed:
+                return
             starts = [int((symbol + n) * self._symbol_samples) for n in range(len(busy) + 1)]
             length = starts[-1] - starts[0]
             air = np.zeros(length + size, np.complex64)
@@ -124,7 +127,7 @@ class SimulatedIq:
             yield self._digitise(first_sample, overlap[: self._ramp // 2])
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._closed = True
 
     def _busy_blocks(self) -> Iterator[Flags]:
         """Regroups the truth as `(symbols, channels)`, in equal blocks but for the last."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, repeat
+from itertools import count, repeat, takewhile
 
 import numpy as np
 
@@ -83,6 +83,7 @@ class SimSource:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
+        self._closed = False
         self.band = Band(
             simulation.channels.centers_hz, simulation.slot_ms, simulation.scenario.errors
         )
@@ -90,15 +91,15 @@ class SimSource:
     def blocks(self) -> Iterator[Block]:
         traffic, slots = self._simulation.traffic(), self._simulation.block_slots
         rng = np.random.default_rng([self._simulation.seed, 0, 1])
-        for first_slot in count(0, slots):
+        for first_slot in takewhile(lambda _: not self._closed, count(0, slots)):
             truth = traffic.read(slots)
             yield Block(first_slot, misread(truth, self.band.errors, rng), truth=truth)
 
     def blank(self, first_slot: int, end_slot: int) -> None:
-        pass
+        """There is no detector to protect."""
 
     def close(self) -> None:
-        pass
+        self._closed = True
 
 
 class WithTruth:

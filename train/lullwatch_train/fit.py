@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lullwatch_models.default_recipe import IDLE_OUTPUT_SPAN
+from lullwatch_models.features.default import INPUTS
 from lullwatch_models.horizon import MAX_IDLE_SLOTS
 from lullwatch_models.occupancy import Floats
-from lullwatch_models.scales import MAX_LOGIT, log_time
+from lullwatch_models.scales import MAX_LOGIT, log_time, sigmoid
 from lullwatch_train.examples import Examples
 from lullwatch_train.framework import tensorflow
 from lullwatch_train.mlp import Mlp
@@ -19,6 +20,8 @@ BATCH = 1024
 STEPS_PER_REPORT = 250
 DECAY = 0.01
 """Pulls weights toward their anchor. Small weights also lose less to int8."""
+QUIET_HIT_RATE = 0.002
+"""Channels that are hit less often than this get no further weight."""
 RANGE_PENALTY = 0.002
 """On log-odds past `MAX_LOGIT`: certainty that no decision needs would coarsen the int8 scale."""
 
@@ -35,10 +38,14 @@ def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, repo
     tf = tensorflow()
 
     def loss(outputs: Any, targets: Any) -> Any:
-        return _log_loss(tf, outputs[:, 0], targets[:, 0])
+        return targets[:, 1] * _log_loss(tf, outputs[:, 0], targets[:, 0])
 
     rows = examples.scorable
-    targets = examples.hit[rows, None].astype(np.float32)
+    # A quiet channel adds little to the loss, yet its risks must be right too. The weights depend
+    # on the inputs alone, so they bias nothing.
+    usual = sigmoid(MAX_LOGIT * examples.inputs[rows, INPUTS.index("hit_mean_ever")].astype("f4"))
+    weights = 1 / np.sqrt(usual + QUIET_HIT_RATE)
+    targets = np.stack([examples.hit[rows], weights / weights.mean()], axis=1, dtype=np.float32)
     return _fit(tf, start, examples.inputs[rows], targets, loss, schedule, seed, report)
 
 

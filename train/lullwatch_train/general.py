@@ -12,12 +12,12 @@ from lullwatch_train.fit import Schedule, fit_channel, fit_mode
 from lullwatch_train.mlp import Mlp
 from lullwatch_train.packing import Fitted, make_bundle
 from lullwatch_train.progress import Progress
-from lullwatch_train.synthetic import VALID_FOR, random_band
+from lullwatch_train.synthetic import VALID_FOR, is_slow, random_band
 
 EXAMPLES_PER_BAND = 30_000
 STEPS_PER_BAND = 750
 LEARNING_RATE = 0.01
-HELD_OUT_EVERY = 12
+HELD_OUT_EVERY = 11
 TRANSMITTING_EVERY = 5
 GAPPED_SHARE = 0.35
 
@@ -51,4 +51,6 @@ def band_examples(number: int, seed: int) -> Examples:
         cells = blindness.with_gaps(recording.cells, horizon.frame_slots, rng, GAPPED_SHARE)
         recording = replace(recording, cells=cells)
         inputs = blindness.listening(features, cells)
-    return collect(inputs, recording, horizon, EXAMPLES_PER_BAND, rng)
+    # Slow sensors hit so few frames that it takes more examples to show any.
+    most = EXAMPLES_PER_BAND * (3 if is_slow(number) else 1)
+    return collect(inputs, recording, horizon, most, rng)

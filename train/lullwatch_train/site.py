@@ -45,7 +45,7 @@ def train_site(
     training, held_out = _examples(recordings, horizon, only_this_lead, seed, progress)
 
     rounds = -(-min(EPOCHS * len(training) // BATCH, MOST_STEPS) // STEPS_PER_REPORT)
-    evidence = min((training.hit & training.scorable).sum() / FULL_RATE_HITS, 1)
+    evidence = min(int((training.hit & training.scorable).sum()) / FULL_RATE_HITS, 1)
     schedule = Schedule(rounds * STEPS_PER_REPORT, LEARNING_RATE * evidence, stay_near_start=True)
     advance = progress("Fitting both nets", 2 * schedule.steps)
     mode = fit_mode(Mlp.from_net(default.mode_net), training, schedule, seed, advance)

@@ -16,16 +16,20 @@ from lullwatch_sim.traffic import Traffic, misread
 
 VALID_FOR = Validity(slot_ms=None, frame_slots=(2, 50), lead_slots=(0, 100))
 
-CHANNELS = 24
-SLOTS = 48_000
+SHAPES = ((32, 30_000), (24, 50_000), (10, 140_000))
+"""Channels and slots. Short bands add variety; long ones show estimators that have settled."""
+SLOW_SHAPE = (6, 600_000)
 SLOW_EVERY = 10
-"""One band in this many holds slow sensors, and is `SLOW_STRETCH` times longer and narrower."""
-SLOW_STRETCH = 8
+"""One band in this many holds slow sensors."""
+
+
+def is_slow(number: int) -> bool:
+    return number % SLOW_EVERY == SLOW_EVERY - 1
 
 
 def random_band(number: int, rng: Generator) -> tuple[Recording, Horizon]:
-    slow = number % SLOW_EVERY == SLOW_EVERY - 1
-    channels, slots = (6, SLOTS * SLOW_STRETCH) if slow else (CHANNELS, SLOTS)
+    slow = is_slow(number)
+    channels, slots = SLOW_SHAPE if slow else SHAPES[number % len(SHAPES)]
     emitters = [
         msgspec.structs.replace(emitter, channel=channel)
         for channel in range(channels)
@@ -66,7 +70,7 @@ def _beat(rng: Generator) -> Emitter:
 
 
 def _hopper(rng: Generator) -> Emitter:
-    period, cycle = _log_uniform(rng, 4, 120), int(rng.integers(4, 40))
+    period, cycle = _log_uniform(rng, 4, 200), int(rng.integers(4, 40))
     here = rng.permutation(cycle) < rng.integers(1, 2 + cycle // 4)
     skip = rng.uniform(0, 0.6)
     return Periodic(period, _length(rng, period), skip=skip, pattern=tuple(here.tolist()))
@@ -130,7 +134,7 @@ def _spells(rng: Generator, emitter: Emitter, duration_s: float) -> list[Emitter
 def _slow_channel(rng: Generator) -> list[Emitter]:
     sensors: list[Emitter] = [
         Periodic(
-            _log_uniform(rng, 3000, 65_000),
+            rng.uniform(3000, 65_000),
             _log_uniform(rng, 3, 500),
             jitter_ms=rng.uniform(0, 2),
             wander_ms=rng.uniform(0, 2),
@@ -138,5 +142,5 @@ def _slow_channel(rng: Generator) -> list[Emitter]:
         )
         for _ in range(rng.integers(1, 9))
     ]
-    stray = Renewal(Exponential(_log_uniform(rng, 5000, 200_000)), _log_uniform(rng, 2, 400))
+    stray = Renewal(Exponential(_log_uniform(rng, 10_000, 500_000)), _log_uniform(rng, 2, 400))
     return [*sensors, stray]

@@ -63,7 +63,7 @@ class Advisor:
         while len(advice) < len(nows):
             rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
             batch = self._decide(nows[rows], forecast[:, rows], visible[rows], statuses[rows])
-            self.referee.note(batch, forecast[0, rows])
+            self.referee.note(batch, forecast[:, rows])
             advice += batch
             self._frames += len(batch)
             if self._frames % REVIEW_FRAMES == 0:

@@ -14,6 +14,8 @@ AVERAGE_HOLDS = np.array([1.0, 8.0, 64.0])[:, None]
 """A large lead must last for one hold, and a small one for many."""
 MARGIN = 0.6
 """In standard deviations of one frame's outcome, for a lead that has lasted one hold."""
+MARGIN_DECAY = 0.75
+"""Between the power of time at which random traffic averages out, and that for periodic."""
 LEAST_VARIANCE = 0.002
 """Keeps a margin between channels that are all but silent."""
 
@@ -60,7 +62,9 @@ class Chooser:
             return np.asarray(self._averages.mean(axis=0))
         here = self._averages[:, current, None]
         variance = np.abs(here * (1 - here)) + LEAST_VARIANCE
-        margins = MARGIN * np.sqrt(variance * max(self._hold_frames, 1) / spans)
-        appeal: Floats = (self._averages - here - margins).max(axis=0)
+        margins = MARGIN * np.sqrt(variance) * (max(self._hold_frames, 1) / spans) ** MARGIN_DECAY
+        leads = self._averages - here
+        # A long average remembers a channel that has since filled up, so shorter ones must agree.
+        appeal: Floats = np.minimum(leads - margins, np.minimum.accumulate(leads)).max(axis=0)
         appeal[current] = 0
         return appeal

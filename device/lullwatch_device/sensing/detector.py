@@ -6,6 +6,7 @@ Every stage updates on fixed step numbers, so the cells don't depend on how the 
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -39,6 +40,7 @@ class Detector:
         self._floor = Floor(self._grid)
         self._decider = Decider(self._grid, false_alarm_rate, hang_ms)
         self._blanks: list[tuple[int, int]] = []
+        self._new_blanks: deque[tuple[int, int]] = deque()  # Another thread may append.
 
     @property
     def noise_rms(self) -> float | None:
@@ -50,7 +52,7 @@ class Detector:
         """Makes these slots unknown and learns nothing from them, as far as they are to come."""
         if first_slot < end_slot:
             steps = self._grid.steps_per_slot
-            self._blanks.append((first_slot * steps, end_slot * steps))
+            self._new_blanks.append((first_slot * steps, end_slot * steps))
 
     def rehearse(self, opening: Iterable[Samples]) -> None:
         """Learns from samples that will then be fed from the start, so that there is no warm-up."""
@@ -85,6 +87,8 @@ class Detector:
         )
 
     def _blanked(self, first_step: int, end_step: int) -> Flags | None:
+        while self._new_blanks:
+            self._blanks.append(self._new_blanks.popleft())
         if not self._blanks:
             return None
         blanked = np.zeros(end_step - first_step, np.bool_)

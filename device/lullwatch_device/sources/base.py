@@ -106,7 +106,8 @@ class Source(Protocol):
     def blank(self, first_slot: int, end_slot: int) -> None:
         """Our own radio is on the air in these slots, so a detector must not learn from them.
 
-        The agent makes their cells unknown, so a source with no detector has nothing to do.
+        Any thread may call this. The agent makes their cells unknown, so a source with no detector
+        has nothing to do.
         """
 
     def close(self) -> None: ...

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lullwatch_models.occupancy import BUSY, UNKNOWN, Cells, Floats, Ints
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Floats, Ints
 from lullwatch_models.ring import Ring
 from lullwatch_models.scales import log_time
 
@@ -32,13 +32,14 @@ CONTEXTS = {
     "since_onset": AGE_BINS,
     "overdue": 2 * _OFFSET_BINS,
     "busy_16": SHARE_BINS,
-    "busy_512": SHARE_BINS,
+    "starts_512": SHARE_BINS,
 }
 """The contexts that `Recency.at` gives, and how many values each takes."""
 
 INPUTS = (
     *(f"age_since_{event}" for event in ("busy", "burst", "onset")),
     *(f"busy_{window}" for window in WINDOWS_SLOTS),
+    *(f"starts_{window}" for window in WINDOWS_SLOTS[2:]),
     "heard_16",
     "heard_512",
 )
@@ -47,16 +48,17 @@ INPUTS = (
 class Recency:
     def __init__(self, channels: int, lead_slots: int) -> None:
         self._lead_slots = lead_slots
-        self._was_busy = np.zeros((channels, 1), dtype=np.bool_)
+        self._last_cells = np.full((channels, 1), UNKNOWN, dtype=np.int8)
         # Both rings hold their values as they stood at each `now`. The marks are the times of the
         # last busy slot, the last two busy slots in a row, the last onset and the one before it.
         self._marks = Ring((4, channels), HISTORY_SLOTS, np.int64, fill=-MAX_AGE_SLOTS)
-        self._totals = Ring((2, channels), HISTORY_SLOTS, np.int64)
+        # The totals count busy slots, heard slots, and busy slots that followed an idle one.
+        self._totals = Ring((3, channels), HISTORY_SLOTS, np.int64)
 
     def observe(self, cells: Cells, now: int) -> None:
         """Takes the `(channels, slots)` that follow the first `now` slots."""
-        busy = np.concatenate([self._was_busy, cells == BUSY], axis=1)
-        self._was_busy = busy[:, -1:]
+        recent = np.concatenate([self._last_cells, cells], axis=1)
+        self._last_cells, busy = recent[:, -1:], recent == BUSY
         in_burst = busy[:, 1:] & busy[:, :-1]
         times = np.arange(now + 1, now + 1 + cells.shape[1])
 
@@ -72,7 +74,8 @@ class Recency:
             np.maximum.accumulate(marks[3], axis=1, out=marks[3])
         self._marks.write(now, marks)
 
-        counts = np.array([busy[:, 1:], cells != UNKNOWN]).cumsum(axis=2)
+        starts = busy[:, 1:] & (recent[:, :-1] == IDLE)
+        counts = np.array([busy[:, 1:], cells != UNKNOWN, starts]).cumsum(axis=2)
         self._totals.write(now + 1, counts + self._totals.span(now, now + 1))
 
     def at(self, nows: Ints, channels: slice) -> tuple[Ints, Floats]:
@@ -88,10 +91,13 @@ class Recency:
 
         earlier = self._totals.at(nows - WINDOWS_SLOTS[:, None], channels)
         counts = self._totals.at(nows[None], channels) - earlier
-        busy, heard = counts.astype(np.float32).swapaxes(1, 2)
+        busy, heard, starts = counts.astype(np.float32).swapaxes(1, 2)
         shares = np.sqrt(busy / np.maximum(heard, 1))
-        share_bins = np.ceil(shares[1::2] * (SHARE_BINS - 1)).astype(np.int64)
+        hazards = np.sqrt(np.sqrt(starts[2:] / (heard[2:] - busy[2:] + starts[2:] + 1)))
+        share_bins = np.ceil(np.array([shares[1], hazards[1]]) * (SHARE_BINS - 1)).astype(np.int64)
         heard_shares = heard[1::2] / WINDOWS_SLOTS[1::2, None, None].astype(np.float32)
 
         contexts = np.array([since_busy, in_state, since_onset, overdue, *share_bins])
-        return contexts, np.concatenate([1.5 * log_time(ages) - 1, shares, 1 - heard_shares])
+        return contexts, np.concatenate(
+            [1.5 * log_time(ages) - 1, shares, hazards, 1 - heard_shares]
+        )

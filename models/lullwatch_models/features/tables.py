@@ -7,7 +7,7 @@ import numpy as np
 from lullwatch_models.occupancy import Floats, Ints
 from lullwatch_models.scales import MAX_LOGIT, logit, sigmoid
 
-MEANS_MEMORY_SLOTS = np.array([512, 4096, 32_768])
+MEANS_MEMORY_SLOTS = np.array([512, 4096, 32_768, 524_288])
 SKILL_MEMORY_SLOTS = np.array([2048, 16_384])
 BLEND_MEMORY_SLOTS = 16_384
 MEAN_PRIOR = 4.0
@@ -20,7 +20,7 @@ FIRST_WEIGHT = 0.15
 MAX_WEIGHT_STEP = 0.25
 """A Newton step overshoots when a rare event surprises it."""
 
-SUMMARY = ("mean_fast", "mean", "mean_slow", "skill_fast", "skill", "examples")
+SUMMARY = ("mean_fast", "mean", "mean_slow", "mean_ever", "skill_fast", "skill", "examples")
 
 
 class Tables:
@@ -83,7 +83,7 @@ class Tables:
     def _learn_blend(
         self, shifts: Floats, targets: Floats, weights: Floats, slots: int, channels: slice
     ) -> None:
-        fast, mean, slow = self._means[:, channels, None]
+        fast, mean, slow, _ = self._means[:, channels, None]
         terms = np.ones((len(targets), len(self._first_weights), targets.shape[1]))
         terms[:, :-3], terms[:, -3], terms[:, -2] = shifts.swapaxes(0, 1), fast - mean, slow - mean
         blend = self._weights[channels]
@@ -111,7 +111,7 @@ class Tables:
         for memory in reversed(range(len(MEANS_MEMORY_SLOTS))):
             mean = (total[memory] + MEAN_PRIOR * mean) / (count[memory] + MEAN_PRIOR)
             means.insert(0, mean)
-        self._means[:, channels] = fast, middle, slow = logit(np.array(means))
+        self._means[:, channels] = fast, middle, slow, _ = logit(np.array(means))
 
         total, examples = self._bins[:, channels]
         prior = TABLE_PRIOR * sigmoid(slow[:, None].astype(np.float32))
@@ -127,5 +127,5 @@ class Tables:
         self.summary[:, channels] = [
             *self._means[:, channels] / MAX_LOGIT,
             *np.maximum((plain - ours) / (plain + 1), -1),
-            np.log1p(count[-1]) / 5 - 1,
+            np.log1p(count[-2]) / 5 - 1,
         ]

@@ -2,23 +2,30 @@
 
 import numpy as np
 
-from lullwatch_models.horizon import Outcomes
-from lullwatch_models.occupancy import Ints
-from lullwatch_sim.scoring.run import Run
+from lullwatch_models.baselines import Duty
+from lullwatch_models.horizon import Horizon, Outcomes
+from lullwatch_models.occupancy import IDLE, Ints
+from lullwatch_sim.scoring.recording import Recording
+
+LOAD_MEMORY_SLOTS = 16_384
+"""A short average would be a straw man: it favours the channel whose next burst is most due."""
 
 
 def channel_baselines(
-    duty: Run, persistence: Run, seen: Outcomes, hold_frames: float
+    recording: Recording, horizon: Horizon, starts: Ints, seen: Outcomes, hold_ms: float
 ) -> dict[str, Ints]:
-    idle_share = np.nan_to_num(duty.forecast.starts_idle, nan=-1)
-    last_idle = np.nan_to_num(persistence.forecast.starts_idle)
-    frames, channels = idle_share.shape
-    least_duty = idle_share.argmax(axis=1)
+    nows = starts - horizon.lead_slots
+    duty = Duty(recording.band, horizon, LOAD_MEMORY_SLOTS).advance(recording.cells[: nows[-1]])
+    clear_share = (duty.starts_idle * (1 - duty.risk))[-len(nows) :]
+    last_idle = recording.cells[nows - 1] == IDLE
+    hold_frames = hold_ms / (recording.band.slot_ms * horizon.frame_slots)
+    frames, channels = clear_share.shape
+    least_duty = clear_share.argmax(axis=1)
     choices = {
         "random": np.random.default_rng(0).integers(channels, size=frames),
         "least duty": least_duty,
         "least duty, with hold": _held(least_duty, hold_frames),
-        "least duty, last idle": (idle_share + 2 * last_idle).argmax(axis=1),
+        "least duty, last idle": (clear_share + 2 * last_idle).argmax(axis=1),
         "perfect foresight": _foresight(seen),
     }
     if not hold_frames:

@@ -94,10 +94,11 @@ def compare(
         carried, most = scores["throughput"], modes["always TR"]["throughput"]
         scores["throughput_ratio"] = carried / most if carried is not None and most else None
 
-    frame_ms = recording.band.slot_ms * setting.horizon.frame_slots
     choices = {name: runs[name].channel for name in models}
     if len(recording.band.channels_hz) > 1:
-        choices |= channel_baselines(duty, last, card.seen, setting.rules.hold_ms / frame_ms)
+        choices |= channel_baselines(
+            recording, setting.horizon, starts, card.seen, setting.rules.hold_ms
+        )
 
     risks = {name: card.risks(one) for name, one in runs.items()}
     curves = {name: measures.trade_off(*pair, card.rates) for name, pair in risks.items()}

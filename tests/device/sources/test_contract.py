@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,9 @@ from lullwatch_device.sources.trace import TraceSource
 from lullwatch_device.sources.trace_writer import TraceWriter
 from lullwatch_device.status import Status
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band
+from lullwatch_sim.emitters import Periodic
+from lullwatch_sim.scenario import Scenario
+from lullwatch_sim.source import SimSource, Simulation, WithTruth
 
 # Every source carries one scene: for a second (looped, if live), in slots of 1 ms, the channel
 # BURSTY is on for 20 slots in every 100, and the other channel is silent.
@@ -55,16 +58,29 @@ def open_rtl_tcp(scene):
     return detected(RtlTcp(scene.on_standin().start_rtl_tcp(), CAPTURE, gain_db=30, ppm=0))
 
 
+def simulation():
+    emitter = Periodic(period_ms=100, busy_ms=20, channel=BURSTY)
+    scenario = Scenario((emitter,), false_alarm_rate=0, miss_rate=0)
+    return Simulation(scenario, channels=CHANNELS)
+
+
+def open_simulated_iq(_):
+    return WithTruth(detected(simulation().iq(CAPTURE)), simulation())
+
+
 @dataclass(frozen=True)
 class Entry:
     open: Callable[[Scene], Source]
     live: bool = False
     """Endless, and paced by the clock."""
+    recorded: bool = False
 
 
 SOURCES = {
-    "trace": Entry(lambda scene: TraceSource(scene.trace)),
-    "iq_file": Entry(lambda scene: detected(IqFile(scene.iq))),
+    "trace": Entry(lambda scene: TraceSource(scene.trace), recorded=True),
+    "iq_file": Entry(lambda scene: detected(IqFile(scene.iq)), recorded=True),
+    "sim": Entry(lambda _: SimSource(simulation())),
+    "sim_iq": Entry(open_simulated_iq),
     "dongle": Entry(open_dongle, live=True),
     "rtl_tcp": Entry(open_rtl_tcp, live=True),
 }
@@ -160,11 +176,11 @@ def test_closing_midway_or_twice_ends_the_blocks_and_leaves_no_thread(open_sourc
     next(blocks)
     source.close()
     source.close()
-    assert sum(len(block.cells) for block in blocks) <= SLOTS
+    assert sum(len(block.cells) for block in islice(blocks, 10 * SLOTS)) <= SLOTS
     assert set(threading.enumerate()) <= threads
 
 
-@pytest.mark.parametrize("entry", [n for n in SOURCES if not SOURCES[n].live])
+@pytest.mark.parametrize("entry", [n for n in SOURCES if SOURCES[n].recorded])
 def test_a_recording_ends_and_replays_the_same(entry, scene_files, request):
     plays = []
     for _ in range(2):

@@ -1,0 +1,37 @@
+# Every target sets up what it needs in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-install lint bundle
+
+demo: .venv/.base
+	$(BIN)/lullwatch demo
+
+# Tests that run against the clock go last, and get the machine to themselves.
+test: .venv/.full
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not realtime and not install"
+	$(BIN)/pytest -q -m realtime
+
+test-install: .venv/.full
+	$(BIN)/pytest -q -n 2 -m install
+
+lint: .venv/.full
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bundle: .venv/.full
+	$(BIN)/lullwatch train --synthetic 120 --seed 0 --force -o models/lullwatch_models/default.lull
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lullwatch needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.full: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[train,test]'
+	@touch $@ .venv/.base

@@ -1,0 +1,106 @@
+"""Prints the tables of docs/forecasting.md, by running `lullwatch eval` as a user would.
+
+python benchmarks/forecasts.py [--traces FOLDER] [--model BUNDLE] [SECTION ...]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lullwatch_sim.scenario import scenario_names
+
+
+def lullwatch(*arguments: object) -> dict:
+    command = [sys.executable, "-m", "lullwatch_host", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def show(headings: list[str], row_of, cases) -> None:
+    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings))
+    with ThreadPoolExecutor(2) as pool:
+        for row in pool.map(row_of, cases):
+            print("| " + " | ".join(row) + " |", flush=True)
+
+
+def cell(value: float | None, spec: str) -> str:
+    return "–" if value is None else format(value, spec)
+
+
+def name_of(source: object) -> str:
+    return Path(str(source).removeprefix("sim:")).name.split(".")[0]
+
+
+def open_loop(traces: list[Path], model: list[str]) -> None:
+    def row(source: object) -> list[str]:
+        report = lullwatch("eval", source, "--lead-slots", 20, *model)
+        ours, duty = report["forecasts"]["model"], report["forecasts"]["duty"]
+        mode, overall = report["modes"]["model"], report["overall"]
+        return [
+            name_of(source),
+            f"{duty['auc']:.2f} → {ours['auc']:.2f}",
+            f"{ours['brier_skill']:+.2f}",
+            f"{duty['collisions_cut']:.2f} → {ours['collisions_cut']:.2f}",
+            f"{ours['mean_risk'] / ours['true_rate']:.2f}",
+            f"{overall['median_idle_error_ms']:.0f} → {ours['idle_error_ms']:.0f}",
+            f"{mode['clear_tr_share']:.0%}",
+            cell(mode["collision_rate"], ".2%"),
+            f"{overall['budget_for_half_tr']:.1%}",
+        ]
+
+    headings = ["source", "AUC", "Brier skill", "collisions cut", "risk ÷ true rate"]
+    headings += ["idle error, ms", "TR and clear", "collisions in TR", "budget for half TR"]
+    show(headings, row, [*traces, *(f"sim:{name}" for name in scenario_names())])
+
+
+def channels(_: list[Path], model: list[str]) -> None:
+    names = ["model", "least duty", "least duty, with hold", "least duty, last idle", "random"]
+
+    def row(case: tuple[str, int]) -> list[str]:
+        report = lullwatch("eval", f"sim:{case[0]}", "--hold-ms", case[1], *model)
+        found = [report["channels"].get(name) for name in names]
+        return [
+            f"{case[0]}, hold {case[1]} ms",
+            *(f"{s['clear_share']:.1%}, {s['switches_per_s']:.2f}/s" if s else "–" for s in found),
+            f"{report['modes']['model']['clear_tr_share']:.0%}",
+        ]
+
+    cases = [("crowded", 0), ("crowded", 1000), ("uneven", 1000)]
+    show(["scenario", *names, "TR and clear"], row, cases)
+
+
+def closed_loop(_: list[Path], model: list[str]) -> None:
+    def outcome(name: str, *bundle: object) -> tuple[dict, str]:
+        arguments = ["--closed-loop", "--lead-slots", 0, "--seed", 1, *bundle]
+        modes = lullwatch("eval", f"sim:{name}", *arguments)["modes"]
+        ours = modes["model"]
+        return modes, f"{ours['throughput_ratio']:.3f}, {cell(ours['collision_rate'], '.2%')}"
+
+    def row(name: str) -> list[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            site = Path(folder, "site.lull")
+            lullwatch("train", f"sim:{name}", "--lead-slots", 0, "--duration", 300, "-o", site)
+            modes, trained = outcome(name, "--model", site)
+        plain = f"{modes['always TS']['throughput_ratio']:.3f}"
+        return [name, plain, outcome(name, *model)[1], trained]
+
+    cases = ["tdma", "beacon", "multirate", "sensor", "pareto", "memoryless"]
+    show(["scenario", "always TS", "default bundle", "trained at the site"], row, cases)
+
+
+SECTIONS = {"open-loop": open_loop, "channels": channels, "closed-loop": closed_loop}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
+    parser.add_argument("--traces", type=Path, help="a folder of .csv.gz traces to add")
+    parser.add_argument("--model", help="a bundle to use instead of the default")
+    given = parser.parse_args()
+    for section in given.sections:
+        SECTIONS[section](
+            sorted(given.traces.glob("*.csv.gz")) if given.traces else [],
+            ["--model", given.model] if given.model else [],
+        )

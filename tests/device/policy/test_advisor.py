@@ -1,0 +1,188 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lullwatch_device.advice import Mode
+from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.sources.base import Block
+from lullwatch_device.status import Status
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import BUSY, UNKNOWN
+from tests.support.bands import Scripted, band, blocks_of, comparable, default_model, simulated
+
+HORIZON = Horizon(10, 20)
+
+
+class Bench:
+    """An advisor with a scripted forecaster, fed a stretch at a time."""
+
+    def __init__(self, channels, risk, starts_idle=lambda starts: 1.0, errors=None, **rules):
+        forecaster = Scripted(HORIZON, risk, starts_idle)
+        self.advisor = Advisor(band(channels, **errors or {}), HORIZON, forecaster, Rules(**rules))
+        self.channels, self.now = channels, 0
+
+    def feed(self, cells, status=None):
+        cells = np.zeros((cells, self.channels), np.int8) if isinstance(cells, int) else cells
+        status = status and np.full(len(cells), status, np.uint8)
+        self.now += len(cells)
+        return self.advisor.advise(Block(self.now - len(cells), cells, status))
+
+
+def hits_at(chances, seed=0):
+    """One frame for each chance, hit in its sixth slot."""
+    cells = np.zeros((len(chances), 10), np.int8)
+    cells[:, 5] = np.random.default_rng(seed).random(len(chances)) < chances
+    return cells.reshape(-1, 1)
+
+
+def tr_results(advice, cells):
+    sent = [a.slot for a in advice if a.mode == Mode.TR and a.slot < len(cells)]
+    return len(sent) / len(advice), cells[np.array(sent, dtype=int) + 5].sum() / max(len(sent), 1)
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(5, 900), min_size=2, max_size=4), st.integers(2000, 5000))
+def test_advice_is_causal_and_ignores_block_size(sizes, cut):
+    recording = simulated("crowded", 5)
+
+    def advice(cells, sizes):
+        forecaster = default_model().forecaster(recording.band, HORIZON)
+        advisor = Advisor(recording.band, HORIZON, forecaster, Rules(collision_budget=0.05))
+        return [comparable(a) for block in blocks_of(cells, sizes) for a in advisor.advise(block)]
+
+    early = advice(recording.cells[:cut], sizes)
+    assert early == advice(recording.cells, [5000])[: cut // 10]
+    assert {one.mode for one, _ in early} == set(Mode)
+
+
+class TestMode:
+    def test_the_first_advice_is_cautious_however_sure_the_nets_are(self):
+        modes = [advice.mode for advice in Bench(1, lambda _: 0.0002).feed(5000)]
+        assert set(modes[:100]) == {Mode.TS}
+        assert set(modes[-100:]) == {Mode.TR}
+
+    def test_safe_frames_pay_for_riskier_ones_up_to_the_budget(self):
+        chances = np.resize([0.0005] * 6 + [0.02] * 2 + [0.2] * 2, 30_010)
+        cells = hits_at(chances[:30_000])
+        share, rate = tr_results(Bench(1, lambda starts: chances[starts // 10]).feed(cells), cells)
+        assert share == pytest.approx(0.8, abs=0.04)
+        assert rate < 0.01
+
+    @pytest.mark.parametrize("claimed", [0.0005, 0.03])
+    def test_where_the_budget_cannot_be_met_the_advice_is_ts(self, claimed):
+        cells = hits_at(np.full(10_000, 0.03))
+        assert tr_results(Bench(1, lambda _: claimed, fall_back=False).feed(cells), cells)[0] < 0.01
+
+    def test_tr_stops_when_the_band_fills_unforeseen_and_returns_when_it_empties(self):
+        cells = hits_at(np.repeat([0, 0.1, 0], [3000, 1000, 20_000]))
+        advice = Bench(1, lambda _: 0.002, fall_back=False).feed(cells)
+        assert {a.mode for a in advice[2900:2990]} == {a.mode for a in advice[-100:]} == {Mode.TR}
+        assert {a.mode for a in advice[3300:4000]} == {Mode.TS}
+
+    def test_known_false_alarms_are_not_charged_to_the_budget(self):
+        cells = (np.random.default_rng(0).random((200_000, 1)) < 0.002).astype(np.int8)
+        told = Bench(1, lambda _: 0.001, errors={"false_alarm_rate": 0.002}).feed(cells)
+        untold = Bench(1, lambda _: 0.001, fall_back=False).feed(cells)
+        assert tr_results(told, cells)[0] > 0.9
+        assert tr_results(untold, cells)[0] < 0.1
+
+    def test_collisions_in_unheard_frames_show_in_the_slot_after(self):
+        bench = Bench(1, lambda _: 0.001)
+        assert bench.feed(5000)[-1].mode == Mode.TR
+        deaf = np.full((1000, 10), UNKNOWN, np.int8)
+        deaf[:, 0] = np.arange(1000) % 10 == 0
+        assert bench.feed(deaf.reshape(-1, 1))[-1].mode == Mode.TS
+
+    def test_a_budget_of_zero_never_allows_tr(self):
+        advice = Bench(1, lambda _: 0.0, collision_budget=0).feed(50_000)
+        assert {one.mode for one in advice} == {Mode.TS}
+
+    def test_a_frame_that_will_probably_start_busy_gets_wait_and_still_a_risk(self):
+        advice = Bench(1, lambda _: 0.25, lambda _: 0.4).feed(10)[0]
+        assert (advice.mode, advice.status, advice.risk) == (Mode.WAIT, Status.OK, 0.25)
+
+
+class TestFallback:
+    def test_the_duty_average_stands_in_for_as_long_as_the_nets_do_worse(self):
+        chances = np.resize([0.0, 0.0, 0.0, 0.8], 9010)
+        wrong_then_right = np.concatenate([np.roll(chances, 1)[:2000], chances[2000:]])
+        advice = Bench(1, lambda starts: wrong_then_right[starts // 10]).feed(
+            hits_at(chances[:9000])
+        )
+        assert all(a.fallback and a.risk == pytest.approx(0.2, abs=0.05) for a in advice[500:1990])
+        assert not any(a.fallback for a in advice[-2000:])
+
+    def test_nets_that_merely_match_the_average_are_kept(self):
+        advice = Bench(1, lambda _: 0.1).feed(hits_at(np.full(10_000, 0.1)))
+        assert not any(one.fallback for one in advice)
+
+
+class TestChannel:
+    @staticmethod
+    def swapping(starts):
+        return np.where(starts < 300, [0.1, 0.9, 0.95], [0.9, 0.1, 0.95])
+
+    def test_without_a_hold_each_frame_takes_the_best(self):
+        advice = Bench(3, self.swapping, hold_ms=0, fall_back=False).feed(500)
+        assert [a.channel for a in advice] == [int(a.slot >= 300) for a in advice]
+
+    def test_a_hold_delays_the_move_and_best_announces_it(self):
+        advice = Bench(3, self.swapping, fall_back=False).feed(1500)
+        assert [a.channel for a in advice] == [0] * 100 + [1] * 50
+        assert advice[95].best == 1
+
+    def test_noise_between_equal_channels_causes_no_move(self):
+        noise = np.random.default_rng(0).uniform(0.2, 0.4, (3010, 4))
+        advice = Bench(4, lambda starts: noise[starts[:, 0] // 10], fall_back=False).feed(30_000)
+        assert len({a.channel for a in advice}) == 1
+
+    def test_devices_spread_over_equal_channels(self):
+        firsts = {Bench(8, lambda _: 0.01, tie_seed=seed).feed(10)[0].channel for seed in range(24)}
+        assert len(firsts) >= 6
+
+    def test_keep_off_moves_at_once_and_expires(self):
+        bench = Bench(2, lambda _: [0.01, 0.5], fall_back=False)
+        assert bench.feed(100)[-1].channel == 0
+        bench.advisor.keep_off(0, until_slot=2000)
+        advice = bench.feed(2500)
+        assert [a.channel for a in advice] == [int(a.slot < 2000) for a in advice]
+
+    def test_a_pinned_channel_is_kept_and_a_move_only_suggested(self):
+        bench = Bench(2, lambda _: [0.01, 0.5], fall_back=False)
+        bench.advisor.pin(1)
+        assert {(a.channel, a.best, a.risk) for a in bench.feed(3000)[100:]} == {(1, 0, 0.5)}
+        bench.advisor.keep_off(1, until_slot=3200)
+        assert {(a.channel, a.mode) for a in bench.feed(100)} == {(1, Mode.WAIT)}
+        bench.advisor.pin(None)
+        assert bench.feed(10)[0].channel == 0
+
+    def test_with_every_channel_forbidden_the_advice_is_wait(self):
+        bench = Bench(2, lambda _: 0.01)
+        for channel in (0, 1):
+            bench.advisor.keep_off(channel, until_slot=9999)
+        assert {advice.mode for advice in bench.feed(500)} == {Mode.WAIT}
+
+
+class TestSight:
+    def test_nothing_is_advised_before_a_slot_is_known_or_a_second_after_the_last(self):
+        bench, dark = Bench(1, lambda _: 0.01), np.full((1500, 1), UNKNOWN, np.int8)
+        assert {(a.status, a.mode, a.risk) for a in bench.feed(dark[:300])} == {
+            (Status.WARMUP, Mode.WAIT, None)
+        }
+        assert bench.feed(200)[0].status == Status.OK
+        assert [a.status for a in bench.feed(dark)] == [Status.OK] * 99 + [Status.STALE] * 51
+
+    def test_an_unheard_channel_is_never_advised_however_good_it_looks(self):
+        bench = Bench(2, lambda _: [0.0, 0.4], fall_back=False)
+        cells = np.tile(np.int8([UNKNOWN, BUSY]), (3000, 1))
+        assert {(a.channel, a.best) for a in bench.feed(cells)} == {(1, 1)}
+        bench.advisor.pin(0)
+        assert {(a.mode, a.status) for a in bench.feed(cells)} == {(Mode.WAIT, Status.STALE)}
+
+    def test_an_overload_is_named_while_it_lasts(self):
+        bench = Bench(2, lambda _: 0.01)
+        bench.feed(100)
+        clipped = bench.feed(np.tile(np.int8([BUSY, UNKNOWN]), (55, 1)), Status.OVERLOAD)
+        statuses = [a.status for a in clipped + bench.feed(25)]
+        assert statuses == [Status.OVERLOAD] * 6 + [Status.OK] * 2

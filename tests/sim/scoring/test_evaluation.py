@@ -1,0 +1,92 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from lullwatch_device.policy.advisor import Rules
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import UNKNOWN
+from lullwatch_sim.scoring.evaluation import Setting, evaluate, replay
+from lullwatch_sim.scoring.summary import summarise, verdict
+from tests.support.bands import Scripted, default_model, simulated
+
+HORIZON = Horizon(10, 20)
+
+
+def oracle_for(recording):
+    frames = np.concatenate([recording.truth, recording.truth[:100]]).reshape(-1, 10, 1)
+    return lambda band, horizon: Scripted(
+        horizon,
+        risk=lambda starts: frames[starts[:, 0] // 10].max(axis=1),
+        starts_idle=lambda starts: 1 - frames[starts[:, 0] // 10, 0],
+    )
+
+
+def test_an_oracle_scores_perfectly_and_the_fixed_modes_as_theory_says():
+    recording = simulated("tdma", 60)
+    result = evaluate(recording, {"oracle": oracle_for(recording)}, Setting(HORIZON))
+    scores, modes = result.forecasts["oracle"], result.modes
+    assert (scores["auc"], scores["brier_skill"], scores["collisions_cut"]) == (1, 1, 1)
+    assert modes["oracle"]["collision_rate"] == 0
+
+    # Of the 45 idle slots in a cycle, 9 start a frame that is hit.
+    assert modes["always TR"]["collision_rate"] == pytest.approx(9 / 45, abs=0.015)
+    assert modes["always TR"]["throughput"] == pytest.approx(0.8 * 4.653, rel=0.02)
+    assert modes["always TS"]["throughput"] == pytest.approx(0.8 * 3.113 + 0.2 * 1.384, rel=0.02)
+    assert result.overall["median_idle_error_ms"] == pytest.approx(45 / 4, rel=0.05)
+
+
+def test_in_closed_loop_the_agent_hears_only_the_first_slot_of_a_tr_frame():
+    recording, heard = simulated("tdma", 10), []
+
+    def spying(band, horizon):
+        oracle = oracle_for(recording)(band, horizon)
+        return SimpleNamespace(advance=lambda cells: heard.append(cells) or oracle.advance(cells))
+
+    run = replay(recording, spying, Setting(Horizon(10, 0), closed_loop=True))
+    deaf = np.concatenate(heard).reshape(-1, 10)[1:] == UNKNOWN
+    sent = (run.mode[:-1] == "TR") & (recording.cells[10::10, 0] == 0)
+    assert sent.sum() > 300
+    np.testing.assert_array_equal(deaf, sent[:, None] & (np.arange(10) > 0))
+
+
+def test_channel_baselines_rank_as_they_must():
+    recording = simulated("crowded", 20)
+    setting = Setting(HORIZON, Rules(hold_ms=0))
+    channels = evaluate(recording, {"model": default_model().forecaster}, setting).channels
+    clear = {name: scores["clear_share"] for name, scores in channels.items()}
+    assert sorted(clear, key=clear.get) == [
+        "random",
+        "least duty",
+        "least duty, last idle",
+        "model",
+        "perfect foresight",
+    ]
+    assert channels["random"]["switches_per_s"] == pytest.approx(100 * 7 / 8, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "duration_s", "words"),
+    [
+        ("beacon", 20, "This band is predictable"),
+        ("memoryless", 60, "This band isn't predictable; the duty average does as well."),
+        ("weather", 10, "too little to judge"),
+    ],
+)
+def test_the_verdict_is_plain(name, duration_s, words):
+    models = {"model": default_model().forecaster}
+    result = evaluate(simulated(name, duration_s), models, Setting(HORIZON))
+    assert words in verdict(summarise([result]).means, budget=0.01)
+
+
+def test_intervals_over_seeds_are_students():
+    models = {"model": default_model().forecaster}
+    results = [
+        evaluate(simulated("sensor", 8, seed), models, Setting(HORIZON)) for seed in range(3)
+    ]
+    aucs = [result.forecasts["model"]["auc"] for result in results]
+    low, high = stats.ttest_1samp(aucs, 0).confidence_interval()
+    summary = summarise(results)
+    assert summary.means.forecasts["model"]["auc"] == pytest.approx((low + high) / 2)
+    assert summary.margins.forecasts["model"]["auc"] == pytest.approx((high - low) / 2, rel=0.01)

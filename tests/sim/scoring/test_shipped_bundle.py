@@ -1,0 +1,121 @@
+"""The figures that the shipped bundle must reach, on one seed each."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.sources.trace import TraceSource
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import UNKNOWN
+from lullwatch_sim.scoring.evaluation import Setting, evaluate
+from lullwatch_sim.scoring.recording import hold
+from tests.support.bands import default_model, simulated
+
+HORIZON = Horizon(10, 20)
+
+# The least AUC, Brier skill and share of collisions cut.
+SCENARIOS = {
+    "tdma": (0.95, 0.77, 0.95),
+    "beacon": (0.95, 0.82, 0.95),
+    "three": (0.93, 0.80, 0.93),
+    "sensor": (0.81, 0.06, 0.68),
+    "multirate": (0.9, 0.5, 0.9),
+    "pareto": (0.6, -0.02, 0),
+    "memoryless": (0.45, -0.02, 0),
+}
+TRACES = {
+    "periodic_interferers": (0.79, 0.55, 0.75),
+    "ble_connection": (0.76, 0.15, 0.66),
+    "tsch_network": (0.86, 0.24, 0.80),
+    "wifi_library": (0.68, -0.01, 0),
+    "ble_hopping": (0.46, -0.02, 0),
+}
+
+
+def scored(recording, horizon=HORIZON, **setting):
+    return evaluate(recording, {"model": default_model().forecaster}, Setting(horizon, **setting))
+
+
+def assert_within_budget(result):
+    frames, rate = (result.modes["model"][key] for key in ("tr_frames", "collision_rate"))
+    assert not frames or rate <= 0.01 + 3 * math.sqrt(0.01 * 0.99 / frames)
+
+
+def assert_reaches(result, auc, skill, cut):
+    scores = result.forecasts["model"]
+    assert scores["auc"] >= auc
+    assert scores["brier_skill"] >= skill
+    assert scores["collisions_cut"] >= cut
+    assert 1 / 1.5 <= scores["mean_risk"] / scores["true_rate"] <= 1.5
+    assert_within_budget(result)
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_scenarios(name):
+    result = scored(simulated(name, 120))
+    assert_reaches(result, *SCENARIOS[name])
+    if name in ("tdma", "three"):
+        assert (
+            result.forecasts["model"]["idle_error_ms"] < result.overall["median_idle_error_ms"] / 2
+        )
+        assert result.modes["model"]["clear_tr_share"] >= 0.5
+    if name == "memoryless":
+        assert result.forecasts["model"]["auc"] <= 0.55, "the forecast is reading the future"
+        assert result.modes["model"]["tr_frames"] == 0
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_real_traces(name, recordings):
+    source = TraceSource(recordings / "traces" / f"{name}.csv.gz")
+    assert_reaches(scored(hold(source.band, source.blocks())), *TRACES[name])
+
+
+def test_sensors_that_repeat_once_a_minute_are_foreseen():
+    assert_reaches(scored(simulated("weather", 900)), auc=0.85, skill=0.3, cut=0.7)
+
+
+@pytest.mark.parametrize(("frame", "lead"), [(2, 0), (2, 100), (50, 0), (50, 100)])
+def test_the_corners_of_its_range(frame, lead):
+    assert_reaches(scored(simulated("three", 40), Horizon(frame, lead)), 0.9, 0.4, 0.8)
+
+
+def test_the_budget_holds_from_30_to_90_s_after_a_change():
+    result = scored(simulated("shift", 150), score_from_s=90)
+    assert result.modes["model"]["tr_share"] > 0.3
+    assert_within_budget(result)
+
+
+def test_being_blind_for_a_tenth_of_the_frames_costs_little():
+    recording = simulated("three", 60)
+    cells = recording.cells.copy().reshape(-1, 10)
+    cells[np.random.default_rng(0).random(len(cells)) < 0.1] = UNKNOWN
+    assert scored(replace(recording, cells=cells.reshape(-1, 1))).forecasts["model"]["auc"] > 0.9
+
+
+def test_without_a_hold_it_finds_the_gaps_in_a_crowded_band():
+    result = scored(simulated("crowded", 60), rules=Rules(hold_ms=0))
+    assert result.channels["model"]["clear_share"] >= 0.975
+    assert result.modes["model"]["clear_tr_share"] >= 0.5
+    assert_within_budget(result)
+
+
+def test_with_a_hold_it_matches_least_duty_with_fewer_switches():
+    channels = scored(simulated("uneven", 120)).channels
+    for rival in ("least duty", "least duty, with hold"):
+        assert channels["model"]["clear_share"] >= channels[rival]["clear_share"]
+        assert channels["model"]["switches_per_s"] <= channels[rival]["switches_per_s"]
+
+
+@pytest.mark.parametrize(("name", "least"), [("tdma", 1.04), ("beacon", 1.02), ("multirate", 1.01)])
+def test_in_closed_loop_it_beats_always_tr_within_the_budget(name, least):
+    mode = scored(simulated(name, 60), Horizon(10, 0), closed_loop=True).modes["model"]
+    assert mode["throughput_ratio"] >= least
+    assert mode["collision_rate"] <= 0.012
+
+
+def test_int8_cost_the_shipped_bundle_at_most_a_hundredth_of_auc():
+    scores = default_model().bundle.manifest.scores
+    assert scores["float"]["auc"] - scores["int8"]["auc"] <= 0.01

@@ -1,0 +1,60 @@
+"""Bands and forecasters for tests."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from lullwatch_device.sources.base import Block
+from lullwatch_device.sources.paced import ended
+from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
+from lullwatch_models.forecast import Forecast
+from lullwatch_models.model import Model
+from lullwatch_models.occupancy import Band, SensingErrors
+from lullwatch_sim.scenario import load_scenario
+from lullwatch_sim.scoring.recording import hold
+from lullwatch_sim.source import SimSource, Simulation
+
+
+def band(channels, slot_ms=1, **errors):
+    centers_hz = tuple(433_100_000 + 25_000 * n for n in range(channels))
+    return Band(centers_hz, slot_ms, SensingErrors(**errors))
+
+
+def default_model():
+    return Model(read_bundle(DEFAULT_BUNDLE))
+
+
+@cache
+def simulated(name, duration_s, seed=0):
+    source = SimSource(Simulation(load_scenario(name), seed))
+    return hold(source.band, ended(source.blocks(), source.band.slot_ms, duration_s))
+
+
+def blocks_of(cells, sizes):
+    """`sizes` repeats until the cells run out."""
+    first = 0
+    while first < len(cells):
+        for size in sizes:
+            if first < len(cells):
+                yield Block(first, cells[first : first + size])
+                first += size
+
+
+def comparable(advice):
+    forecast = None if advice.forecast is None else advice.forecast.tobytes()
+    return replace(advice, forecast=None), forecast
+
+
+class Scripted:
+    """A forecaster whose `risk` and `starts_idle` are functions of the frames' first slots."""
+
+    def __init__(self, horizon, risk, starts_idle=lambda starts: 1.0):
+        self.horizon, self.risk, self.starts_idle, self.now = horizon, risk, starts_idle, 0
+
+    def advance(self, cells):
+        starts = self.horizon.due(self.now, self.now + len(cells)) + self.horizon.lead_slots
+        self.now += len(cells)
+        shape = len(starts), cells.shape[1]
+        columns = self.risk(starts[:, None]), self.starts_idle(starts[:, None]), 100.0
+        return Forecast(*(np.broadcast_to(one, shape).astype(np.float32) for one in columns))
