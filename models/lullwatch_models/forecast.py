@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import Cells, Floats, SensingErrors
+from lullwatch_models.occupancy import Cells, Flags, Floats, SensingErrors
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Forecast:
     """P(the first slot is idle)."""
     idle_slots: Floats
     """The median idle time from the first slot, given that it is idle."""
+    wants_tr: Flags | None = None
+    """From a recipe with its own rule for TR or TS, which the policy then follows as it stands."""
 
     def stacked(self) -> Floats:
         """`(3, frames, channels)`; `Forecast(*stacked)` is the way back."""

@@ -11,8 +11,12 @@ from lullwatch_models.horizon import Horizon
 from lullwatch_models.manifest import NetRecord
 from lullwatch_models.net import Net
 from lullwatch_models.occupancy import Band, Cells, Floats
+from lullwatch_models.paper_recipe import PaperRecipe
 
-RECIPES: dict[str, Callable[[Mapping[str, int]], Recipe]] = {"default": DefaultRecipe}
+RECIPES: dict[str, Callable[[Mapping[str, int]], Recipe]] = {
+    "default": DefaultRecipe,
+    "paper": PaperRecipe,
+}
 
 SELF_TEST_STEPS = 4
 """The two runtimes round differently, by up to three int8 steps."""
