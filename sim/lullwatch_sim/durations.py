@@ -50,17 +50,29 @@ class Gamma(_Distribution, frozen=True):
         return rng.gamma(self.shape, self.scale, count)
 
 
+class Poisson(_Distribution, frozen=True):
+    """1 ms, and a Poisson number more."""
+
+    mean: Annotated[float, msgspec.Meta(ge=1, le=86_400_000)]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Times:
+        return (1 + rng.poisson(self.mean - 1, count)).astype(np.float64)
+
+
 class Pareto(_Distribution, frozen=True):
     shape: Shape
     least: Milliseconds
     most: Milliseconds
+    whole: bool = False
+    """Round down to whole ms."""
 
     def __post_init__(self) -> None:
         if self.most < self.least:
             raise ValueError("`most` is below `least`")
 
     def draw(self, rng: np.random.Generator, count: int) -> Times:
-        return np.minimum(self.least * (1 + rng.pareto(self.shape, count)), self.most)
+        times = np.minimum(self.least * (1 + rng.pareto(self.shape, count)), self.most)
+        return np.floor(times) if self.whole else times
 
 
 class Choice(_Distribution, frozen=True):
@@ -78,7 +90,7 @@ class Choice(_Distribution, frozen=True):
         return np.maximum(np.array(self.values, dtype=np.float64)[chosen] + wobble, 0.0)
 
 
-Duration: TypeAlias = Milliseconds | Uniform | Exponential | Gamma | Pareto | Choice
+Duration: TypeAlias = Milliseconds | Uniform | Exponential | Gamma | Poisson | Pareto | Choice
 
 
 def draw(duration: Duration, rng: np.random.Generator, count: int) -> Times:
