@@ -8,6 +8,7 @@ import numpy as np
 from lullwatch_models.errors import RunError
 from lullwatch_models.forecast import Forecast, Recipe
 from lullwatch_models.occupancy import Floats
+from lullwatch_sim.papers.nn_ams import Errors
 from lullwatch_sim.scoring.measures import auc, brier_skill, mean
 from lullwatch_sim.scoring.scorecard import Scores
 from lullwatch_train.examples import Examples
@@ -25,8 +26,10 @@ def forecast(recipe: Recipe, mode: AnyNet, channel: AnyNet, examples: Examples) 
     for first in range(0, len(examples), BATCH_ROWS):
         inputs = examples.inputs[first : first + BATCH_ROWS].astype(np.float32)
         outputs = mode(inputs[:, recipe.mode_inputs]), channel(inputs[:, recipe.channel_inputs])
-        parts.append(recipe.read(outputs[0][:, None], outputs[1][:, None]).stacked())
-    return Forecast(*np.concatenate(parts, axis=1))
+        parts.append(recipe.read(outputs[0][:, None], outputs[1][:, None]))
+    risk, starts_idle, idle_slots = np.concatenate([part.stacked() for part in parts], axis=1)
+    rulings = [part.wants_tr for part in parts if part.wants_tr is not None]
+    return Forecast(risk, starts_idle, idle_slots, np.concatenate(rulings) if rulings else None)
 
 
 def scores(forecast: Forecast, examples: Examples) -> Scores:
@@ -40,11 +43,15 @@ def scores(forecast: Forecast, examples: Examples) -> Scores:
         "true_rate": mean(hit),
         "idle_error_slots": mean(np.abs(idle - examples.idle_slots)[rows]),
     }
+    if forecast.wants_tr is not None:
+        known = examples.hit | examples.scorable
+        found |= Errors.counted(~forecast.wants_tr[known, 0], examples.hit[known])._asdict()
+        found["state_error"] = mean((forecast.starts_idle[:, 0] > 0.5) != examples.starts_idle)
     return {name: value and round(value, 4) for name, value in found.items()}
 
 
 def duty_scores(like: Forecast, examples: Examples) -> Scores:
-    duty = replace(like, risk=examples.duty_risk[:, None])
+    duty = replace(like, risk=examples.duty_risk[:, None], wants_tr=None)
     return scores(duty, examples) | {"idle_error_slots": None}
 
 

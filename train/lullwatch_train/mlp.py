@@ -57,7 +57,12 @@ class Mlp:
     def activations(self) -> list[Activation]:
         return [*[self.hidden] * len(HIDDEN), self.output]
 
-    def __call__(self, values: Floats) -> Floats:
+    def signals(self, inputs: Floats) -> list[Floats]:
+        """The inputs, and then each layer's outputs: `(examples, neurons)`."""
+        signals = [inputs]
         for (weights, biases), activation in zip(self.layers, self.activations, strict=True):
-            values = _ACTIVATIONS[activation](values @ weights + biases)
-        return values
+            signals.append(_ACTIVATIONS[activation](signals[-1] @ weights + biases))
+        return signals
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return self.signals(inputs)[-1]
