@@ -1,6 +1,8 @@
 """`lullwatch eval`."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,17 +10,19 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_host.contenders import Contenders
 from lullwatch_host.files import check_output, write_output
 from lullwatch_host.listening import listen
 from lullwatch_host.options import Flag, Force, Json, ListenOptions, SourceName
 from lullwatch_host.views import plotting
+from lullwatch_host.views.eval_dump import eval_dump
 from lullwatch_host.views.eval_plot import eval_figure
 from lullwatch_host.views.eval_report import Circumstances, eval_json, eval_text
 from lullwatch_host.views.progress import Bars, bars
 from lullwatch_host.views.terminal import console, print_json
-from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.errors import InputError
-from lullwatch_models.model import Model, check_fit
+from lullwatch_models.model import check_fit
+from lullwatch_models.occupancy import Band
 from lullwatch_sim.scoring.evaluation import Evaluation, Setting, evaluate
 from lullwatch_sim.scoring.recording import hold
 
@@ -30,11 +34,13 @@ def run(
     source: SourceName,
     /,
     *,
-    model: Path | None = None,
+    model: list[str] | None = None,
+    predictor: list[str] | None = None,
     closed_loop: Flag = False,
     seeds: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     score_from: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
     plot: Path | None = None,
+    dump: Path | None = None,
     force: Force = False,
     json: Json = False,
     options: ListenOptions = ListenOptions(),
@@ -46,7 +52,9 @@ def run(
     Parameters
     ----------
     model
-        A bundle to score instead of the default.
+        A bundle to score instead of the default. Repeat it to compare; `default` names that one.
+    predictor
+        Your own predictor, as `module:Class`, to score beside the bundle. It may be repeated.
     closed_loop
         For a scenario: a radio follows the advice, so the agent is deaf during TR frames.
     seeds
@@ -55,6 +63,8 @@ def run(
         Start scoring after this many seconds. By default, after a fifth of the source.
     plot
         Draw the trade-off curve and the calibration into this PNG, SVG or PDF file.
+    dump
+        Write each scored frame's label and every contender's risk to this CSV file.
     """
     simulated = source.lower().startswith("sim:")
     if not simulated and (closed_loop or (seeds or 1) > 1):
@@ -62,14 +72,19 @@ def run(
             "`--closed-loop` and `--seeds` need a simulated source, where the truth is known.",
             "Drop them for a recording, or try `sim:three`.",
         )
-    if plot:
-        _check_plot(plot, force, source)
-    models = {"model": Model(read_bundle(model or DEFAULT_BUNDLE))}
-    runs = seeds or (DEFAULT_SEEDS if simulated else 1)
-    with bars() as bar:
-        results = list(_evaluate(source, options, models, runs, closed_loop, score_from, bar))
+    inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
+    _check_outputs(plot, dump, force, inputs)
+    first_seed = options.seed or 0
+    runs = range(first_seed, first_seed + (seeds or (DEFAULT_SEEDS if simulated else 1)))
+    # What a predictor prints must not get into the report.
+    with bars() as bar, redirect_stdout(sys.stderr):
+        contenders = Contenders.load(model or [], predictor or [])
+        results = list(_evaluate(source, options, contenders, runs, closed_loop, score_from, bar))
 
-    circumstances, evaluations = results[0][0], [evaluation for _, evaluation in results]
+    (band, circumstances, _), evaluations = results[0], [result[-1] for result in results]
+    if dump:
+        frames = {seed: one.frames for seed, one in zip(runs, evaluations, strict=True)}
+        write_output(dump, eval_dump(frames, band.channels_hz))
     if plot:
         figure = eval_figure(evaluations[0], circumstances.source)
         write_output(plot, plotting.rendered(figure, plot.suffix[1:].lower()))
@@ -79,25 +94,33 @@ def run(
         console().print(*eval_text(circumstances, evaluations), sep="\n")
 
 
-def _check_plot(plot: Path, force: bool, source: str) -> None:
-    plotting.require_matplotlib()
-    if plot.suffix[1:].lower() not in plotting.FORMATS:
-        raise InputError(f"{plot} is not named like a picture.", "End it in .png, .svg or .pdf.")
-    check_output(plot, force, inputs=[source])
+def _check_outputs(
+    plot: Path | None, dump: Path | None, force: bool, inputs: Sequence[str]
+) -> None:
+    if plot:
+        plotting.require_matplotlib()
+        if plot.suffix[1:].lower() not in plotting.FORMATS:
+            raise InputError(
+                f"{plot} is not named like a picture.", "End it in .png, .svg or .pdf."
+            )
+        if dump and dump.resolve() == plot.resolve():
+            raise InputError(f"`--plot` and `--dump` both name {plot}.", "Choose two names.")
+    for path in filter(None, (plot, dump)):
+        check_output(path, force, inputs)
 
 
 def _evaluate(
     source: str,
     options: ListenOptions,
-    models: Mapping[str, Model],
-    runs: int,
+    contenders: Contenders,
+    seeds: range,
     closed_loop: bool,
     score_from_s: float | None,
     bar: Bars,
-) -> Iterator[tuple[Circumstances, Evaluation]]:
-    valid_for, first_seed = next(iter(models.values())).bundle.manifest.valid_for, options.seed or 0
-    advance = bar("Scoring", runs)
-    for seed in range(first_seed, first_seed + runs):
+) -> Iterator[tuple[Band, Circumstances, Evaluation]]:
+    valid_for, models = contenders.valid_for(), contenders.models
+    advance = bar("Scoring", len(seeds))
+    for seed in seeds:
         with listen(source, replace(options, seed=seed), valid_for=valid_for) as listening:
             band, horizon, plan = listening.band, listening.horizon, listening.plan
             for one in models.values():
@@ -107,9 +130,7 @@ def _evaluate(
             recording = hold(band, blocks)
         rules = Rules(plan.collision_budget, plan.hold_ms, tie_seed=seed)
         setting = Setting(horizon, rules, closed_loop, score_from_s)
-        evaluation = evaluate(
-            recording, {name: one.forecaster for name, one in models.items()}, setting
-        )
-        ids = {name: one.bundle.id for name, one in models.items()}
-        yield Circumstances.of(source, recording, setting, ids), evaluation
+        forecasters = {name: one.forecaster for name, one in models.items()}
+        evaluation = evaluate(recording, forecasters, setting, contenders.predictors)
+        yield band, Circumstances.of(source, recording, setting, contenders), evaluation
         advance(1)

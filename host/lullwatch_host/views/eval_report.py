@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from rich.console import RenderableType
 
+from lullwatch_host.contenders import Contenders
 from lullwatch_host.views import score_tables
 from lullwatch_host.views.score_tables import score_table
 from lullwatch_host.views.terminal import number, printable
@@ -27,9 +28,14 @@ class Circumstances:
     closed_loop: bool
     labels: str
     models: dict[str, str]
+    unbudgeted: list[str]
+    """The bundles that follow Algorithm 1 of NN-AMS instead of the collision budget."""
 
     @classmethod
-    def of(cls, source: str, recording: Recording, setting: Setting, ids: dict[str, str]) -> Self:
+    def of(
+        cls, source: str, recording: Recording, setting: Setting, contenders: Contenders
+    ) -> Self:
+        bundles = {name: model.bundle for name, model in contenders.models.items()}
         return cls(
             printable(source),
             recording.duration_s,
@@ -41,7 +47,8 @@ class Circumstances:
             setting.rules.hold_ms,
             setting.closed_loop,
             "detector" if recording.truth is None else "truth",
-            ids,
+            {name: bundle.id for name, bundle in bundles.items()},
+            [name for name, bundle in bundles.items() if bundle.manifest.recipe == "paper"],
         )
 
 
@@ -53,7 +60,7 @@ def eval_json(how: Circumstances, evaluations: Sequence[Evaluation]) -> dict[str
         **asdict(summary.means),
         "margins_95": summary.margins,
         "calibration": evaluations[0].calibration,
-        "verdict": verdict(summary.means, how.collision_budget),
+        "verdict": verdict(summary.means, how.collision_budget, how.unbudgeted),
     }
 
 
@@ -82,4 +89,4 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
     yield f"Each channel's median idle time would be off by {median} ms."
     if share := means.overall["fallback_share"]:
         yield f"The agent fell back to the duty average in {share:.1%} of frames."
-    yield verdict(means, how.collision_budget)
+    yield verdict(means, how.collision_budget, how.unbudgeted)

@@ -7,6 +7,13 @@ from lullwatch_models.horizon import Horizon, Outcomes
 from lullwatch_models.occupancy import IDLE, Ints
 from lullwatch_sim.scoring.recording import Recording
 
+NAMES = (
+    "random",
+    "least duty",
+    "least duty, with hold",
+    "least duty, last idle",
+    "perfect foresight",
+)
 LOAD_MEMORY_SLOTS = 16_384
 """A short average would be a straw man: it favours the channel whose next burst is most due."""
 
@@ -21,16 +28,14 @@ def channel_baselines(
     hold_frames = hold_ms / (recording.band.slot_ms * horizon.frame_slots)
     frames, channels = clear_share.shape
     least_duty = clear_share.argmax(axis=1)
-    choices = {
-        "random": np.random.default_rng(0).integers(channels, size=frames),
-        "least duty": least_duty,
-        "least duty, with hold": _held(least_duty, hold_frames),
-        "least duty, last idle": (clear_share + 2 * last_idle).argmax(axis=1),
-        "perfect foresight": _foresight(seen),
-    }
-    if not hold_frames:
-        del choices["least duty, with hold"]
-    return choices
+    choices: tuple[Ints | None, ...] = (
+        np.random.default_rng(0).integers(channels, size=frames),
+        least_duty,
+        _held(least_duty, hold_frames) if hold_frames else None,
+        (clear_share + 2 * last_idle).argmax(axis=1),
+        _foresight(seen),
+    )
+    return {name: one for name, one in zip(NAMES, choices, strict=True) if one is not None}
 
 
 def _held(wanted: Ints, hold_frames: float) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,10 +13,11 @@ from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_models.baselines import Duty, Hazard, Persistence
 from lullwatch_models.errors import InputError
 from lullwatch_models.forecast import Forecaster
-from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import Band, Ints
+from lullwatch_models.horizon import Horizon, Outcomes
+from lullwatch_models.occupancy import Band, Floats, Ints
 from lullwatch_sim.scoring import measures, run
-from lullwatch_sim.scoring.channel_baselines import channel_baselines
+from lullwatch_sim.scoring.channel_baselines import NAMES, channel_baselines
+from lullwatch_sim.scoring.predictor import MakePredictor, PredictorForecaster
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_sim.scoring.run import Run
 from lullwatch_sim.scoring.scorecard import Scorecard, Scores
@@ -27,6 +29,7 @@ BASELINES: Mapping[str, MakeForecaster] = {
     "duty": Duty,
     "persistence": Persistence,
 }
+RESERVED_NAMES = frozenset([*BASELINES, *NAMES, "always TR", "always TS"])
 LEARNING_SHARE = 0.2
 """This much of the source passes before scoring starts."""
 
@@ -40,6 +43,16 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class Frames:
+    """What was scored."""
+
+    starts: Ints
+    seen: Outcomes
+    risks: dict[str, Floats]
+    """`(frames, channels)`, and NaN where a contender gave none."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Each table maps a contender's name to its scores."""
 
@@ -50,6 +63,7 @@ class Evaluation:
     """About the first of the models."""
     trade_offs: dict[str, NDArray[np.float64]]
     calibration: dict[str, list[measures.CalibrationBin]]
+    frames: Frames
 
 
 def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Run:
@@ -59,22 +73,35 @@ def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Run:
     return Run.of(loop(advisor, recording), len(band.channels_hz))
 
 
-def replay_baselines(recording: Recording, setting: Setting) -> dict[str, Run]:
+def replay_baselines(
+    recording: Recording, setting: Setting, baselines: Mapping[str, MakeForecaster] = BASELINES
+) -> dict[str, Run]:
+    """Without the fall-back, so that what is scored is each one's own forecast."""
     plain = replace(setting, rules=replace(setting.rules, fall_back=False))
-    return {name: replay(recording, make, plain) for name, make in BASELINES.items()}
+    return {name: replay(recording, make, plain) for name, make in baselines.items()}
 
 
 def evaluate(
-    recording: Recording, models: Mapping[str, MakeForecaster], setting: Setting
+    recording: Recording,
+    models: Mapping[str, MakeForecaster],
+    setting: Setting,
+    predictors: Mapping[str, MakePredictor] | None = None,
 ) -> Evaluation:
-    runs = {name: replay(recording, make, setting) for name, make in models.items()}
+    theirs = {
+        name: partial(PredictorForecaster, name, make) for name, make in (predictors or {}).items()
+    }
+    if clashes := (RESERVED_NAMES & {*models, *theirs}) | (models.keys() & theirs):
+        raise InputError(f"Two contenders are called {min(clashes)!r}.", "Rename one.")
+    # Users' code goes first, so that a fault in it shows at once.
+    their_runs = replay_baselines(recording, setting, theirs)
+    runs = {name: replay(recording, make, setting) for name, make in models.items()} | their_runs
     return compare(recording, runs, replay_baselines(recording, setting), setting)
 
 
 def compare(
     recording: Recording, models: Mapping[str, Run], baselines: Mapping[str, Run], setting: Setting
 ) -> Evaluation:
-    starts = _scored_starts(recording, setting)
+    starts = scored_starts(recording, setting)
     runs = {
         name: one.where(np.isin(one.starts, starts))
         for name, one in {**models, **baselines}.items()
@@ -114,10 +141,11 @@ def compare(
         },
         trade_offs={name: curve for name, curve in curves.items() if curve is not None},
         calibration={name: measures.calibration(*pair) for name, pair in risks.items()},
+        frames=Frames(starts, card.seen, {name: one.forecast.risk for name, one in runs.items()}),
     )
 
 
-def _scored_starts(recording: Recording, setting: Setting) -> Ints:
+def scored_starts(recording: Recording, setting: Setting) -> Ints:
     slots, horizon = len(recording.cells), setting.horizon
     first_slot = LEARNING_SHARE * slots
     if setting.score_from_s is not None:

@@ -1,10 +1,10 @@
 """Pools the evaluations of several seeds, and says in words what they show."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from lullwatch_sim.scoring.evaluation import Evaluation
+from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation
 from lullwatch_sim.scoring.scorecard import Scores
 
 STUDENT_T_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
@@ -58,9 +58,16 @@ def _pool(runs: Sequence[Scores], margins: bool) -> Scores:
     return pooled
 
 
-def verdict(tables: Tables, budget: float) -> str:
-    """About the first contender."""
-    name = next(iter(tables.forecasts))
+def verdict(tables: Tables, budget: float, unbudgeted: Collection[str] = ()) -> str:
+    """The band is judged by the best contender. Those in `unbudgeted` pick their own modes."""
+    skills = {
+        name: scores["brier_skill"] or 0
+        for name, scores in tables.forecasts.items()
+        if name not in BASELINES
+    }
+    ranked = sorted(skills, key=lambda name: -skills[name])
+    name, first = ranked[0], next(iter(skills))
+    who = f"`{name}`" if len(skills) > 1 else f"the {name}"
     ours, duty = tables.forecasts[name], tables.forecasts["duty"]
     frames = ours["scored_frames"] or 0
     hits = round(frames * (ours["true_rate"] or 0))
@@ -71,20 +78,28 @@ def verdict(tables: Tables, budget: float) -> str:
         )
     skill, auc, duty_auc = ours["brier_skill"] or 0, ours["auc"] or 0, duty["auc"] or 0
     if skill < LOSING_SKILL:
-        finding = f"The {name} does worse here than the duty average (Brier skill {skill:+.2f})."
+        finding = f"Here {who} does worse than the duty average (Brier skill {skill:+.2f})."
     elif skill >= LEAST_SKILL and auc >= max(LEAST_AUC, duty_auc + LEAST_AUC_GAIN):
         finding = (
-            f"This band is predictable: the {name} has a Brier skill of {skill:+.2f}, and an AUC "
+            f"This band is predictable: {who} has a Brier skill of {skill:+.2f}, and an AUC "
             f"of {auc:.2f} against the duty average's {duty_auc:.2f}."
         )
     else:
         finding = "This band isn't predictable; the duty average does as well."
-    return f"{finding} {_about_budget(tables, name, budget)}"
+    sentences = [finding]
+    if len(skills) > 1:
+        listed = ", ".join(f"`{one}` {skills[one]:+.2f}" for one in ranked)
+        sentences.append(f"By Brier skill: {listed}.")
+    if first not in unbudgeted:
+        sentences.append(_about_budget(tables, first, budget, named=len(skills) > 1))
+    sentences += [f"`{one}` picks TR by its own rule, not by the budget." for one in unbudgeted]
+    return " ".join(sentences)
 
 
-def _about_budget(tables: Tables, name: str, budget: float) -> str:
+def _about_budget(tables: Tables, name: str, budget: float, named: bool) -> str:
     share, needed = tables.modes[name]["tr_share"] or 0, tables.overall["budget_for_half_tr"] or 0
+    whom = f"`{name}` " if named else ""
     return (
-        f"The budget of {100 * budget:.3g}% gave TR in {share:.0%} of all frames. In hindsight, TR "
-        f"in half of those that begin idle takes a budget of {100 * needed:.2g}%."
+        f"The budget of {100 * budget:.3g}% gave {whom}TR in {share:.0%} of all frames. In "
+        f"hindsight, TR in half of those that begin idle takes a budget of {100 * needed:.2g}%."
     )
