@@ -2,9 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from cyclopts import Group, Parameter, validators
@@ -13,7 +13,10 @@ from lullwatch_device.plan import Plan, load_plan
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import MAX_CHANNELS
 
-SOURCE_HELP = "`rtlsdr:[SERIAL]`, `rtl_tcp://HOST:PORT`, `sim:NAME`, an IQ file or a trace."
+SOURCE_HELP = (
+    "`rtlsdr:[SERIAL]`, `rtl_tcp://HOST:PORT`, `sim:NAME`, an IQ file (raw, SigMF or WAV), "
+    "`-` for IQ on standard input, a trace or a sweep log."
+)
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
 _PLAN_FLAGS = {
     "slot_ms": "--slot-ms",
@@ -27,6 +30,7 @@ _PLAN_FLAGS = {
     "ppm": "--ppm",
     "sample_rate_hz": "--rate",
 }
+_RENAMED_FLAGS = _PLAN_FLAGS | {"duration_s": "--duration", "center_hz": "--center"}
 
 
 def _hertz(_: type, tokens: Any) -> int:
@@ -45,6 +49,11 @@ def _share(_: type, tokens: Any) -> float:
 def positive(_: type, value: float | None) -> None:
     if value is not None and not 0 < value < math.inf:
         raise ValueError("It must be a number above 0.")
+
+
+def _decibels(_: type, value: float | None) -> None:
+    if value is not None and not -300 <= value <= 300:
+        raise ValueError("It must be a number from -300 to 300.")
 
 
 SourceName = Annotated[str, Parameter(help=SOURCE_HELP)]
@@ -91,11 +100,30 @@ class ListenOptions:
     channels: Annotated[
         int | None, Parameter(validator=validators.Number(gte=1, lte=MAX_CHANNELS))
     ] = None
-    """Without a plan: split the band into this many channels. By default 8."""
+    """Without a plan: split the band into this many channels. By default 8; 32 for a sweep log."""
+    format: Literal["cu8", "cs8", "cu16", "cs16", "cf32", "cf64"] | None = None
+    """How raw IQ is stored, if its name does not say. For standard input, by default cu8."""
+    threshold_db: Annotated[float | None, Parameter(validator=(positive, _decibels))] = None
+    """In a sweep log: how far over the floor is busy. By default 6."""
+    floor_db: Annotated[float | None, Parameter(validator=_decibels)] = None
+    """In a sweep log: the noise floor, in the log's own dB. By default it is estimated."""
     iq: Flag = False
     """Run a scenario as 8-bit IQ, through the detector."""
     realtime: Flag = False
     """Play a file or scenario against the clock."""
+
+    def arguments(self) -> list[str]:
+        """These options as they would be typed."""
+        words = []
+        for option in fields(self):
+            value = getattr(self, option.name)
+            flag = _RENAMED_FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")
+            if value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                text = f"{value:.12g}" if isinstance(value, float) else str(value)
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+        return words
 
     def merged_plan(self) -> Plan:
         plan = Plan() if self.plan is None else load_plan(self.plan)

@@ -1,13 +1,16 @@
 """Opens the source that a SOURCE argument names."""
 
+import re
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
 from lullwatch_device.channels import Channels
 from lullwatch_device.plan import preset_names
+from lullwatch_device.sensing.sweeps import DEFAULT_THRESHOLD_DB
 from lullwatch_device.sensing.tuning import (
     DEFAULT_SAMPLE_RATE_HZ,
     check_inside,
@@ -15,12 +18,17 @@ from lullwatch_device.sensing.tuning import (
     tune,
 )
 from lullwatch_device.sources.base import Capture, IqSource, Source
-from lullwatch_device.sources.detected import DetectedSource
+from lullwatch_device.sources.detected import DetectedSource, SampleTap
 from lullwatch_device.sources.dongle import Dongle
-from lullwatch_device.sources.iq_file import IqFile
+from lullwatch_device.sources.iq_file import IqFile, StandardInput
+from lullwatch_device.sources.retuned import Retuned, split_visits
 from lullwatch_device.sources.rtl_tcp import RtlTcp
 from lullwatch_device.sources.selection import Selection
+from lullwatch_device.sources.stored_iq import StoredIq
+from lullwatch_device.sources.sweep_log import SweepLog
+from lullwatch_device.sources.sweep_rows import is_sweep_log
 from lullwatch_device.sources.trace import TraceSource
+from lullwatch_device.sources.wav_file import WavFile
 from lullwatch_device.timing import Timing
 from lullwatch_host.options import SOURCE_HELP, ListenOptions
 from lullwatch_models.errors import InputError
@@ -29,6 +37,9 @@ from lullwatch_sim.source import SimSource, Simulation, WithTruth
 
 DEFAULT_CHANNELS = 8
 TRACE_SUFFIXES = (".csv", ".gz", ".tsv", ".txt")
+STANDARD_INPUT = "-"
+
+_SIGMF_SUFFIX = re.compile(r"\.sigmf(-meta|-data|\.gz|\.xz|\.zip)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,14 @@ class Opened:
     source: Source
     iq: IqSource | None = None
     simulation: Simulation | None = None
+    channels: Channels | None = None
+    """None for a trace, which does not say how wide its channels are."""
+    captures: tuple[Capture, ...] = ()
+    """Every tuning at which there are samples."""
+    taps: list[SampleTap] = field(default_factory=list)
+    """Append to it to see the samples too."""
+    share_read: Callable[[], float | None] | None = None
+    """For a text file, whose duration is not known before its end."""
 
     @property
     def delay_s(self) -> float | None:
@@ -51,16 +70,45 @@ class Opener:
     """Whether the detector may learn a file's floor from its opening. Advice must not."""
 
     def open(self, name: str) -> Opened:
+        with ExitStack() as on_failure:
+            opened = self._open(name)
+            on_failure.callback(opened.source.close)
+            sweep_options = self.options.threshold_db, self.options.floor_db
+            if sweep_options != (None, None) and not isinstance(opened.source, SweepLog):
+                raise InputError(
+                    f"`--threshold-db` and `--floor-db` are for sweep logs, and {name} is none.",
+                    "Drop them. For IQ, `--false-alarm-rate` sets the threshold.",
+                )
+            on_failure.pop_all()
+        return opened
+
+    def _open(self, name: str) -> Opened:
         scheme, colon, rest = name.partition(":")
         match scheme.lower() + colon:
             case "sim:":
                 return self._simulated(rest)
             case "rtlsdr:" | "rtl_tcp:":
                 return self._radio(scheme.lower(), rest)
-        path = Path(name)
-        if not path.exists() and (colon or not path.suffix):
+        return self._file(name)
+
+    def _file(self, name: str) -> Opened:
+        # A plan's rate says how to set a dongle. It is no evidence of how a file was recorded.
+        path, rate_hz, center_hz = Path(name), self.options.sample_rate_hz, self.options.center_hz
+        suffix, format = path.suffix.lower(), self.options.format
+        if name == STANDARD_INPUT:
+            iq = StandardInput(sample_rate_hz=rate_hz, center_hz=center_hz, format=format)
+            return self._recorded(iq)
+        if not path.exists() and (":" in name or not suffix):
             raise InputError(f"{name!r} is no file, and no kind of source.", f"Give {SOURCE_HELP}")
-        return self._trace(path) if path.suffix.lower() in TRACE_SUFFIXES else self._iq_file(path)
+        if format is None:
+            if _SIGMF_SUFFIX.search(name):
+                return self._sigmf(path)
+            if suffix in (".wav", ".rf64"):
+                return self._recorded(WavFile(path, sample_rate_hz=rate_hz, center_hz=center_hz))
+            if suffix in (*TRACE_SUFFIXES, ".log"):
+                return self._sweep_log(path) if is_sweep_log(path) else self._trace(path)
+        iq_file = IqFile(path, sample_rate_hz=rate_hz, center_hz=center_hz, format=format)
+        return self._recorded(iq_file)
 
     def _planned_channels(self, center_hz: int | None) -> Channels | None:
         table = self.timing.plan.channels
@@ -69,16 +117,28 @@ class Opener:
     def _split(self, capture: Capture) -> Channels:
         return split_capture(capture, self.options.channels or DEFAULT_CHANNELS)
 
-    def _detect(self, iq: IqSource, channels: Channels, slot_ms: float, read_ahead: bool) -> Source:
+    def _detect(
+        self,
+        iq: IqSource,
+        channels: Channels,
+        taps: Sequence[SampleTap],
+        slot_ms: float | None = None,
+    ) -> Source:
         plan = self.timing.plan
         return DetectedSource(
             iq,
             channels,
-            slot_ms=slot_ms,
+            slot_ms=slot_ms or self.timing.slot_ms(iq.delay_s),
             hang_ms=plan.hang_ms,
             false_alarm_rate=plan.false_alarm_rate,
-            read_ahead=read_ahead,
+            read_ahead=self.read_ahead and isinstance(iq, StoredIq),
+            taps=taps,
         )
+
+    def _detected(self, iq: IqSource, channels: Channels, slot_ms: float | None = None) -> Opened:
+        taps: list[SampleTap] = []
+        source = self._detect(iq, channels, taps, slot_ms)
+        return Opened(source, iq, channels=channels, captures=(iq.capture,), taps=taps)
 
     def _radio(self, scheme: str, address: str) -> Opened:
         plan, center_hz = self.timing.plan, self.options.center_hz
@@ -101,25 +161,55 @@ class Opener:
             iq = RtlTcp(f"{scheme}:{address}", capture, gain_db=plan.gain_db, ppm=plan.ppm)
         with ExitStack() as on_failure:
             on_failure.callback(iq.close)
-            source = self._detect(iq, channels, self.timing.slot_ms(iq.delay_s), read_ahead=False)
+            opened = self._detected(iq, channels)
             on_failure.pop_all()
-        return Opened(source, iq)
+        return opened
 
-    def _iq_file(self, path: Path) -> Opened:
-        # A plan's rate says how to set a dongle. It is no evidence of how a file was recorded.
-        options = self.options
-        iq = IqFile(path, sample_rate_hz=options.sample_rate_hz, center_hz=options.center_hz)
+    def _recorded(self, iq: IqSource) -> Opened:
         with ExitStack() as on_failure:
             on_failure.callback(iq.close)
             channels = self._planned_channels(iq.capture.center_hz) or self._split(iq.capture)
-            source = self._detect(iq, channels, self.timing.slot_ms(None), self.read_ahead)
+            opened = self._detected(iq, channels)
             on_failure.pop_all()
-        return Opened(source, iq)
+        return opened
+
+    def _sigmf(self, path: Path) -> Opened:
+        # The sigmf library and its schema checker would slow every start down.
+        from lullwatch_device.sources.sigmf_file import SigmfFile
+
+        options, table = self.options, self.timing.plan.channels
+        iq = SigmfFile(path, sample_rate_hz=options.sample_rate_hz, center_hz=options.center_hz)
+        if len(iq.visits) == 1:
+            return self._recorded(iq)
+        with ExitStack() as on_failure:
+            on_failure.callback(iq.close)
+            if options.center_hz is not None and not (table and table.around_center):
+                raise InputError(f"{path} has several centre frequencies.", "Drop `--center`.")
+            channels = self._planned_channels(options.center_hz)
+            channels = channels or split_visits(iq.visits, options.channels or DEFAULT_CHANNELS)
+            taps: list[SampleTap] = []
+            source = Retuned(iq.visits, channels, self._detect, taps, iq.close)
+            on_failure.pop_all()
+        captures = tuple(dict.fromkeys(visit.iq.capture for visit in iq.visits))
+        return Opened(source, iq, channels=channels, captures=captures, taps=taps)
+
+    def _sweep_log(self, path: Path) -> Opened:
+        options = self.options
+        if options.slot_ms:
+            raise InputError(f"In {path}, each sweep is one slot.", "Drop `--slot-ms`.")
+        source = SweepLog(
+            path,
+            self._planned_channels(options.center_hz) or options.channels,
+            threshold_db=options.threshold_db or DEFAULT_THRESHOLD_DB,
+            floor_db=options.floor_db,
+        )
+        return Opened(source, channels=source.channels, share_read=source.share_read)
 
     def _trace(self, path: Path) -> Opened:
         channels = self._planned_channels(self.options.center_hz)
-        source = TraceSource(path, slot_ms=self.timing.plan.slot_ms)
-        return Opened(Selection(source, channels, str(path)) if channels else source)
+        trace = TraceSource(path, slot_ms=self.timing.plan.slot_ms)
+        source = Selection(trace, channels, str(path)) if channels else trace
+        return Opened(source, channels=channels, share_read=trace.share_read)
 
     def _simulated(self, name: str) -> Opened:
         scenario, options, plan = load_scenario(name), self.options, self.timing.plan
@@ -134,9 +224,9 @@ class Opener:
         channels = table.resolve(options.center_hz)
         simulation = Simulation(scenario, options.seed or 0, channels, slot_ms)
         if not options.iq:
-            return Opened(SimSource(simulation), simulation=simulation)
+            return Opened(SimSource(simulation), simulation=simulation, channels=channels)
 
         rate_hz = plan.sample_rate_hz
         iq = simulation.iq(tune(channels, rate_hz) if rate_hz else simulation.narrowest_capture())
-        source = WithTruth(self._detect(iq, channels, slot_ms, read_ahead=False), simulation)
-        return Opened(source, iq, simulation)
+        opened = self._detected(iq, channels, slot_ms)
+        return replace(opened, source=WithTruth(opened.source, simulation), simulation=simulation)

@@ -1,13 +1,14 @@
 """Occupancy from any source of IQ samples, through the energy detector."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import TypeAlias
 
 from lullwatch_device.channels import Channels
 from lullwatch_device.sensing.detector import Detector
-from lullwatch_device.sources.base import Block, IqSource, Samples
+from lullwatch_device.sources.base import Block, Capture, IqSource, Samples
 from lullwatch_models.occupancy import Band, SensingErrors, unknown_cells
 
 READ_AHEAD_S = 2.0  # As much as the floor's shape remembers.
@@ -15,6 +16,9 @@ READ_AHEAD_BYTES = 32 * 2**20  # Bounds the memory at high rates.
 MIN_NOISE_LSB = 1.0  # Below this, quantisation hides weak signals and distorts the noise.
 
 log = logging.getLogger(__name__)
+
+SampleTap: TypeAlias = Callable[[Capture, Samples], None]
+"""Sees each run of samples just before the detector does, and may keep no view of it."""
 
 
 class DetectedSource:
@@ -33,6 +37,7 @@ class DetectedSource:
         hang_ms: float = 0.0,
         false_alarm_rate: float = 1e-4,
         read_ahead: bool = False,
+        taps: Sequence[SampleTap] = (),
     ) -> None:
         self._detector = Detector(
             iq.capture,
@@ -44,6 +49,7 @@ class DetectedSource:
         self._iq = iq
         self._band = Band(channels.centers_hz, slot_ms, SensingErrors(false_alarm_rate))
         self._read_ahead = read_ahead
+        self._taps = taps
         self._watch_gain = iq.capture.format.dtype.kind != "f"
 
     @property
@@ -64,6 +70,8 @@ class DetectedSource:
                 nothing = unknown_cells(0, len(self._band.channels_hz))
                 yield Block(next_slot, nothing, origin_s=run.origin_s, fault=run.fault)
                 continue
+            for tap in self._taps:
+                tap(self._iq.capture, run)
             for slots in self._detector.feed(run):
                 self._warn_of_low_gain()
                 yield Block(next_slot, slots.cells, slots.status, origin_s=run.origin_s)

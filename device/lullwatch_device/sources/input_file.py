@@ -2,6 +2,7 @@
 
 import stat
 from pathlib import Path
+from typing import BinaryIO
 
 from lullwatch_models.errors import InputError
 
@@ -19,6 +20,13 @@ def checked_size(path: Path) -> int | None:
     if info.st_size == 0:
         raise InputError(f"{path} is empty.", "Record or copy it again.")
     return info.st_size
+
+
+def open_binary(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 def unreadable(path: Path, error: OSError) -> InputError:

@@ -27,6 +27,7 @@ class TraceSource:
 
     def __init__(self, path: Path, *, slot_ms: float | None = None) -> None:
         self._text = TextFile(path)
+        self.share_read = self._text.share_read
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             header = read_header(self._text)

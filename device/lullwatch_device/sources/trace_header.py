@@ -61,8 +61,9 @@ def read_header(text: TextFile) -> Header:
         )
     where = f" in its first {MAX_PREAMBLE_CHARS:,} characters" if lines else ""
     raise InputError(
-        f"{text.path} is not a trace: no line{where} starts with the column {TIME_COLUMN}.",
-        f"A trace is CSV, saved as UTF-8, with a header such as {_EXAMPLE}.",
+        f"{text.path} is not a trace: no line{where} starts with the column {TIME_COLUMN}. "
+        "Nor is it a sweep log, whose rows start with a date and a time.",
+        f"Save it as UTF-8 CSV. A trace has a header such as {_EXAMPLE}.",
     )
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from lullwatch_device.sources.base import Capture, SampleFormat
-from lullwatch_device.sources.iq_file import BLOCK_SAMPLES, IqFile
+from lullwatch_device.sources.iq_file import IqFile
+from lullwatch_device.sources.stored_iq import BLOCK_SAMPLES
 from lullwatch_models.errors import InputError
 
 
@@ -36,6 +37,10 @@ def test_each_format_streams_back_what_was_stored(tmp_path, format):
         ("acurite_5n1_433.92M_250k (copy).cu8", 433_920_000, 250_000),
         ("roof-446.1MHz-2.4Msps.cs16", 446_100_000, 2_400_000),
         ("ec3k_250k.cu8", 0, 250_000),
+        ("gqrx_20230806_151838_428000000_200000_fc.raw", 428_000_000, 200_000),
+        ("RTL-SDR-20240105_101500-433_920MHz-1MSps-1MHz.complex16s", 433_920_000, 1_000_000),
+        ("HackRF-2_405GHz-2_500MSps-1_750MHz.complex", 2_405_000_000, 2_500_000),
+        ("RTL-SDR-868,3MHz-250KSps-250KHz.complex16u", 868_300_000, 250_000),
     ],
 )
 def test_the_name_gives_the_tuning(tmp_path, name, center_hz, rate_hz):

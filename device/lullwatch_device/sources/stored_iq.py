@@ -1,0 +1,136 @@
+"""Streams samples out of an open file, whatever container they lie in."""
+
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lullwatch_device.sources.base import Capture, SampleFormat, Samples
+from lullwatch_models.errors import InputError
+
+BLOCK_SAMPLES = 1 << 16  # Hides the cost of a call, and still fits a Pi's cache.
+SAMPLE_RATES_HZ = (1, 1_000_000_000)
+
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+
+_FORMATS = {"u1": SampleFormat.CU8, "i1": SampleFormat.CS8, "i2": SampleFormat.CS16}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How I and Q are stored, and the nearest format that the detector takes."""
+
+    dtype: np.dtype[Any]
+    sample_bytes: int
+    """Less than two of `dtype` only for WAV's packed 24 bits."""
+
+    @classmethod
+    def of(cls, dtype: DTypeLike) -> Self:
+        return cls(np.dtype(dtype), 2 * np.dtype(dtype).itemsize)
+
+    @property
+    def format(self) -> SampleFormat:
+        return _FORMATS.get(self.dtype.str[1:].replace("u2", "i2"), SampleFormat.CF32)
+
+    def decode(self, data: bytes) -> NDArray[Any]:
+        """`(samples, 2)`. A recorder that was killed may leave part of a sample, which is cut."""
+        count = 2 * (len(data) // self.sample_bytes)
+        size, packed = self.dtype.itemsize, self.sample_bytes // 2
+        if packed < size:
+            padded = np.zeros((count, size), np.uint8)
+            padded[:, -packed:] = np.frombuffer(data, np.uint8, count * packed).reshape(-1, packed)
+            data = padded.tobytes()
+        values = np.frombuffer(data, self.dtype, count).reshape(-1, 2)
+        half_range = 2.0 ** (8 * size - 1)
+        if self.dtype.kind == "u" and size > 1:
+            values = values - half_range
+        if self.dtype.kind != "f" and size > 2:
+            values = values / half_range
+        with np.errstate(all="ignore"):  # A float file may hold anything.
+            return values.astype(self.format.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Samples that follow one another both in the file and in time."""
+
+    first_byte: int
+    first_sample: int
+    count: int | None
+    """None is up to the end of a stream."""
+
+
+class StoredIq:
+    """An `IqSource` that owns `file`. If the centre is 0 Hz, channels are offsets."""
+
+    delay_s = None
+
+    def __init__(
+        self,
+        name: str,
+        file: IO[bytes],
+        capture: Capture,
+        encoding: Encoding,
+        stretches: Sequence[Stretch],
+    ) -> None:
+        self.capture = capture
+        last = stretches[-1]
+        end_sample = None if last.count is None else last.first_sample + last.count
+        self.duration_s = None if end_sample is None else end_sample / capture.sample_rate_hz
+        self._name = name
+        self._file = file
+        self._encoding = encoding
+        self._stretches = stretches
+
+    def samples(self) -> Iterator[Samples]:
+        try:
+            for stretch in self._stretches:
+                yield from self._read(stretch)
+        except READ_ERRORS as error:
+            raise damaged(self._name, error) from error
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _read(self, stretch: Stretch) -> Iterator[Samples]:
+        if stretch.count is not None and not self._file.closed:
+            self._file.seek(stretch.first_byte)
+        done = 0
+        while not self._file.closed:
+            left = BLOCK_SAMPLES if stretch.count is None else stretch.count - done
+            data = self._file.read(min(left, BLOCK_SAMPLES) * self._encoding.sample_bytes)
+            if len(data) < self._encoding.sample_bytes:
+                break
+            iq = self._encoding.decode(data)
+            yield Samples(stretch.first_sample + done, iq)
+            done += len(iq)
+        if stretch.count is None and not done and not self._file.closed:
+            raise InputError(f"No samples came from {self._name}.", "Check what feeds it.")
+
+
+def whole_samples(name: object, size_bytes: int, encoding: Encoding) -> int:
+    if size_bytes < encoding.sample_bytes:
+        raise InputError(f"{name} is shorter than one sample.", "Record or copy it again.")
+    return size_bytes // encoding.sample_bytes
+
+
+def checked_rate(name: object, rate_hz: float | None, fix: str = "Give it with --rate.") -> int:
+    if rate_hz is None:
+        raise InputError(f"The sample rate of {name} is unknown.", fix)
+    if not SAMPLE_RATES_HZ[0] <= rate_hz <= SAMPLE_RATES_HZ[1]:
+        raise InputError(
+            f"{name} can't have a sample rate of {rate_hz:.10g} Hz.",
+            "Give its true rate with --rate.",
+        )
+    return round(rate_hz)
+
+
+def damaged(name: object, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")
+    return InputError(f"{name} can't be read: {cause}.", "Check its disk, or copy it again.")
