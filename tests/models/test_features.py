@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lullwatch_models.belief import Belief
 from lullwatch_models.features import echo
 from lullwatch_models.features.beats import Beats
-from lullwatch_models.features.belief import Belief
 from lullwatch_models.features.default import INPUTS, DefaultFeatures
 from lullwatch_models.horizon import MAX_FRAME_SLOTS, MAX_LEAD_SLOTS, Horizon
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, SensingErrors

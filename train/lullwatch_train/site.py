@@ -27,6 +27,7 @@ FULL_RATE_HITS = 5000
 """With fewer hit frames than this to learn from, the rate is lower, and the nets change less."""
 OTHER_LEAD_SLOTS = 60
 """A bundle made from files must also serve a dongle and rtl_tcp, which need longer leads."""
+LEAST_VARIANT_CHANNELS = 10
 MOST_VARIANT_CELLS = 4_000_000
 MOST_VARIANT_SLOTS = 250_000
 """The variants only keep the nets from forgetting, and a few minutes do for that."""
@@ -97,8 +98,17 @@ def _examples(
 
 
 def _opening(recording: Recording) -> Recording:
-    most_slots = min(MOST_VARIANT_CELLS // recording.cells.shape[1], MOST_VARIANT_SLOTS)
-    return recording.until(min(split.training_slots(recording), most_slots))
+    """From the training part. Few channels are repeated, each copy against another frame grid."""
+    channels = recording.cells.shape[1]
+    copies = max(LEAST_VARIANT_CHANNELS // channels, 1)
+    most_slots = min(MOST_VARIANT_CELLS // (channels * copies), MOST_VARIANT_SLOTS)
+    slots = min(split.training_slots(recording) - copies, most_slots)
+    cells, labels = (
+        np.hstack([values[shift : shift + slots] for shift in range(copies)])
+        for values in (recording.cells, recording.labels)
+    )
+    band = replace(recording.band, channels_hz=recording.band.channels_hz * copies)
+    return Recording(band, cells, recording.status[:slots], labels)
 
 
 def _counted(inputs: Iterable[Floats], advance: Advance) -> Iterator[Floats]:

@@ -112,7 +112,16 @@ _KINDS: dict[Callable[[Generator], Emitter], float] = {
 }
 
 
+def _network(rng: Generator) -> list[Emitter]:
+    """Nodes that share one schedule, and use their turn only when they have something to send."""
+    period, length = round(_log_uniform(rng, 60, 1500)), _log_uniform(rng, 0.7, 4)
+    nodes = rng.integers(1, 7)
+    return [Periodic(period, length, skip=rng.uniform(0.05, 0.97)) for _ in range(nodes)]
+
+
 def _channel(rng: Generator, duration_s: float) -> list[Emitter]:
+    if rng.random() < 0.12:
+        return [spell for node in _network(rng) for spell in _spells(rng, node, duration_s)]
     count = rng.choice(5, p=[0.03, 0.42, 0.28, 0.19, 0.08])
     kinds = rng.choice(len(_KINDS), count, p=list(_KINDS.values()))
     emitters = [list(_KINDS)[kind](rng) for kind in kinds]
@@ -132,13 +141,14 @@ def _spells(rng: Generator, emitter: Emitter, duration_s: float) -> list[Emitter
 
 
 def _slow_channel(rng: Generator) -> list[Emitter]:
+    most_skipped = 0.15 if rng.random() < 0.7 else 0.7
     sensors: list[Emitter] = [
         Periodic(
             rng.uniform(3000, 65_000),
-            _log_uniform(rng, 3, 500),
+            _log_uniform(rng, 1, 500),
             jitter_ms=rng.uniform(0, 2),
             wander_ms=rng.uniform(0, 2),
-            skip=rng.uniform(0, 0.15),
+            skip=rng.uniform(0, most_skipped),
         )
         for _ in range(rng.integers(1, 9))
     ]

@@ -17,8 +17,9 @@ from lullwatch_models.occupancy import Band, Flags, Floats, Ints
 
 REVIEW_FRAMES = 16
 """The policy learns once in this many frames, and so can work on as many at a time."""
-WAIT_BELOW = 0.5
-"""Advise WAIT when the frame is less likely than this to start idle."""
+WAIT_BELOW = 0.2
+TR_FROM = 0.5
+"""In P(the frame starts idle). Between the two it is worth the radio's own check, so it gets TS."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,17 @@ class Advisor:
             return []
         nows = self.horizon.due(block.first_slot, block.end_slot)
         visible, statuses = self._sight.look(block.first_slot, block.cells, block.status, nows)
-        forecast = self.forecaster.advance(block.cells).stacked()
+        said = self.forecaster.advance(block.cells)
+        forecast = said.stacked()
         self.referee.hear(block.cells)
 
         advice: list[Advice] = []
         while len(advice) < len(nows):
             rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
-            batch = self._decide(nows[rows], forecast[:, rows], visible[rows], statuses[rows])
+            wants_tr = None if said.wants_tr is None else said.wants_tr[rows]
+            batch = self._decide(
+                nows[rows], forecast[:, rows], wants_tr, visible[rows], statuses[rows]
+            )
             self.referee.note(batch, forecast[:, rows])
             advice += batch
             self._frames += len(batch)
@@ -71,10 +76,15 @@ class Advisor:
         return advice
 
     def _decide(
-        self, nows: Ints, forecast: Floats, visible: Flags, statuses: list[Status]
+        self,
+        nows: Ints,
+        forecast: Floats,
+        wants_tr: Flags | None,
+        visible: Flags,
+        statuses: list[Status],
     ) -> list[Advice]:
         score = self.referee.self_score
-        fallback = score.losing & self._fall_back
+        fallback = score.losing & (self._fall_back and wants_tr is None)
         forecast = np.where(fallback, score.baseline[:, None], forecast)
         starts = nows + self.horizon.lead_slots
         usable = visible & (starts[:, None] >= self._free_from_slot)
@@ -91,14 +101,17 @@ class Advisor:
             if not visible[row, channel]:
                 advice.append(Advice(slot, Status.STALE))
                 continue
-            mode = self._mode(risk, starts_idle) if usable[row, channel] else Mode.WAIT
+            wanted = None if wants_tr is None else bool(wants_tr[row, channel])
+            mode = self._mode(risk, starts_idle, wanted) if usable[row, channel] else Mode.WAIT
             idle_ms, fell_back = idle_slots * self.band.slot_ms, bool(fallback[channel])
             advice.append(
                 Advice(slot, status, mode, channel, best, risk, idle_ms, fell_back, forecast[row])
             )
         return advice
 
-    def _mode(self, risk: float, starts_idle: float) -> Mode:
+    def _mode(self, risk: float, starts_idle: float, wants_tr: bool | None) -> Mode:
+        if wants_tr is not None:
+            return Mode.TR if wants_tr else Mode.TS
         if starts_idle < WAIT_BELOW:
             return Mode.WAIT
-        return Mode.TR if risk < self.referee.budget.limit else Mode.TS
+        return Mode.TR if starts_idle >= TR_FROM and risk < self.referee.budget.limit else Mode.TS

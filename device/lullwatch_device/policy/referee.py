@@ -1,31 +1,33 @@
 """Keeps forecasts until their frames have been heard, then lets the policy learn from them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from lullwatch_device.advice import Advice, Mode
-from lullwatch_device.policy.budget import Budget
+from lullwatch_device.policy.budget import Budget, Results
 from lullwatch_device.policy.self_score import SelfScore
-from lullwatch_models.horizon import Horizon, Outcomes, outcomes
-from lullwatch_models.occupancy import BUSY, UNKNOWN, Band, Cells, Floats, Ints, unknown_cells
+from lullwatch_models.belief import Belief, frame_beliefs
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import Band, Cells, Floats, unknown_cells
+from lullwatch_models.ring import EVERY_CHANNEL
 
 
 class Referee:
     def __init__(self, band: Band, horizon: Horizon, collision_budget: float) -> None:
-        channels, self._errors = len(band.channels_hz), band.errors
+        channels = len(band.channels_hz)
+        self.budget = Budget(collision_budget)
+        self.self_score = SelfScore(channels, horizon.frame_slots)
         self._frame_slots = horizon.frame_slots
-        self._false_alarm_share = 1 - (1 - self._errors.false_alarm_rate) ** (self._frame_slots - 1)
-        self.budget = Budget(collision_budget, self._false_alarm_share)
-        self.self_score = SelfScore(channels, self._frame_slots)
-        self._first_slot = 0
-        self._cells = [unknown_cells(0, channels)]
+        self._errors = band.errors
+        self._belief = Belief(channels, band.errors)
+        self._judged_slots = 0
+        self._unjudged = [unknown_cells(1, channels)]  # From the last slot that was judged.
         self._advice: list[Advice] = []
         self._forecasts = [np.empty((3, 0, channels), dtype=np.float32)]
 
     def hear(self, cells: Cells) -> None:
-        self._cells.append(cells)
+        self._unjudged.append(cells)
 
     def note(self, advice: Sequence[Advice], forecast: Floats) -> None:
         """`forecast` is the forecaster's own, stacked, whether or not the advice used it."""
@@ -33,45 +35,38 @@ class Referee:
         self._forecasts.append(forecast)
 
     def review(self, now: int) -> None:
-        """Scores each frame that ended, with the slot after it, in the first `now` slots."""
-        ripe = sum(advice.slot + self._frame_slots < now for advice in self._advice)
-        if not ripe:
-            return
-        cells, forecast = np.concatenate(self._cells), np.concatenate(self._forecasts, axis=1)
-        advice, self._advice = self._advice[:ripe], self._advice[ripe:]
-        starts = np.array([one.slot for one in advice]) - self._first_slot
-        self._cells, self._first_slot = [cells[starts[-1] :]], advice[-1].slot
-        self._forecasts = [forecast[:, ripe:]]
+        """Scores the frames that the first `now` slots have settled."""
+        cells, count = np.concatenate(self._unjudged), now - 1 - self._judged_slots
+        self._belief.learn(cells[: count + 2].T, self._judged_slots, EVERY_CHANNEL)
+        self._unjudged, self._judged_slots = [cells[count:]], now - 1
 
-        seen = self._outcomes(cells, starts)
-        hit = (seen.hit - self._false_alarm_share) / (1 - self._false_alarm_share)
-        self.self_score.learn(forecast[0, :ripe], seen, hit)
+        ripe = sum(advice.slot + self._frame_slots < self._judged_slots for advice in self._advice)
+        if ripe:
+            forecast = np.concatenate(self._forecasts, axis=1)
+            self._score(self._advice[:ripe], forecast)
+            self._advice, self._forecasts = self._advice[ripe:], [forecast[:, ripe:]]
+
+    def _score(self, advice: Sequence[Advice], forecast: Floats) -> None:
+        """`forecast` goes on for at least one frame after `advice`."""
+        first, end = advice[0].slot, advice[-1].slot + self._frame_slots
+        past = self._belief.span(first, end + 1, EVERY_CHANNEL)
+        seen = frame_beliefs(past[:, :, :-1], self._frame_slots, stride=self._frame_slots)
+        self.self_score.learn(forecast[0, : len(advice)].T, seen)
 
         sent = [(row, one) for row, one in enumerate(advice) if one.mode != Mode.WAIT]
         rows = np.array([row for row, _ in sent], dtype=np.intp)
-        chosen = rows, np.array([one.channel for _, one in sent], dtype=np.intp)
+        chosen = np.array([one.channel for _, one in sent], dtype=np.intp), rows
         risk = np.array([one.risk for _, one in sent], dtype=np.float32)
         was_tr = np.array([one.mode == Mode.TR for _, one in sent], dtype=np.bool_)
 
-        after = cells[starts + self._frame_slots][chosen]
-        blind = ~seen.heard[chosen] & ~seen.starts_busy[chosen] & (after != UNKNOWN)
-        stand_in = risk + self._surprise(after, starts_idle=forecast[1, 1:][chosen])
-        told, outcome = seen.scorable[chosen] | blind, np.where(blind, stand_in, hit[chosen])
-        self.budget.learn(risk[told], outcome[told], blind[told], was_tr[told], frames=ripe)
-
-    def _outcomes(self, cells: Cells, starts: Ints) -> Outcomes:
-        seen = outcomes(cells, starts, self._frame_slots)
-        if not self._errors.miss_rate:
-            return seen
-        # One idle reading between two busy ones is a miss, not a frame that began idle.
-        missed = (cells[starts - 1] == BUSY) & (cells[starts + 1] == BUSY)
-        return replace(
-            seen, starts_idle=seen.starts_idle & ~missed, starts_busy=seen.starts_busy | missed
-        )
-
-    def _surprise(self, after: Cells, starts_idle: Floats) -> Floats:
-        """A radio in TR is deaf, but a burst that nobody foresaw may show in the next slot."""
+        # A radio in TR is deaf, but a burst that nobody foresaw may still be on in the next slot.
+        next_busy, next_heard = past[:, :, self._frame_slots :: self._frame_slots]
         false_alarm, miss = self._errors.false_alarm_rate, self._errors.miss_rate
-        busy = ((after == BUSY) - false_alarm) / (1 - miss - false_alarm)
-        surprise: Floats = busy - (1 - starts_idle)
-        return surprise
+        foreseen = 1 - forecast[1, 1:].T[chosen]
+        surprise = (next_busy[chosen] - false_alarm) / (1 - miss - false_alarm) - foreseen
+
+        heard = seen.scorable[chosen] > 0.5
+        blind = ~heard & (seen.starts_busy[chosen] < 0.5) & (next_heard[chosen] > 0)
+        told, hit = heard | blind, np.where(blind, risk + surprise, seen.hit[chosen])
+        results = Results(risk[told], was_tr[told], blind[told], hit[told], next_busy[chosen][told])
+        self.budget.learn(results, frames=len(advice))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lullwatch_models.baselines import steady_forecast
-from lullwatch_models.horizon import Outcomes
+from lullwatch_models.belief import FrameBeliefs
 from lullwatch_models.occupancy import Floats
 
 DUTY_MEMORY_FRAMES = 256
@@ -32,21 +32,22 @@ class SelfScore:
         nets, duty = self._scores[:2].sum(axis=1)
         return float(1 - nets / duty) if duty > LEAST_LOSS else None
 
-    def learn(self, risk: Floats, seen: Outcomes, hit: Floats) -> None:
-        """Takes the nets' `(frames, channels)` for frames now seen, and the unbiased `hit`."""
-        scorable = seen.scorable
-        ours, theirs = scorable * (risk - hit) ** 2, scorable * (self.baseline[0] - hit) ** 2
-        self._scores *= np.exp(-len(risk) / SCORE_MEMORY_FRAMES)
-        self._scores += np.array([ours, theirs, (ours - theirs) ** 2]).sum(axis=1)
+    def learn(self, risk: Floats, seen: FrameBeliefs) -> None:
+        """Takes the nets' `(channels, frames)` for frames that have now been seen."""
+        frames, scorable, hit = risk.shape[1], seen.scorable, seen.hit
+        ours = scorable * (risk - hit) ** 2
+        theirs = scorable * (self.baseline[0, :, None] - hit) ** 2
+        self._scores *= np.exp(-frames / SCORE_MEMORY_FRAMES)
+        self._scores += np.array([ours, theirs, (ours - theirs) ** 2]).sum(axis=2)
         nets, duty, squares = self._scores
         luck = np.maximum(LOSING_SIGMAS * np.sqrt(squares), LEAST_LOSS)
         self.losing = nets - duty > np.where(self.losing, 0, np.maximum(-LOSING_SKILL * duty, luck))
 
-        self._counts *= np.exp(-len(risk) / DUTY_MEMORY_FRAMES)
-        started = seen.starts_busy | seen.starts_idle
-        self._counts += np.array([scorable * hit, scorable, seen.starts_busy, started]).sum(axis=1)
+        self._counts *= np.exp(-frames / DUTY_MEMORY_FRAMES)
+        counts = [scorable * hit, scorable, seen.starts_busy, seen.start_heard]
+        self._counts += np.array(counts).sum(axis=2)
         self.baseline = self._baseline()
 
     def _baseline(self) -> Floats:
-        risk, starts_busy = (self._counts[::2].clip(min=0) + 0.2) / (self._counts[1::2] + 1)
+        risk, starts_busy = (self._counts[::2] + 0.2) / (self._counts[1::2] + 1)
         return steady_forecast(risk, 1 - starts_busy, self._frame_slots).stacked()

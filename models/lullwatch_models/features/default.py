@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lullwatch_models.belief import Belief, frame_beliefs
 from lullwatch_models.features import echo, outlook, recency, tables
 from lullwatch_models.features.beats import Beats
-from lullwatch_models.features.belief import Belief
 from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon, slots_until
 from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, Ints, SensingErrors
 from lullwatch_models.ring import EVERY_CHANNEL, Ring
@@ -137,14 +137,10 @@ class DefaultFeatures:
     def _learn_frames(self, end: int, channels: slice) -> None:
         frame_slots = self._horizon.frame_slots
         contexts, past = self._examples(end, frame_slots, channels)
-        starts_busy, start_heard = past[:, :, :LESSON_SLOTS:EXAMPLE_STRIDE]
-        sums = past.cumsum(axis=2)
-        rest = sums[:, :, frame_slots - 1 :] - sums[:, :, :LESSON_SLOTS]
-        busy, heard = rest[:, :, ::EXAMPLE_STRIDE]
-        scorable = (start_heard - starts_busy) * (heard == frame_slots - 1)
+        seen = frame_beliefs(past, frame_slots, EXAMPLE_STRIDE)
         for target, values, weights in (
-            (self._hit, np.minimum(busy, 1), scorable),
-            (self._start, starts_busy, start_heard),
+            (self._hit, seen.hit, seen.scorable),
+            (self._start, seen.starts_busy, seen.start_heard),
         ):
             target.tables.learn(contexts[target.rows], values, weights, LESSON_SLOTS, channels)
 

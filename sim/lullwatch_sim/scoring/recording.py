@@ -30,10 +30,6 @@ class Recording:
     def duration_s(self) -> float:
         return len(self.cells) * self.band.slot_ms / 1000
 
-    def until(self, slot: int) -> "Recording":
-        truth = None if self.truth is None else self.truth[:slot]
-        return Recording(self.band, self.cells[:slot], self.status[:slot], truth)
-
     def blocks(self, slots: int) -> Iterator[Block]:
         for first in range(0, len(self.cells), slots):
             yield Block(

@@ -99,7 +99,7 @@ class TestMode:
         assert {one.mode for one in advice} == {Mode.TS}
 
     def test_a_frame_that_will_probably_start_busy_gets_wait_and_still_a_risk(self):
-        advice = Bench(1, lambda _: 0.25, lambda _: 0.4).feed(10)[0]
+        advice = Bench(1, lambda _: 0.25, lambda _: 0.1).feed(10)[0]
         assert (advice.mode, advice.status, advice.risk) == (Mode.WAIT, Status.OK, 0.25)
 
 

@@ -1,5 +1,7 @@
 """What was probably on the air, given how often the sensor misreads."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Floats, SensingErrors
@@ -43,3 +45,25 @@ class Belief:
     def span(self, first: int, end: int, channels: slice) -> Floats:
         """`(2, channels, slots)`: the chance that a slot was busy, and 1 if it was heard."""
         return self._history.span(first, end, channels)
+
+
+@dataclass(frozen=True)
+class FrameBeliefs:
+    """Chances, each shaped `(channels, frames)`."""
+
+    start_heard: Floats
+    starts_busy: Floats
+    scorable: Floats
+    """The frame began idle, and was heard whole."""
+    hit: Floats
+    """Some slot after the first was busy."""
+
+
+def frame_beliefs(past: Floats, frame_slots: int, stride: int) -> FrameBeliefs:
+    """About the frames that begin at every `stride` slots of a `Belief.span`, and end inside it."""
+    starts = np.s_[:, :, : past.shape[2] - frame_slots + 1 : stride]
+    starts_busy, start_heard = past[starts]
+    sums = past.cumsum(axis=2)
+    busy, heard = sums[:, :, frame_slots - 1 :: stride] - sums[starts]
+    scorable = (start_heard - starts_busy) * (heard == frame_slots - 1)
+    return FrameBeliefs(start_heard, starts_busy, scorable, np.minimum(busy, 1))
