@@ -12,9 +12,11 @@ from lullwatch_models.errors import InputError, LullwatchError
 COMMANDS = {
     "demo": "Watch the whole chain work on a simulated band.",
     "agent": "Listen to a source, and advise a radio frame by frame.",
-    "record": "Save what a source hears as a trace.",
+    "survey": "Rank a band's channels, and say how predictable they are.",
+    "record": "Save what a source hears: as a trace, or as SigMF.",
     "eval": "Score the forecasts on a source, beside the baselines.",
     "train": "Fit both nets to your recordings, and write a bundle.",
+    "reproduce": "Redo the experiments of the NN-AMS and CSIT papers, and test their claims.",
     "inspect": "Describe a bundle.",
     "plan": "Print a preset plan to edit.",
 }

@@ -5,16 +5,20 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lullwatch_device.plan import Plan
 from lullwatch_device.sources.base import Block
 from lullwatch_device.sources.paced import ended, paced
 from lullwatch_device.timing import ANY_TIMING, Timing
 from lullwatch_host.options import ListenOptions
-from lullwatch_host.sources import Opened, Opener
+from lullwatch_host.sources import STANDARD_INPUT, Opened, Opener
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.manifest import Validity
 from lullwatch_models.occupancy import Band
+
+if TYPE_CHECKING:
+    from lullwatch_host.views.progress import Bars
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,16 @@ class Listening:
     @property
     def short_name(self) -> str:
         """Without its folders, which are nobody else's business once a file is shared."""
+        if self.name == STANDARD_INPUT:
+            return "standard input"
         return Path(self.name).name if "://" not in self.name else self.name.partition(":")[0]
+
+    @property
+    def inputs(self) -> list[str | Path]:
+        """Every file that may be in use, and so must not be written to."""
+        scenario = self.name.partition(":")[2] if self.opened.simulation else ""
+        names = (self.name, scenario, self.options.plan, *self.opened.files)
+        return [name for name in names if name]
 
     def bounded_s(self, live_s: float | None) -> float | None:
         """How long to listen in a command that must finish. None is to the source's end."""
@@ -61,6 +74,12 @@ class Listening:
             short_ms = self.timing.live_lead_ms(0) - self.horizon.lead_slots * slot_ms
             blocks = paced(blocks, slot_ms, self.horizon, max(short_ms, 0) / 1000)
         return blocks
+
+    def watched(self, bar: "Bars", stage: str, duration_s: float | None) -> Iterator[Block]:
+        """The blocks, with a progress bar."""
+        ends_s = [one for one in (duration_s, self.opened.source.duration_s) if one]
+        blocks, total_s = self.blocks(duration_s), min(ends_s, default=None)
+        return bar.over(stage, blocks, self.band.slot_ms, total_s, self.opened.share_read)
 
 
 @contextmanager

@@ -55,6 +55,8 @@ class Opened:
     """Append to it to see the samples too."""
     share_read: Callable[[], float | None] | None = None
     """For a text file, whose duration is not known before its end."""
+    files: tuple[Path, ...] = ()
+    """What it reads, if that is more than the file named."""
 
     @property
     def delay_s(self) -> float | None:
@@ -180,7 +182,7 @@ class Opener:
         options, table = self.options, self.timing.plan.channels
         iq = SigmfFile(path, sample_rate_hz=options.sample_rate_hz, center_hz=options.center_hz)
         if len(iq.visits) == 1:
-            return self._recorded(iq)
+            return replace(self._recorded(iq), files=iq.paths)
         with ExitStack() as on_failure:
             on_failure.callback(iq.close)
             if options.center_hz is not None and not (table and table.around_center):
@@ -191,7 +193,7 @@ class Opener:
             source = Retuned(iq.visits, channels, self._detect, taps, iq.close)
             on_failure.pop_all()
         captures = tuple(dict.fromkeys(visit.iq.capture for visit in iq.visits))
-        return Opened(source, iq, channels=channels, captures=captures, taps=taps)
+        return Opened(source, iq, channels=channels, captures=captures, taps=taps, files=iq.paths)
 
     def _sweep_log(self, path: Path) -> Opened:
         options = self.options

@@ -56,6 +56,7 @@ class SigmfFile(StoredIq):
                 placed = [replace(one, center_hz=center_hz) for one in placed]
             self._files = files.pop_all()
 
+        self.paths = (_sibling(path, SIGMF_METADATA_EXT), Path(data.name)) if is_pair else (path,)
         self.visits: list[Visit] = []
         for hz, group in groupby(placed, key=lambda one: one.center_hz or 0):
             stretches = [one.stretch for one in group]

@@ -5,10 +5,10 @@ import time
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -31,12 +31,12 @@ _DATATYPES = {
 log = logging.getLogger(__name__)
 
 
-def data_path(meta_path: Path) -> Path:
+def _data_path(meta_path: Path) -> Path:
     return meta_path.with_suffix(sigmf.SIGMF_DATASET_EXT)
 
 
 class SigmfWriter:
-    """A context manager. It replaces both files, so the caller checks that it may.
+    """It replaces both files, so the caller checks that it may.
 
     A gap or a retune starts a new capture, whose `core:global_index` keeps its true time.
     """
@@ -46,7 +46,6 @@ class SigmfWriter:
         path: Path,
         capture: Capture,
         channels: Channels,
-        *,
         details: Mapping[str, str],
         duration_s: float | None = None,
     ) -> None:
@@ -65,25 +64,18 @@ class SigmfWriter:
         self._stored = 0
         self._bursts = array("q")
         self._described_at_s = -DESCRIBE_S
-        self._files = ExitStack()
         with self._disk_errors():
-            self._data = self._files.enter_context(data_path(path).open("wb"))
+            self._data = _data_path(path).open("wb")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
+        """With no samples it leaves no files, because an empty recording is not valid."""
         with self._disk_errors():
-            self._files.close()
+            self._data.close()
             if self._stored:
                 self._describe(self._annotations())
             else:
-                data_path(self._path).unlink()
+                _data_path(self._path).unlink()
                 self._path.unlink(missing_ok=True)
-
-    @property
-    def stored_samples(self) -> int:
-        return self._stored
 
     def write(self, capture: Capture, run: Samples) -> None:
         room = None if self._end_sample is None else max(self._end_sample - run.first_sample, 0)

@@ -63,7 +63,7 @@ def read_header(text: TextFile) -> Header:
     raise InputError(
         f"{text.path} is not a trace: no line{where} starts with the column {TIME_COLUMN}. "
         "Nor is it a sweep log, whose rows start with a date and a time.",
-        f"Save it as UTF-8 CSV. A trace has a header such as {_EXAMPLE}.",
+        f"Both are CSV, saved as UTF-8. A trace has a header such as {_EXAMPLE}.",
     )
 
 

@@ -1,21 +1,29 @@
 """`lullwatch record`."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from lullwatch_device.sources.base import Capture, Samples
 from lullwatch_device.sources.trace_writer import TraceWriter
 from lullwatch_host.files import check_output
 from lullwatch_host.listening import Listening, listen
 from lullwatch_host.options import Force, Json, ListenOptions, OutputPath, SourceName
 from lullwatch_host.sources import TRACE_SUFFIXES
 from lullwatch_host.stopping import Stopped, undisturbed
+from lullwatch_host.survey.runs import RunFinder, Runs
 from lullwatch_host.views.progress import bars
 from lullwatch_host.views.terminal import print_json
-from lullwatch_models.errors import InputError
-from lullwatch_models.occupancy import BUSY, UNKNOWN
+from lullwatch_models.errors import InputError, RunError
+from lullwatch_models.occupancy import BUSY, UNKNOWN, Cells
+
+SIGMF_META, SIGMF_DATA = ".sigmf-meta", ".sigmf-data"
+
+Write: TypeAlias = Callable[[Cells], None]
 
 
 def run(
@@ -27,25 +35,33 @@ def run(
     json: Json = False,
     options: ListenOptions = ListenOptions(),
 ) -> None:
-    """Save what a source hears as a trace: `.csv`, or `.csv.gz` to compress it.
+    """Save what a source hears: as a trace, or as SigMF.
 
-    A dongle is recorded until `--duration` or Ctrl-C.
+    A name ending in `.csv` or `.csv.gz` gives a trace. One ending in `.sigmf-meta` gives the IQ
+    samples, with the detected bursts as annotations. A dongle is recorded until `--duration` or
+    Ctrl-C.
     """
-    if output.suffix.lower() not in TRACE_SUFFIXES:
-        raise InputError(f"{output} is not named like a trace.", "End the name in .csv or .csv.gz.")
-    check_output(output, force, inputs=[source])
+    as_iq = output.suffix == SIGMF_META
+    if not as_iq and output.suffix.lower() not in TRACE_SUFFIXES:
+        raise InputError(
+            f"{output} is not named like a trace or a SigMF recording.",
+            f"End the name in .csv, .csv.gz or {SIGMF_META}.",
+        )
     slots, counts = 0, np.zeros(2, dtype=np.int64)
     with listen(source, options, read_ahead=True) as listening:
+        for path in [output, output.with_suffix(SIGMF_DATA)] if as_iq else [output]:
+            check_output(path, force, inputs=listening.inputs)
         band, duration_s = listening.band, listening.bounded_s(live_s=None)
-        total_s = duration_s or listening.opened.source.duration_s
-        writer = TraceWriter(output, band, metadata=trace_metadata(listening), overwrite=force)
-        with writer, suppress(Stopped), bars() as bar:
-            for block in bar.over("Recording", listening.blocks(duration_s), band.slot_ms, total_s):
+        writer = _iq(output, listening, duration_s) if as_iq else _trace(output, listening, force)
+        with suppress(Stopped), writer as write, bars() as bar:
+            for block in listening.watched(bar, "Recording", duration_s):
                 with undisturbed():
-                    writer.write(block.cells)
+                    write(block.cells)
                     slots = block.end_slot
                     counts += (block.cells == BUSY).sum(), (block.cells == UNKNOWN).sum()
 
+    if not output.exists():
+        raise RunError(f"No samples came, so {output} was not written.", "Check the receiver.")
     channels, recorded_s = len(band.channels_hz), slots * band.slot_ms / 1000
     busy, unknown = (counts / max(slots * channels, 1)).tolist()
     if json:
@@ -54,6 +70,45 @@ def run(
     else:
         shares = f"{busy:.1%} busy, {unknown:.1%} unknown"
         print(f"Wrote {output}: {recorded_s:g} s × {channels} channels, {shares}.")
+
+
+@contextmanager
+def _trace(path: Path, listening: Listening, force: bool) -> Iterator[Write]:
+    metadata = trace_metadata(listening)
+    with TraceWriter(path, listening.band, metadata=metadata, overwrite=force) as writer:
+        yield writer.write
+
+
+@contextmanager
+def _iq(path: Path, listening: Listening, duration_s: float | None) -> Iterator[Write]:
+    from lullwatch_device.sources.sigmf_writer import SigmfWriter
+
+    opened, slot_s = listening.opened, listening.band.slot_ms / 1000
+    if not opened.captures or not opened.channels:
+        raise InputError(
+            f"{listening.name} has no IQ samples to save as SigMF.",
+            "Add `--iq`." if opened.simulation else "End the output's name in .csv instead.",
+        )
+    details = trace_metadata(listening)
+    writer = SigmfWriter(path, opened.captures[0], opened.channels, details, duration_s)
+    finder = RunFinder(len(opened.channels))
+
+    def save(capture: Capture, run: Samples) -> None:
+        with undisturbed():
+            writer.write(capture, run)
+
+    def annotate(runs: Runs) -> None:
+        bursts = runs[runs.busy]
+        for channel, start, end in np.array([bursts.channel, bursts.start, bursts.end]).T.tolist():
+            writer.annotate(channel, start * slot_s, end * slot_s)
+
+    opened.taps.append(save)
+    try:
+        yield lambda cells: annotate(finder.feed(cells))
+    finally:
+        with undisturbed():
+            annotate(finder.finish())
+            writer.close()
 
 
 def trace_metadata(listening: Listening) -> dict[str, str]:

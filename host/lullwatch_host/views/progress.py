@@ -1,6 +1,6 @@
 """Progress bars on stderr. Off a terminal they stay silent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -19,12 +19,24 @@ class Bars:
         return partial(self._display.advance, self._display.add_task(stage, total=total))
 
     def over(
-        self, stage: str, blocks: Iterable[Block], slot_ms: float, duration_s: float | None
+        self,
+        stage: str,
+        blocks: Iterable[Block],
+        slot_ms: float,
+        duration_s: float | None,
+        share_read: Callable[[], float | None] | None = None,
     ) -> Iterator[Block]:
+        """`share_read` fills the bar for a file whose duration is not known before its end."""
         task = self._display.add_task(stage, total=duration_s)
         for block in blocks:
             done_s = block.end_slot * slot_ms / 1000
-            self._display.update(task, completed=done_s, description=f"{stage}: {done_s:.0f} s")
+            share = share_read() if share_read and not duration_s else None
+            self._display.update(
+                task,
+                completed=done_s,
+                total=done_s / share if share else None,
+                description=f"{stage}: {done_s:.0f} s",
+            )
             yield block
         self._display.remove_task(task)
 
