@@ -40,7 +40,9 @@ def load(path: Path, kind: type[T], what: str) -> T:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"{subject} is over {MAX_BYTES // 1024} KiB.", "Check the path.")
-        table = _lower_case(tomllib.loads(data.decode("utf-8-sig")), MAX_DEPTH)
+        # Text pasted from a web page has no-break spaces, which look right and are not TOML.
+        text = re.sub("\r\n?", "\n", data.decode("utf-8-sig")).replace("\xa0", " ")
+        table = _lower_case(tomllib.loads(text), MAX_DEPTH)
     except OSError as error:
         raise InputError(
             f"{subject} can't be read: {error.strerror}.", "Check the path."
@@ -55,13 +57,48 @@ def load(path: Path, kind: type[T], what: str) -> T:
             "Write each line as `key = value`, with a point for decimals and `#` before a comment.",
         ) from error
 
+    if not text.strip():
+        raise InputError(f"{subject} is empty.", "Save or copy it again.")
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace(" | null", "")
         problem = problem.replace("Object contains unknown field", "unknown key")
         problem = problem.replace("Object missing required field", "missing key")
-        raise InputError(f"{subject} has an error: {problem}.", _fix(problem, kind)) from error
+        where = f" in line {line}" if (line := _line_of(problem, text)) else ""
+        problem, fix = f"{subject} has an error{where}: {problem}.", _fix(problem, kind)
+        raise InputError(problem, fix) from error
+
+
+def _line_of(problem: str, text: str) -> int | None:
+    """The line of the key that msgspec blames, or the first line of the table that it blames.
+
+    tomllib keeps no positions, so the text is parsed again with its line's number in each key.
+    """
+    at, unknown = re.search("- at `(.*)`$", problem), re.match("unknown key `(.*?)`", problem)
+    steps = re.findall(r"\w+", at[1] if at else "") + ([unknown[1]] if unknown else [])
+    lines = enumerate(text.lower().split("\n"), start=1)
+    numbered = "\n".join(re.sub(r"(?<=\w)(?=[ \t]*=)", f"--{n}", line) for n, line in lines)
+    try:
+        value: Any = tomllib.loads(numbered)
+    except ValueError:
+        return None
+    line = None
+    for step in steps:
+        table = dict(enumerate(value)) if isinstance(value, list) else value
+        keys = table if isinstance(table, dict) else ()
+        key = next((key for key in keys if str(key).partition("--")[0] == step), None)
+        if key is None:
+            break
+        value, line = table[key], _line_in(key) or line
+    if steps and isinstance(value, dict):
+        line = next(filter(None, map(_line_in, value)), line)
+    return line
+
+
+def _line_in(key: object) -> int | None:
+    found = re.search(r"--(\d+)$", str(key))
+    return int(found[1]) if found else None
 
 
 def _lower_case(value: Any, depth: int) -> Any:

@@ -72,7 +72,7 @@ def test_a_plan_as_people_type_it_equals_the_clean_one(tmp_path, text):
         (CLEAN.replace("= 8", "= 5000"), "<= 1024"),
         (CLEAN.replace("count = 8", ""), "`count`"),
         ("[channels]\nhz = [433e6, 433e6]\nwidth_hz = 1000", "twice"),
-        ("", r"no `\[channels\]`"),
+        ("ppm = 1", r"no `\[channels\]`"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         pytest.param("x = " + "[" * 50_000, "nests", id="deep"),
         pytest.param("#" * 300_000, "256 KiB", id="large"),

@@ -83,9 +83,9 @@ class SigmfWriter:
         if not len(iq):
             return
         with self._disk_errors():
+            self._data.write(iq.tobytes())
             if self._follows != (capture, run.first_sample):
                 self._start_capture(capture, run)
-            self._data.write(iq.tobytes())
         self._stored += len(iq)
         self._follows = capture, run.first_sample + len(iq)
 
@@ -110,6 +110,7 @@ class SigmfWriter:
             entry[sigmf.DATETIME_KEY] = began.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         self._captures.append(entry)
         if time.monotonic() - self._described_at_s >= DESCRIBE_S:
+            self._data.flush()
             self._describe([])
 
     def _stored_index(self, sample: int) -> int:

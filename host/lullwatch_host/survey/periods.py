@@ -23,6 +23,8 @@ OCTAVE_BINS = 4096  # Resolves a lag to 0.025%, finer than a cheap crystal holds
 PEAK_BINS = (1, 2, 3, 5, 9, 17, 33, 65, 129, 257)
 MAX_TOLERANCE = 1 / 6  # Of the period. Looser timing than this is no beat.
 PACKET_GAP = 1 / 128  # Of the period. Bursts closer than this are parts of one transmission.
+TRAIN_GAP = 16  # Periods of silence that end a train of pulses.
+LEAST_COVER = 0.01  # Of the time. What beats for less is the coding inside a rare packet.
 MAX_PERIODS = 8
 MAX_TRIES = 8  # Peaks of one width that may fail the third beat before an octave is given up.
 FUNDAMENTAL_SHARE = 0.5  # A period has at least as many intervals as its harmonic, give or take.
@@ -83,7 +85,8 @@ def find_beats(bursts: Bursts, known: list[Beat]) -> list[Beat]:
             if found is None:
                 break
             beat, on_beat = found
-            free[rows[on_beat]] = False
+            # The first pulse of a train stays, because the trains may have a period of their own.
+            free[rows[on_beat & (quiet_before[rows] < TRAIN_GAP * beat.period_slots)]] = False
             beats = _with(beats, beat)
         low *= 2
     return beats[:MAX_PERIODS]
@@ -180,7 +183,7 @@ def _follow(starts: Ints, peak: _Peak, heard: float) -> tuple[Beat, Flags] | Non
     linked = tripled.copy()
     linked[following[tripled]] = True
     intervals = (starts[following] - starts)[linked]
-    if len(intervals) < MIN_TRIPLES:
+    if len(intervals) < MIN_TRIPLES or intervals.sum() < LEAST_COVER * heard * np.ptp(starts):
         return None
     on_beat = linked.copy()
     on_beat[following[linked]] = True

@@ -1,5 +1,6 @@
 """What every `Source` promises. To cover another source, add an entry to `SOURCES`."""
 
+import io
 import threading
 import time
 from collections.abc import Callable
@@ -14,15 +15,20 @@ from lullwatch_device.channels import Channels
 from lullwatch_device.sources.base import Capture, Source
 from lullwatch_device.sources.detected import DetectedSource
 from lullwatch_device.sources.dongle import Dongle
-from lullwatch_device.sources.iq_file import IqFile
+from lullwatch_device.sources.iq_file import IqFile, StandardInput
+from lullwatch_device.sources.retuned import Retuned
 from lullwatch_device.sources.rtl_tcp import RtlTcp
+from lullwatch_device.sources.sigmf_file import SigmfFile
+from lullwatch_device.sources.sweep_log import SweepLog
 from lullwatch_device.sources.trace import TraceSource
 from lullwatch_device.sources.trace_writer import TraceWriter
+from lullwatch_device.sources.wav_file import WavFile
 from lullwatch_device.status import Status
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band
 from lullwatch_sim.emitters import Periodic
 from lullwatch_sim.scenario import Scenario
 from lullwatch_sim.source import SimSource, Simulation, WithTruth
+from tests.support.recordings import sweep_text, wav_bytes, write_sigmf
 
 # Every source carries one scene: for a second (looped, if live), in slots of 1 ms, the channel
 # BURSTY is on for 20 slots in every 100, and the other channel is silent.
@@ -58,6 +64,35 @@ def open_rtl_tcp(scene):
     return detected(RtlTcp(scene.on_standin().start_rtl_tcp(), CAPTURE, gain_db=30, ppm=0))
 
 
+def open_standard_input(scene):
+    piped = io.TextIOWrapper(io.BytesIO(scene.iq.read_bytes()))
+    scene.request.getfixturevalue("monkeypatch").setattr("sys.stdin", piped)
+    return detected(StandardInput(sample_rate_hz=1_024_000, center_hz=CAPTURE.center_hz))
+
+
+def open_wav(scene):
+    path = scene.iq.with_suffix(".wav")
+    path.write_bytes(wav_bytes(scene.iq.read_bytes(), CAPTURE.sample_rate_hz, bits=8))
+    return detected(WavFile(path))
+
+
+def sigmf_file(scene, *retunes):
+    path, captures = scene.iq.with_suffix(".sigmf-meta"), [{"frequency": 446e6}, *retunes]
+    return SigmfFile(write_sigmf(path, scene.iq.read_bytes(), "cu8", 1_024_000, captures))
+
+
+def open_retuned(scene):
+    iq = sigmf_file(scene, {"sample_start": 256_000, "frequency": 446e6 + 100})
+    return Retuned(iq.visits, CHANNELS, lambda visit, *_: detected(visit), [], iq.close)
+
+
+def open_sweep_log(scene):
+    levels_db, path = np.full((SLOTS, 20), -30.0), scene.trace.with_name("sweeps.csv")
+    levels_db[ON_AIR, 0] = -10
+    path.write_text(sweep_text(levels_db, 445_787_500, 25_000, times_s=np.arange(SLOTS) / 1000))
+    return SweepLog(path, CHANNELS)
+
+
 def simulation():
     emitter = Periodic(period_ms=100, busy_ms=20, channel=BURSTY)
     scenario = Scenario((emitter,), false_alarm_rate=0, miss_rate=0)
@@ -79,6 +114,11 @@ class Entry:
 SOURCES = {
     "trace": Entry(lambda scene: TraceSource(scene.trace), recorded=True),
     "iq_file": Entry(lambda scene: detected(IqFile(scene.iq)), recorded=True),
+    "standard_input": Entry(open_standard_input, recorded=True),
+    "wav": Entry(open_wav, recorded=True),
+    "sigmf": Entry(lambda scene: detected(sigmf_file(scene)), recorded=True),
+    "retuned_sigmf": Entry(open_retuned, recorded=True),
+    "sweep_log": Entry(open_sweep_log, recorded=True),
     "sim": Entry(lambda _: SimSource(simulation())),
     "sim_iq": Entry(open_simulated_iq),
     "dongle": Entry(open_dongle, live=True),

@@ -1,0 +1,133 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lullwatch_device.sources.base import Block
+from lullwatch_host.survey.findings import ranked, recommended
+from lullwatch_host.survey.tally import Tally
+from lullwatch_models.occupancy import BUSY, UNKNOWN, SensingErrors
+from tests.support.bands import band, blocks_of, simulated
+
+
+def findings(cells, of_band=None, sizes=(4096,)):
+    tally = Tally(of_band or band(cells.shape[1]))
+    for block in blocks_of(cells, sizes):
+        tally.add(block)
+    tally.finish()
+    return ranked(tally, [None] * cells.shape[1])
+
+
+def periods_ms(cells, of_band=None):
+    return [period.period_ms for period in findings(cells, of_band)[0].periods]
+
+
+def bursts_at(starts, length, slots):
+    cells = np.zeros((slots, 1), np.int8)
+    for start in np.rint(starts).astype(int):
+        cells[start : start + length] = BUSY
+    return cells
+
+
+@pytest.fixture(params=["errors known", "as a trace"])
+def scenario_periods_ms(request):
+    def find(name, duration_s, seed):
+        recording = simulated(name, duration_s, seed)
+        errors = recording.band.errors if request.param == "errors known" else SensingErrors()
+        return periods_ms(recording.cells, replace(recording.band, errors=errors))
+
+    return find
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "duration_s", "expected_ms", "within_ms"),
+    [
+        ("tdma", 60, [60], 0.2),
+        ("three", 120, [102.4, 250, 730], 0.5),
+        ("weather", 900, [31_020, 36_870, 43_110, 48_040, 53_250, 59_930], 3),
+    ],
+)
+def test_it_finds_each_fundamental_and_no_harmonic(
+    scenario_periods_ms, name, duration_s, expected_ms, within_ms, seed
+):
+    assert scenario_periods_ms(name, duration_s, seed) == pytest.approx(expected_ms, abs=within_ms)
+
+
+@pytest.mark.parametrize("name", ["memoryless", "pareto"])
+def test_random_traffic_has_no_period(scenario_periods_ms, name):
+    for seed, duration_s in enumerate([5, 20, 60, 120, 120, 120, 300, 600]):
+        assert scenario_periods_ms(name, duration_s, seed) == []
+
+
+@pytest.mark.parametrize("period", [3, 4.5, 7.3, 23.9, 48, 96.5, 1234.5])
+def test_a_period_need_not_be_whole_slots(period):
+    cells = bursts_at(5 + np.arange(200) * period, 1, round(202 * period))
+    assert periods_ms(cells) == [pytest.approx(period, abs=0.02)]
+
+
+def test_two_close_periods_are_told_apart_among_stray_bursts():
+    rng, slots = np.random.default_rng(0), 60_000
+    starts = [*np.arange(0, slots, 70.6), *np.arange(20, slots, 75.5), *rng.uniform(0, slots, 900)]
+    assert periods_ms(bursts_at(starts, 2, slots)) == pytest.approx([70.6, 75.5], abs=0.2)
+
+
+def test_missed_beats_do_not_double_the_period():
+    beats = np.flatnonzero(np.random.default_rng(0).random(600) < 0.5)
+    assert periods_ms(bursts_at(beats * 100.3, 4, 61_000)) == [pytest.approx(100.3, abs=0.1)]
+
+
+def test_a_slow_sensor_of_short_pulses_is_found_and_a_key_fob_is_not():
+    rng, slots = np.random.default_rng(0), 600_000
+    pulses = np.cumsum(rng.integers(5, 14, 30))
+    sensor, fob = np.arange(4000, slots, 47_300), rng.uniform(0, slots, 40)
+    for starts, expected_ms in ((sensor, [47_300]), (fob, [])):
+        found_ms = periods_ms(bursts_at(np.add.outer(starts, pulses).ravel(), 1, slots))
+        assert [ms for ms in found_ms if ms > pulses[-1]] == pytest.approx(expected_ms, abs=1)
+
+
+@pytest.mark.parametrize(("dwell", "cycle"), [(90, 100), (25, 200), (6, 96)])
+def test_the_rhythm_of_listening_is_no_period(dwell, cycle):
+    cells = (np.random.default_rng(0).random((300_000, 1)) < 0.15).astype(np.int8)
+    cells[np.arange(len(cells)) % cycle >= dwell] = UNKNOWN
+    assert periods_ms(cells) == []
+
+
+def test_a_channel_s_numbers_do_not_depend_on_the_blocks():
+    cells = bursts_at(np.arange(10, 200_000, 50), 15, 200_000)
+    [found] = findings(cells)
+    assert (found.duty, found.observed_s, found.burst_ms, found.idle_ms) == (0.3, 200, 15, 35)
+    assert findings(cells, sizes=(1, 700, 13)) == [found]
+
+
+def test_unknown_is_not_idle_and_a_glimpse_is_not_recommended():
+    cells = np.repeat(bursts_at(np.arange(0, 10_000, 100), 20, 10_000), 4, axis=1)
+    cells[:, 0] = UNKNOWN
+    cells[:, 1] = np.where(np.arange(10_000) < 300, 0, UNKNOWN)
+    cells[:, 2] = np.where(np.arange(10_000) % 100 < 40, cells[:, 2], UNKNOWN)
+    channels = findings(cells)
+    assert [(one.channel, one.duty) for one in channels] == [(3, 0.2), (2, 0.5), (1, 0), (0, None)]
+    assert recommended(channels).channel == 3
+    assert recommended(findings(cells[:, :2])) is None
+
+
+def test_a_full_band_gets_no_recommendation():
+    assert recommended(findings(np.ones((1000, 2), np.int8))) is None
+
+
+def test_of_equal_channels_the_furthest_from_a_busy_one_wins():
+    cells = np.zeros((1000, 6), np.int8)
+    cells[:, [0, 1, 5]] = BUSY
+    assert recommended(findings(cells)).channel == 3
+
+
+def test_memory_does_not_grow_with_the_source():
+    tally, cells = Tally(band(1)), bursts_at(np.arange(0, 100_000, 20), 3, 100_000)
+    held_bytes = []
+    tracemalloc.start()
+    for number in range(40):
+        tally.add(Block(number * len(cells), cells.copy()))
+        held_bytes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held_bytes[-1] < held_bytes[9] + 200_000

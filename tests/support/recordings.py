@@ -1,0 +1,49 @@
+"""Small files in other programs' formats, written with none of lullwatch's code."""
+
+import json
+import struct
+from datetime import datetime, timedelta
+
+import numpy as np
+
+
+def bursty_iq(rate_hz, on_air, offset_hz, seed=0):
+    """`(samples, 2)` floats: noise of 4, and a tone in each millisecond that `on_air` marks."""
+    envelope = 15 * np.repeat(on_air, rate_hz // 1000)
+    tone = envelope * np.exp(2j * np.pi * offset_hz / rate_hz * np.arange(len(envelope)))
+    return np.random.default_rng(seed).normal(tone.view(float), 4).reshape(-1, 2)
+
+
+def write_sigmf(path, data, datatype, rate_hz, captures, **fields):
+    def core(entries):
+        return {f"core:{key}": value for key, value in entries.items()}
+
+    info = core({"datatype": datatype, "sample_rate": rate_hz, "version": "1.2.0", **fields})
+    metadata = {"global": info, "captures": list(map(core, captures)), "annotations": []}
+    path.write_text(json.dumps(metadata))
+    path.with_suffix(".sigmf-data").write_bytes(bytes(data))
+    return path
+
+
+def chunk(tag, body, length=None):
+    return tag + struct.pack("<I", len(body) if length is None else length) + body
+
+
+def wav_bytes(data, rate_hz, bits, codec=1, *, before=b"", length=None, extension=b""):
+    fmt = struct.pack("<HHIIHH", codec, 2, rate_hz, rate_hz * bits // 4, bits // 4, bits)
+    chunks = chunk(b"fmt ", fmt + extension) + before + chunk(b"data", data, length)
+    return chunk(b"RIFF", b"WAVE" + chunks)
+
+
+def sweep_text(levels_db, low_hz, step_hz, *, hops=1, times_s=None, start="2024-02-01 12:00:00"):
+    """As rtl_power logs `(sweeps, bins)`: a row per hop, with its last level twice."""
+    rows = []
+    times_s = 10.0 * np.arange(len(levels_db)) if times_s is None else times_s
+    for time_s, sweep in zip(times_s, levels_db, strict=True):
+        moment = datetime.fromisoformat(start) + timedelta(seconds=float(time_s))
+        stamp = moment.isoformat(" ").replace(" ", ", ")
+        for number, hop in enumerate(np.split(sweep, hops)):
+            first_hz, end_hz = (low_hz + n * len(hop) * step_hz for n in (number, number + 1))
+            levels = ", ".join(f"{level:.2f}" for level in [*hop, hop[-1]])
+            rows.append(f"{stamp}, {first_hz}, {end_hz}, {step_hz:.2f}, 64, {levels}\n")
+    return "".join(rows)

@@ -1,0 +1,149 @@
+"""Other programs' files in, and SigMF out."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from lullwatch_host.listening import listen
+from lullwatch_host.options import ListenOptions
+from lullwatch_models.errors import InputError
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
+from tests.support.command import LULLWATCH, advice_in, assert_refused, run, succeed
+from tests.support.recordings import bursty_iq, wav_bytes, write_sigmf
+
+ON_AIR = np.arange(500) % 100 >= 70
+IQ = np.rint(bursty_iq(250_000, ON_AIR, 62_500))
+
+
+def heard(path, **options):
+    with listen(str(path), ListenOptions(**options), read_ahead=True) as listening:
+        return listening.band, np.concatenate([block.cells for block in listening.blocks(None)])
+
+
+def assert_valid(meta):
+    subprocess.run([LULLWATCH.with_name("sigmf_validate"), meta], check=True)
+
+
+FILES = {
+    "gqrx_20240201_120000_433920000_250000_fc.raw": (IQ / 128).astype("<f4").tobytes(),
+    "RTL-SDR-20240201_120000-433_920MHz-250KSps-250KHz.complex16s": IQ.astype("i1").tobytes(),
+    "HackRF-433_920MHz-250KSps.complex32u": (IQ * 256 + 2**15).astype("<u2").tobytes(),
+    "SDRSharp_20240201_120000Z_433920000Hz_IQ.WAV": wav_bytes(
+        (IQ * 256).astype("<i2").tobytes(), 250_000, 16
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_program_s_file_needs_no_option(tmp_path, name):
+    (tmp_path / name).write_bytes(FILES[name])
+    band, cells = heard(tmp_path / name)
+    assert band.channels_hz[6] == 433_982_500
+    assert (cells[:, 6] == ON_AIR).mean() > 0.98
+
+
+def test_standard_input_gives_the_advice_of_the_file(iq_file):
+    with iq_file.open("rb") as samples:
+        piped = succeed("agent", "-", "--rate=250k", "--center=433.92M", "--json", stdin=samples)
+    assert advice_in(piped) == advice_in(succeed("agent", iq_file, "--json")) != []
+    assert_refused(run("survey", "-", "--rate=250k", input=""), 2, "No samples came")
+
+
+def test_a_retuned_recording_is_unknown_where_it_was_not_tuned(tmp_path):
+    captures = [
+        {"sample_start": 0, "frequency": 868e6},
+        {"sample_start": len(IQ), "frequency": 433e6},
+    ]
+    data = np.concatenate([IQ, IQ[:, ::-1]]).astype("i1").tobytes()  # Swapping mirrors the tone.
+    meta = write_sigmf(tmp_path / "x.sigmf-meta", data, "ci8", 250_000, captures)
+    band, cells = heard(meta)
+    assert (band.channels_hz[1], band.channels_hz[14]) == (432_937_500, 868_062_500)
+    assert (cells[:500, :8] == UNKNOWN).all()
+    assert (cells[500:, 8:] == UNKNOWN).all()
+    assert (np.array([cells[:500, 14], cells[500:, 1]]) == ON_AIR).mean() > 0.98
+
+    copy = tmp_path / "copy.sigmf-meta"
+    succeed("record", meta, "-o", copy)
+    assert_valid(copy)
+    np.testing.assert_array_equal(heard(copy)[1], cells)
+
+
+def test_record_writes_valid_sigmf_with_the_bursts(iq_file, tmp_path):
+    meta, data = tmp_path / "x.sigmf-meta", tmp_path / "x.sigmf-data"
+    succeed("record", iq_file, "-o", meta, "--duration", 0.99)
+    assert_valid(meta)
+    assert data.read_bytes() == iq_file.read_bytes()[: 2 * 247_500]
+    annotations = json.loads(meta.read_text())["annotations"]
+    bursts = [one for one in annotations if one["core:sample_count"] > 1000]
+    assert [one["core:sample_start"] for one in bursts] == list(range(17_500, 250_000, 25_000))
+    assert {one["core:freq_lower_edge"] for one in bursts} == {433_970_000}
+
+    assert_refused(run("record", data, "-o", meta, "--force"), 2, "also the input")
+    meta.unlink()
+    assert_refused(run("record", iq_file, "-o", meta), 2, "x.sigmf-data already exists")
+    assert_refused(run("record", "sim:tdma", "-o", tmp_path / "y.sigmf-meta"), 2, "--iq")
+
+
+def test_the_agent_does_not_import_the_sigmf_library():
+    check = "import sys, lullwatch_host.commands.agent; sys.exit('sigmf' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "rate_hz", "slots"),
+    [
+        ("rtl_power_no_final_newline.csv", None, 90),
+        ("rtl_power_1bin_1000hops.csv.gz", None, 19),
+        ("rtl_power_quicklook_small.csv", None, 30),
+        ("hackrf_sweep.csv", None, 1),
+        ("adsb_offair_2m.sigmf-meta", None, 200),
+        ("adsb_offair_2m.sigmf-data", None, 200),
+        ("ook_overshoot.complex16s", 1_000_000, 311),
+        ("vdl2_model_16b_1050kHz.wav", 1_050_000, 376),
+    ],
+)
+def test_real_files_are_read_to_their_end(recordings, name, rate_hz, slots):
+    assert len(heard(recordings / "files" / name, sample_rate_hz=rate_hz)[1]) == slots
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("rtl_power_damaged_gzip.csv.gz", "gzip data is damaged .CRC"),
+        ("sigmf_logo.sigmf-meta", "not IQ"),
+        ("ntia_meta_only.sigmf-meta", r"ntia_meta_only\.sigmf-data is missing"),
+        ("enocean.complex", "--rate"),
+        ("vdl2_model_16b_1050kHz.wav", r"44\.1 kHz.*1050 kHz"),
+    ],
+)
+def test_real_files_are_refused_with_their_cause(recordings, name, message):
+    with pytest.raises(InputError, match=message):
+        heard(recordings / "files" / name)
+
+
+def test_real_stations_that_never_stop_read_busy(recordings):
+    band, cells = heard(recordings / "files" / "fm_90_103MHz_2h.csv.gz", channels=128)
+    column = {
+        mhz: np.abs(np.array(band.channels_hz) - mhz * 1e6).argmin()
+        for mhz in (90.4, 91.2, 93.5, 99.0, 101.7, 94.6)
+    }
+    assert len(cells) == 720
+    assert (cells[:, column.pop(94.6)] == IDLE).all()
+    assert (cells[:, list(column.values())] == BUSY).all()
+
+
+def test_real_nans_are_unknown(recordings, tmp_path):
+    plan = tmp_path / "one_bin.toml"
+    plan.write_text("[channels]\nhz = [91_257_330]\nwidth_hz = 50_000\n")
+    _, cells = heard(recordings / "files" / "rtl_power_nan.csv.gz", plan=str(plan))
+    assert cells[0, 0] == UNKNOWN
+
+
+def test_real_bursts_lie_where_urh_shows_them(recordings):
+    _, cells = heard(recordings / "files" / "enocean.complex", sample_rate_hz=1_000_000)
+    busy_ms = set(np.flatnonzero((cells[:, 3:5] == BUSY).all(axis=1)))
+    assert {2, 3, 4, 21, 22, 23, 44, 45, 46, 47} <= busy_ms
+    assert not busy_ms & {*range(8, 19), *range(26, 43)}

@@ -1,0 +1,150 @@
+"""`survey`, through the installed command."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support.command import assert_refused, report, run, start, succeed
+from tests.support.recordings import bursty_iq, sweep_text
+
+HOSTILE = "<script>alert(1)<img src=x>"
+
+
+@pytest.fixture
+def sweep_log(tmp_path):
+    levels_db = np.random.default_rng(0).normal(-30, 0.3, (180, 64))
+    levels_db[:, 5] += 20
+    levels_db[::6, 40] += 20
+    path = tmp_path / "my log's.csv"
+    path.write_text(sweep_text(levels_db, 100_000_000, 25_000, hops=2))
+    return path
+
+
+def test_an_iq_file_is_ranked(iq_file):
+    found = report("survey", iq_file)
+    worst = found["channels"][-1]
+    assert (worst["channel"], worst["hz"], worst["observed_s"]) == (6, 433_982_500, 3)
+    assert worst["duty"] == pytest.approx(0.3, abs=0.02)
+    assert (worst["burst_ms"], worst["idle_ms"]) == pytest.approx((30, 70), abs=1.5)
+    assert [period["period_ms"] for period in worst["periods"]] == [pytest.approx(100, abs=0.1)]
+    assert found["recommendation"]["channel"] == found["channels"][0]["channel"] != 6
+
+
+def test_the_text_gives_the_numbers_of_the_json(sweep_log):
+    text = succeed("survey", sweep_log, "--channels", 4)
+    found = report("survey", sweep_log, "--channels", 4)
+    assert [one["duty"] for one in found["channels"]] == [0, 0, 1 / 6, 1]
+    assert re.search(r"3 +2 +101\.00000 +16\.67% +30 min +50 s +10 s +60 s", text)
+    assert "Use channel 3, at 101.40000 MHz. It was never busy in the 30 min observed." in text
+    assert text.splitlines()[-1].strip() == found["next_command"]
+
+
+def test_regular_traffic_is_predictable_and_memoryless_traffic_is_not():
+    [tdma], [memoryless] = (
+        report("survey", f"sim:{n}")["channels"] for n in ("tdma", "memoryless")
+    )
+    assert (tdma["predictability"], memoryless["predictability"]) == ("high", "low")
+    assert memoryless["periods"] == []
+
+
+def test_the_next_command_works(sweep_log):
+    commands = []
+    for source in ([sweep_log, "--floor-db=-31"], ["sim:tdma", "--duration", 10, "--seed", 3]):
+        words = shlex.split(report("survey", *source)["next_command"])
+        assert succeed(*words[1:])
+        commands.append(words[1:])
+    assert commands == [
+        ["agent", str(sweep_log), "--floor-db=-31"],
+        ["eval", "sim:tdma", "--duration", "10", "--seed", "3"],
+    ]
+
+
+def test_ctrl_c_reports_on_what_was_heard():
+    samples = np.rint(bursty_iq(250_000, np.zeros(4000), 0) + 127.5).astype(np.uint8)
+    with start("survey", "-", "--rate", "250k", "--json", stdin=subprocess.PIPE) as process:
+        process.stdin.buffer.write(samples.tobytes())  # It returns once nearly all has been read.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        found = json.loads(process.stdout.read())
+    assert (process.returncode, found["stopped_early"]) == (0, True)
+    assert 3 < found["duration_s"] <= 4
+    assert found["next_command"] == "lullwatch agent - --rate 250000"
+
+
+@pytest.mark.realtime
+def test_a_dongle_is_surveyed_and_then_gets_the_agent(standin, iq_file):
+    standin.play(iq_file)
+    tuning = ["--rate", "250000", "--center", "433920000"]
+    found = report("survey", "rtlsdr:", "--duration", 2, *tuning)
+    assert (found["duration_s"], found["channels"][-1]["channel"]) == (2, 6)
+    assert shlex.split(found["next_command"]) == ["lullwatch", "agent", "rtlsdr:", *tuning]
+
+
+def test_the_page_replaces_nothing_without_force(sweep_log, tmp_path):
+    page = tmp_path / "page.html"
+    page.write_text("mine")
+    assert_refused(run("survey", sweep_log, "--html", page), 2, "--force")
+    assert_refused(run("survey", sweep_log, "--html", sweep_log, "--force"), 2, "also the input")
+    assert page.read_text() == "mine"
+
+
+def test_the_page_needs_only_the_base_install(iq_file, tmp_path):
+    blocked = (
+        "sys.modules.update(scipy=None, matplotlib=None, tensorflow=None, PIL=None, sigmf=None)"
+    )
+    command = [sys.executable, "-c", f"import sys; {blocked}; import lullwatch_host.__main__"]
+    subprocess.run([*command, "survey", iq_file, "--html", tmp_path / "p.html"], check=True)
+    addresses = re.findall(r'(?:href|src)="(.{5})', (tmp_path / "p.html").read_text())
+    assert set(addresses) == {"data:"}
+
+
+# Counts the page's scripts, then finds the brightest column of the waterfall's first row.
+PROBE = """<script>
+const picture = new Image(), scripts = document.scripts.length - 1;
+picture.onload = () => {
+  const pen = new OffscreenCanvas(picture.width, 1).getContext("2d");
+  pen.drawImage(picture, 0, 0);
+  const greens = pen.getImageData(0, 0, picture.width, 1).data.filter((_, n) => n % 4 == 1);
+  document.body.textContent = JSON.stringify({
+    scripts, images: document.images.length, text: document.body.innerText,
+    size: [picture.width, picture.height], brightest: greens.indexOf(Math.max(...greens)),
+    curves: document.querySelectorAll("#idle-times polyline").length,
+    timeline: document.querySelector("#timeline").getBoundingClientRect().height,
+  }).replaceAll("<", "\\\\u003c").replaceAll(">", "\\\\u003e");
+};
+picture.src = document.querySelector("#waterfall image").href.baseVal;
+</script>"""
+
+
+def test_the_page_renders_in_chromium_and_shows_names_as_text(sweep_log, tmp_path, program):
+    log, plan = sweep_log.rename(tmp_path / f"{HOSTILE}.csv"), tmp_path / f"{HOSTILE}.toml"
+    plan.write_text("[channels]\nfirst_hz = 100.2e6\nspacing_hz = 4e5\ncount = 4\n")
+    page = tmp_path / "page.html"
+    succeed("survey", log, "--plan", plan, "--html", page)
+    page.write_text(page.read_text().replace("</body>", f"{PROBE}</body>"))
+
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom virtual-time-budget=5000"
+    flags += " no-sandbox" * (os.geteuid() == 0)
+    command = [program("chromium"), *(f"--{flag}" for flag in flags.split())]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    seen = json.loads(re.search("<body>(.*)</body>", dom, re.DOTALL)[1])
+
+    assert (seen["scripts"], seen["images"], seen["curves"]) == (0, 0, 1)
+    assert (seen["size"], seen["timeline"] > 50) == ([64, 180], True)
+    assert seen["brightest"] in (5, 40)
+    for words in (f"{HOSTILE}.csv", f"{HOSTILE}.toml", "Use channel 3", "16.67%", "60 s"):
+        assert words in seen["text"]
+
+
+def test_the_periods_of_the_lab_s_interferers(recordings):
+    [channel] = report("survey", recordings / "traces" / "periodic_interferers.csv.gz")["channels"]
+    assert [one["period_ms"] for one in channel["periods"]] == pytest.approx([94.4, 102.4], abs=0.2)
