@@ -126,7 +126,7 @@ def _evaluate(
             for one in models.values():
                 check_fit(one.bundle, band.slot_ms, horizon)
             duration_s = listening.bounded_s(LIVE_S)
-            blocks = bar.over("Reading", listening.blocks(duration_s), band.slot_ms, duration_s)
+            blocks = listening.watched(bar, "Reading", duration_s)
             recording = hold(band, blocks)
         rules = Rules(plan.collision_budget, plan.hold_ms, tie_seed=seed)
         setting = Setting(horizon, rules, closed_loop, score_from_s)

@@ -112,9 +112,7 @@ def _from_sources(
         with listen(source, options, valid_for=valid_for, read_ahead=True) as listening:
             band, horizon, name = listening.band, listening.horizon, listening.short_name
             duration_s = listening.bounded_s(LIVE_S)
-            blocks = bar.over(
-                f"Reading {name}", listening.blocks(duration_s), band.slot_ms, duration_s
-            )
+            blocks = listening.watched(bar, f"Reading {name}", duration_s)
             recordings[f"{name} ({number})" if name in recordings else name] = hold(band, blocks)
     if sizes:
         return train_paper(recordings, horizon, sizes, options.seed or 0, bar)
