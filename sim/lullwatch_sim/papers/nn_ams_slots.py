@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lullwatch_models.occupancy import Flags, Floats, Ints, SensingErrors
+from lullwatch_models.occupancy import Flags, Floats, Ints
 from lullwatch_models.paper_recipe import HISTORY_SLOTS, bipolar
 from lullwatch_sim.durations import Exponential
 from lullwatch_sim.emitters import Renewal
@@ -39,6 +39,11 @@ class Played:
 
     def always(self, *, tr: bool) -> Self:
         return replace(self, wants_tr=np.full_like(self.wants_tr, tr))
+
+    def split(self, parts: int) -> list[Self]:
+        """Into equal groups of links."""
+        groups = (np.split(one, parts, axis=-1) for one in (self.busy, self.alarms, self.wants_tr))
+        return [type(self)(self.link, *arrays) for arrays in zip(*groups, strict=True)]
 
     @property
     def tr(self) -> Flags:
@@ -94,11 +99,10 @@ def play(
     slots, links, sensing = link.frame_slots, truth.shape[1], link.sensing
     frames = (len(truth) - history_slots) // slots
     busy = truth[history_slots : history_slots + frames * slots].reshape(frames, slots, links)
-    listening = SensingErrors(sensing.pf, 1 - sensing.pd)
-    alarms = misread(busy, SensingErrors(sensing.pf_si, 1 - sensing.pd_si), rng).astype(np.bool_)
-    alarms[:, 0] = misread(busy[:, 0], listening, rng)
+    alarms = misread(busy, sensing.sending, rng).astype(np.bool_)
+    alarms[:, 0] = misread(busy[:, 0], sensing.listening, rng)
 
-    history = bipolar(misread(truth[:history_slots], listening, rng).astype(np.bool_))  # Step 1
+    history = bipolar(misread(truth[:history_slots], sensing.listening, rng) > 0)  # Step 1
     wants_tr = np.empty((frames, links), dtype=np.bool_)
     for frame, readings in enumerate(alarms):
         wants_tr[frame] = net(history.T)[:, 0] < 0  # Step 2, by (5)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lullwatch_models.occupancy import Floats
+from lullwatch_models.occupancy import Floats, SensingErrors
 
 SAMPLES_PER_SLOT = 6000
 """The paper's 6 MHz for 1 ms."""
@@ -46,6 +46,14 @@ class Sensing:
     pf_si: float = 0.0
     """With self-interference, as in every slot of a TS frame but its first."""
     pd_si: float = 1.0
+
+    @property
+    def listening(self) -> SensingErrors:
+        return SensingErrors(self.pf, 1 - self.pd)
+
+    @property
+    def sending(self) -> SensingErrors:
+        return SensingErrors(self.pf_si, 1 - self.pd_si)
 
 
 @dataclass(frozen=True)

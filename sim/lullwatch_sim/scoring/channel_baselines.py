@@ -28,8 +28,8 @@ def channel_baselines(
     hold_frames = hold_ms / (recording.band.slot_ms * horizon.frame_slots)
     frames, channels = clear_share.shape
     least_duty = clear_share.argmax(axis=1)
-    choices: tuple[Ints | None, ...] = (
-        np.random.default_rng(0).integers(channels, size=frames),
+    choices = (
+        np.random.default_rng(0).integers(channels, size=(frames,), dtype=np.int64),
         least_duty,
         _held(least_duty, hold_frames) if hold_frames else None,
         (clear_share + 2 * last_idle).argmax(axis=1),

@@ -13,8 +13,8 @@ MOMENTUM = 0.9
 BATCH_SETS = 32
 STEPS = 8000
 """The paper stops at an error that it doesn't state. By this step the error has stopped falling."""
-INPUT_NOISE = 0.1
-"""σ of section 6.1.1's "erroneous data": a twentieth of the way from idle to busy."""
+INPUT_NOISE = 0.3
+"""σ of section 6.1.1's "erroneous data": with less, 1,000 sets of fast traffic are overfitted."""
 
 
 def fit_momentum(
