@@ -19,9 +19,11 @@ RATE_HZ = 2_400_000
 
 def write_iq(folder: Path, gigabytes: float) -> Path:
     """Noise, and a tone for 20 ms in every 100. One second of it, repeated."""
-    samples = np.arange(RATE_HZ)
-    tone = 12 * (samples % (RATE_HZ // 10) < RATE_HZ // 50) * np.exp(0.3j * np.pi * samples)
-    second = np.rint(np.random.default_rng(0).normal(127.5 + tone.view(float), 4)).astype(np.uint8)
+    # Made in tenths, because a child's peak memory starts from its parent's.
+    samples, rng = np.arange(RATE_HZ // 10), np.random.default_rng(0)
+    tone = 12 * (samples < RATE_HZ // 50) * np.exp(0.3j * np.pi * samples)
+    tenths = (rng.normal(128 + tone.view(float), 4).astype(np.uint8) for _ in range(10))
+    second = b"".join(tenth.tobytes() for tenth in tenths)
     path = folder / "long_433.92M_2400k.cu8"
     with path.open("wb") as file:
         for _ in range(round(gigabytes * 1e9 / len(second))):

@@ -21,10 +21,10 @@ from lullwatch_device.sources.base import Capture, IqSource, Source
 from lullwatch_device.sources.detected import DetectedSource, SampleTap
 from lullwatch_device.sources.dongle import Dongle
 from lullwatch_device.sources.iq_file import IqFile, StandardInput
+from lullwatch_device.sources.iq_names import format_in_name
 from lullwatch_device.sources.retuned import Retuned, split_visits
 from lullwatch_device.sources.rtl_tcp import RtlTcp
 from lullwatch_device.sources.selection import Selection
-from lullwatch_device.sources.stored_iq import StoredIq
 from lullwatch_device.sources.sweep_log import SweepLog
 from lullwatch_device.sources.sweep_rows import is_sweep_log
 from lullwatch_device.sources.trace import TraceSource
@@ -32,6 +32,7 @@ from lullwatch_device.sources.wav_file import WavFile
 from lullwatch_device.timing import Timing
 from lullwatch_host.options import SOURCE_HELP, ListenOptions
 from lullwatch_models.errors import InputError
+from lullwatch_sim.receiver import SimulatedIq
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.source import SimSource, Simulation, WithTruth
 
@@ -107,7 +108,7 @@ class Opener:
                 return self._sigmf(path)
             if suffix in (".wav", ".rf64"):
                 return self._recorded(WavFile(path, sample_rate_hz=rate_hz, center_hz=center_hz))
-            if suffix in (*TRACE_SUFFIXES, ".log"):
+            if suffix in (*TRACE_SUFFIXES, ".log") and not format_in_name(path):
                 return self._sweep_log(path) if is_sweep_log(path) else self._trace(path)
         iq_file = IqFile(path, sample_rate_hz=rate_hz, center_hz=center_hz, format=format)
         return self._recorded(iq_file)
@@ -127,13 +128,14 @@ class Opener:
         slot_ms: float | None = None,
     ) -> Source:
         plan = self.timing.plan
+        endless = iq.delay_s is not None or isinstance(iq, SimulatedIq)
         return DetectedSource(
             iq,
             channels,
             slot_ms=slot_ms or self.timing.slot_ms(iq.delay_s),
             hang_ms=plan.hang_ms,
             false_alarm_rate=plan.false_alarm_rate,
-            read_ahead=self.read_ahead and isinstance(iq, StoredIq),
+            read_ahead=self.read_ahead and not endless,
             taps=taps,
         )
 

@@ -1,5 +1,6 @@
 """Other programs' files in, and SigMF out."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def assert_valid(meta):
 
 
 FILES = {
+    "g001_433.92M_250k.cu8.gz": gzip.compress((IQ + 128).astype("u1").tobytes()),
     "gqrx_20240201_120000_433920000_250000_fc.raw": (IQ / 128).astype("<f4").tobytes(),
     "RTL-SDR-20240201_120000-433_920MHz-250KSps-250KHz.complex16s": IQ.astype("i1").tobytes(),
     "HackRF-433_920MHz-250KSps.complex32u": (IQ * 256 + 2**15).astype("<u2").tobytes(),

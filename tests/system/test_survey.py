@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.command import assert_refused, report, run, start, succeed
+from tests.support.command import LULLWATCH, assert_refused, report, run, start, succeed
 from tests.support.recordings import bursty_iq, sweep_text
 
 HOSTILE = "<script>alert(1)<img src=x>"
@@ -64,6 +64,15 @@ def test_the_next_command_works(sweep_log):
         ["agent", str(sweep_log), "--floor-db=-31"],
         ["eval", "sim:tdma", "--duration", "10", "--seed", "3"],
     ]
+
+
+def test_the_next_command_survives_any_name(sweep_log, program):
+    name = "-$(odd)\n\N{NARROW NO-BREAK SPACE}'.csv"
+    sweep_log.rename(sweep_log.with_name(name))
+    command = succeed("survey", "--", name, cwd=sweep_log.parent).splitlines()[-1]
+    path = f"{LULLWATCH.parent}{os.pathsep}{os.environ['PATH']}"
+    shell = [program("bash"), "-c", command]
+    assert b"$PLWA" in subprocess.check_output(shell, cwd=sweep_log.parent, env={"PATH": path})
 
 
 def test_ctrl_c_reports_on_what_was_heard():

@@ -1,7 +1,9 @@
 """Raw IQ, from a file whose name may give its format and tuning, or from standard input."""
 
+import gzip
 import sys
 from pathlib import Path
+from typing import IO, cast
 
 from lullwatch_device.sources.base import Capture
 from lullwatch_device.sources.input_file import checked_size, open_binary
@@ -13,6 +15,7 @@ from lullwatch_device.sources.stored_iq import (
     checked_rate,
     whole_samples,
 )
+from lullwatch_device.sources.text_file import is_gzipped
 from lullwatch_models.errors import InputError
 
 
@@ -34,9 +37,17 @@ class IqFile(StoredIq):
             rate_in_name(path) if sample_rate_hz is None else sample_rate_hz,
             f"Give it with --rate, or name the file like x_433.92M_250k{path.suffix}.",
         )
-        count = None if size is None else whole_samples(path, size, encoding)
+        count = None if size is None or is_gzipped(path) else whole_samples(path, size, encoding)
+        self._stored = open_binary(path)
+        unzipped = gzip.GzipFile(fileobj=self._stored) if is_gzipped(path) else self._stored
         capture = Capture(center_hz, rate_hz, encoding.format)
-        super().__init__(str(path), open_binary(path), capture, encoding, [Stretch(0, 0, count)])
+        super().__init__(
+            str(path), cast(IO[bytes], unzipped), capture, encoding, [Stretch(0, 0, count)]
+        )
+
+    def close(self) -> None:
+        super().close()
+        self._stored.close()
 
 
 class StandardInput(StoredIq):

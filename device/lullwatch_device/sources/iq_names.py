@@ -30,18 +30,22 @@ _URH = re.compile(r"-(?P<center>\d+(?:[_.,]\d+)?[kmg]?hz)-(?P<rate>\d+(?:[_.,]\d
 _TIMESTAMP = re.compile(r"\d{8}_\d{6}|\d\d-\d\d-\d\d_\d\d-\d\d-\d{4}")
 
 
+def format_in_name(path: Path) -> str | None:
+    name = Path(path.name.lower().removesuffix(".gz"))
+    suffix = "cf32" if name.suffix == ".raw" and _GQRX.search(name.stem) else name.suffix[1:]
+    return suffix if suffix in FORMATS else _ALIASES.get(suffix)
+
+
 def encoding_of(path: Path, format: str | None) -> Encoding:
     """`format` is the user's word, which overrides the name."""
-    suffix = path.suffix.lower()[1:]
-    by_name = "cf32" if suffix == "raw" and _GQRX.search(path.stem.lower()) else suffix
-    dtype = FORMATS.get(format or _ALIASES.get(by_name, by_name))
-    if dtype is None:
+    format = format or format_in_name(path)
+    if format is None:
         raise InputError(
             f"The name of {path} does not say how its samples are stored.",
             f"If it is raw IQ, add --format, or end the name in one of .{', .'.join(FORMATS)}; "
             "rtl_sdr writes .cu8.",
         )
-    return Encoding.of(dtype)
+    return Encoding.of(FORMATS[format])
 
 
 def center_in_name(path: Path) -> int | None:

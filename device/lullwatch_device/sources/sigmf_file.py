@@ -24,7 +24,7 @@ from lullwatch_device.sources.sigmf_meta import (
     place_captures,
     read_metadata,
 )
-from lullwatch_device.sources.stored_iq import READ_ERRORS, StoredIq, checked_rate, damaged
+from lullwatch_device.sources.stored_iq import READ_ERRORS, StoredIq, Stretch, checked_rate, damaged
 from lullwatch_models.errors import InputError
 
 MAX_MEMBERS = 1000  # Of an archive, which is to hold one recording.
@@ -36,8 +36,10 @@ class _Member:
     open: Callable[[], IO[bytes] | None]
 
 
-class SigmfFile(StoredIq):
+class SigmfFile:
     """An `IqSource` up to its first retune, if it has one. `visits` covers all of it."""
+
+    delay_s = None
 
     def __init__(
         self, path: Path, *, sample_rate_hz: int | None = None, center_hz: int | None = None
@@ -57,14 +59,17 @@ class SigmfFile(StoredIq):
             self._files = files.pop_all()
 
         self.paths = (_sibling(path, SIGMF_METADATA_EXT), Path(data.name)) if is_pair else (path,)
-        self.visits: list[Visit] = []
-        for hz, group in groupby(placed, key=lambda one: one.center_hz or 0):
-            stretches = [one.stretch for one in group]
-            capture, start = Capture(hz, rate_hz, encoding.format), stretches[0].first_sample
-            if not self.visits:
-                super().__init__(str(path), data, capture, encoding, stretches)
+
+        def stay_at(hz: int, stretches: list[Stretch]) -> Visit:
+            start = stretches[0].first_sample
             own = [replace(one, first_sample=one.first_sample - start) for one in stretches]
-            self.visits.append(Visit(start, StoredIq(str(path), data, capture, encoding, own)))
+            capture = Capture(hz, rate_hz, encoding.format)
+            return Visit(start, StoredIq(str(path), data, capture, encoding, own))
+
+        stays = groupby(placed, key=lambda one: one.center_hz or 0)
+        self.visits = [stay_at(hz, [one.stretch for one in stay]) for hz, stay in stays]
+        first = self.visits[0].iq
+        self.capture, self.duration_s, self.samples = first.capture, first.duration_s, first.samples
 
     def close(self) -> None:
         self._files.close()

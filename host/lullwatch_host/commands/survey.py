@@ -1,5 +1,6 @@
 """`lullwatch survey`."""
 
+import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +19,8 @@ from lullwatch_host.views.progress import bars
 from lullwatch_host.views.survey_report import Recommendation, Report, reason, survey_text
 from lullwatch_host.views.terminal import console, print_json, printable
 from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
-from lullwatch_models.errors import InputError
-from lullwatch_models.forecast import Forecaster
-from lullwatch_models.model import Model
+from lullwatch_models.errors import InputError, RunError
+from lullwatch_models.model import Model, check_fit
 
 LIVE_S = 60.0
 
@@ -48,10 +48,10 @@ def run(
     with listen(source, options, valid_for=valid_for, read_ahead=True) as listening:
         if html:
             check_output(html, force, inputs=listening.inputs)
-        forecaster = model.forecaster(listening.band, listening.horizon)
+        check_fit(model.bundle, listening.band.slot_ms, listening.horizon)
         tally, waterfall = Tally(listening.band), _waterfall(listening) if html else None
         stopped = _listen(listening, tally)
-    report = _report(listening, tally, forecaster, stopped)
+    report = _report(listening, tally, model, stopped)
 
     if html:
         from lullwatch_host.views.survey_page import survey_page
@@ -66,7 +66,7 @@ def run(
         print(f"Wrote {printable(str(html))}.")
     # Not through the console, whose wrapping would break the command in two.
     piped = ", with the samples piped in again" if source == STANDARD_INPUT else ""
-    print(f"\nNext{piped}:\n  {printable(report.next_command)}")
+    print(f"\nNext{piped}:\n  {report.next_command}")
 
 
 def _waterfall(listening: Listening) -> Waterfall | None:
@@ -93,6 +93,8 @@ def _listen(listening: Listening, tally: Tally) -> bool:
         if not tally.slots:
             raise
         return True
+    if not tally.slots and listening.is_live:
+        raise RunError("No samples came from the receiver.", "Check it, or listen for longer.")
     if not tally.slots:
         raise InputError(
             f"{listening.short_name} gave less than one slot of {listening.band.slot_ms:g} ms.",
@@ -101,10 +103,12 @@ def _listen(listening: Listening, tally: Tally) -> bool:
     return False
 
 
-def _report(listening: Listening, tally: Tally, forecaster: Forecaster, stopped: bool) -> Report:
-    tally.finish()
+def _report(listening: Listening, tally: Tally, model: Model, stopped: bool) -> Report:
     opening, band = tally.opening(), listening.band
-    channels = ranked(tally, skills(opening, forecaster, listening.horizon))
+    with bars() as bar:
+        bar("Looking for periods, and trying forecasts", None)
+        tally.finish()
+        channels = ranked(tally, list(skills(opening, model.forecaster, listening.horizon)))
     best = recommended(channels)
     scorable = any(one.predictability for one in channels)
     cut_s = opening.duration_s if len(opening.cells) < tally.slots else None
@@ -135,5 +139,11 @@ def _next_command(listening: Listening, scorable: bool, cut_s: float | None) -> 
         options = replace(options, duration_s=listening.bounded_s(None))
     name = listening.name
     name = f"./{name}" if name.startswith("-") and name != STANDARD_INPUT else name
-    words = shlex.join(["lullwatch", command, name, *options.arguments()])
-    return words.encode(errors="replace").decode()
+    return " ".join(map(_quoted, ["lullwatch", command, name, *options.arguments()]))
+
+
+def _quoted(word: str) -> str:
+    """What a terminal can't show is spelt out in bytes, so that the command can still be pasted."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'{}'".format("".join(f"\\x{byte:02x}" for byte in os.fsencode(word)))

@@ -13,7 +13,7 @@ LEAST_SLOTS = 10
 LEAST_S = 0.03
 LEAST_SHARE_OF_BEST = 0.25  # Of the time for which the best-heard channel was heard.
 LEAST_SHARE_OF_SOURCE = 0.05  # Waived after `AMPLE_S`, for short captures far apart.
-AMPLE_S = 10.0
+AMPLE_S = 5.0
 
 FULL_DUTY = 0.9  # No channel this busy is worth recommending.
 PREDICTABILITY = ((0.4, "high"), (0.1, "some"), (-np.inf, "low"))

@@ -14,7 +14,7 @@ import numpy as np
 from lullwatch_models.occupancy import Flags, Floats, Ints
 
 FALSE_PERIOD_RATE = 1e-4  # Per search of bursts that have no period.
-LAGS_TRIED = 1e5  # About how many lags and tolerances a search tries; they share that rate.
+SCANS = 100  # About how many octaves × peak widths a search scans; they share that rate.
 MIN_PERIOD_SLOTS = 3
 MIN_TRIPLES = 3  # Five beats in a row. Fewer turn up by chance in clustered traffic.
 MIN_CONTINUING = 0.3  # Of the pairs. A sender's own pulse pattern gives pairs, but no third beat.
@@ -147,7 +147,7 @@ def _peaks(starts: Ints, low: int, heard: float, span: int) -> Iterator[_Peak]:
         surprise = _surprise(before[end] - before[first], HUMP * usual)
         for _ in range(MAX_TRIES):
             best = int(surprise.argmax())
-            if surprise[best] < math.log(LAGS_TRIED / FALSE_PERIOD_RATE):
+            if surprise[best] < math.log(SCANS * len(first) / FALSE_PERIOD_RATE):
                 break
             lag = float(first[best] + width / 2) * bin_slots - 0.5
             yield _Peak(lag, width * bin_slots / 2, float(usual[best]) / len(starts))

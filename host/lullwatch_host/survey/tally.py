@@ -16,7 +16,7 @@ from lullwatch_sim.scoring.recording import Recording, hold
 BATCH_CELLS = 2**17  # Hides the cost of each numpy call, and never stalls a live source.
 MAX_BATCH_BLOCKS = 1024  # A sweep log's blocks hold one slot each.
 OPENING_SLOTS = 120_000  # Forecasts are tried on this much, which is what `eval` gives a scenario.
-OPENING_CELLS = 4_000_000  # Or on less, so that a wide plan takes seconds, not minutes.
+OPENING_CELLS = 2_000_000  # Or on less, so that a wide plan takes seconds, not minutes.
 LONG_BURST_SLOTS = (2, 16)  # The least lengths of the bursts that get a search of their own.
 
 
@@ -70,12 +70,16 @@ class Tally:
         return hold(self.band, self._opening)
 
     def _count_batch(self) -> None:
-        cells = np.concatenate([unknown_cells(0, len(self.beats)), *self._batch])
+        batch = np.concatenate([unknown_cells(0, len(self.beats)), *self._batch])
         self._batch, self._batch_slots = [], 0
+        for cells in np.array_split(batch, max(batch.size // BATCH_CELLS, 1)):
+            self._count(cells)
+
+    def _count(self, cells: Cells) -> None:
         heard = cells != UNKNOWN
         self.busy_slots += (cells == BUSY).sum(axis=0)
         self.heard_slots += heard.sum(axis=0)
-        slots = np.arange(self.slots - len(cells), self.slots)
+        slots = self.timeline.ticks + np.arange(len(cells))
         self.timeline.add(slots, np.where(heard, cells, np.float32("nan")))
         self._add_clean(self._clean_runs.feed(self._despeckler.feed(cells)))
         self._add_raw(self._raw_runs.feed(cells))
