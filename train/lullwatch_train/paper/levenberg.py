@@ -1,7 +1,7 @@
 """Levenberg-Marquardt, NN-AMS's training rule.
 
-The paper names the rule and no settings. These are the defaults of MATLAB's `trainlm`, with its
-stop on a validation part: 1,481 weights would otherwise learn 1,000 sets by heart.
+The paper names the rule and no settings. It stops on a validation part here, because 1,481
+weights would otherwise learn 1,000 sets by heart.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ from lullwatch_models.occupancy import Floats
 from lullwatch_train.mlp import Mlp
 from lullwatch_train.paper.gradients import jacobian, moved
 
-FIRST_DAMPING = 1e-3
+FIRST_DAMPING = 1e3
+"""From the usual 0.001, the first steps can drive the output onto tansig's flat ends for good."""
 DAMPING_FACTOR = 10.0
 MOST_DAMPING = 1e10
 VALIDATION_SHARE = 0.15
