@@ -8,7 +8,8 @@ demo: .venv/.base
 	$(BIN)/lullwatch demo
 
 # Tests that run against the clock go last, and get the machine to themselves.
-test: .venv/.full
+test: export PATH := $(PATH):$(CURDIR)/.venv/smpmgr/bin
+test: .venv/.full .venv/smpmgr/bin/smpmgr
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not realtime and not install"
 	$(BIN)/pytest -q -m realtime
 
@@ -35,3 +36,8 @@ $(BIN)/pip:
 .venv/.full: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[train,test]'
 	@touch $@ .venv/.base
+
+# The stock SMP client pins its own smpclient, so it gets an environment of its own.
+.venv/smpmgr/bin/smpmgr: | $(BIN)/pip
+	$(BIN)/python -m venv .venv/smpmgr
+	.venv/smpmgr/bin/pip install --quiet smpmgr

@@ -40,6 +40,8 @@ class Report:
     advice: Advice
     start_s: float | None = None
     """The `time.monotonic()` at which the frame begins. None unless the source is live or paced."""
+    heard_s: float | None = None
+    """Likewise, when the last slot that the advice used ended."""
 
 
 @dataclass(frozen=True)

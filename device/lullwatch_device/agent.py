@@ -1,6 +1,7 @@
 """The agent's loop: where the pure advisor meets the clock, the radio's orders and the outputs."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from lullwatch_device.advice import Advice, KeepOff, OnAir, Order, Pin, Report
+from lullwatch_device.latency import Latency
 from lullwatch_device.link.sentences import SEQ_MODULUS
 from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.sources.base import Block, Source
@@ -35,6 +37,10 @@ class Agent:
         self.outputs: list[Output] = []
         self.listeners: list[Listener] = []
         """Each is shown every block, as the advisor saw it, after its advice has gone out."""
+        self.latency = Latency()
+        self.late_frames = 0
+        self.line_s: float | None = 0.0
+        """What a line adds to the latency. None if a port measures that for itself."""
         self._source = source
         self._slot_s = source.band.slot_ms / 1000
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -54,9 +60,12 @@ class Agent:
             for listener in self.listeners:
                 listener(block)
 
-    def between_blocks(self, errand: Callable[[], None]) -> None:
-        """Runs `errand` in the agent's own thread. Any thread may ask."""
+    def call(self, errand: Callable[[], None]) -> None:
+        """From another thread: runs `errand` in the agent's, between two blocks, and waits."""
+        done = threading.Event()
         self._errands.put(errand)
+        self._errands.put(done.set)
+        done.wait()
 
     def obey(self, order: Order) -> None:
         """Takes an order that arrived just now, from any thread."""
@@ -67,12 +76,19 @@ class Agent:
                 first = math.floor(slot - GUARD_MS / slot_ms)
                 end = math.ceil(slot + (duration_ms + GUARD_MS) / slot_ms)
                 self._source.blank(first, end)
-                self.between_blocks(lambda: self._on_air.append((first, end)))
+                self._errands.put(lambda: self._on_air.append((first, end)))
             case Pin(pinned) if pinned is None or pinned in channels:
-                self.between_blocks(lambda: self.advisor.pin(pinned))
+                self._errands.put(lambda: self.advisor.pin(pinned))
             case KeepOff(channel, duration_ms) if channel in channels:
                 until_slot = slot + duration_ms / slot_ms
-                self.between_blocks(lambda: self.advisor.keep_off(channel, until_slot))
+                self._errands.put(lambda: self.advisor.keep_off(channel, until_slot))
+
+    def note_sent(self, report: Report, end_s: float | None) -> None:
+        """From a port's thread: when a report's line will end, or None if it was too late."""
+        if end_s is None:
+            self.late_frames += 1
+        if report.heard_s and report.advice.status == Status.OK:
+            self.latency.note((end_s or time.monotonic()) - report.heard_s)
 
     def _slot_on_air(self) -> float:
         origin_s = self._origin_s
@@ -91,25 +107,35 @@ class Agent:
         return replace(block, cells=cells, status=status)
 
     def _report(self, block: Block, advice: Sequence[Advice]) -> None:
-        now_s, reports = time.monotonic(), []
-        for one in advice:
-            start_s = None if block.origin_s is None else block.origin_s + one.slot * self._slot_s
-            report = self._numbered(one, start_s)
-            if start_s is None or start_s > now_s:
-                reports.append(report)
+        now_s = time.monotonic()
+        numbered = (self._numbered(one, block.origin_s) for one in advice)
+        reports = [report for report in numbered if self._in_time(report, now_s)]
 
         overdue = advice and now_s - self._last_sent_s > MAX_SILENCE_S
         if not reports and (block.fault or overdue):
             horizon = self.advisor.horizon
             due = horizon.due(block.end_slot, block.end_slot + horizon.frame_slots)
             notice = Advice(int(due[0]) + horizon.lead_slots, block.fault or Status.LATE)
-            reports.append(self._numbered(notice, now_s))
+            reports.append(replace(self._numbered(notice, None), start_s=now_s))
         if reports:
             self._last_sent_s = now_s
             for output in self.outputs:
                 output.send(reports)
 
-    def _numbered(self, advice: Advice, start_s: float | None) -> Report:
-        report = Report(self._seq, advice, start_s)
-        self._seq = (self._seq + 1) % SEQ_MODULUS
-        return report
+    def _numbered(self, advice: Advice, origin_s: float | None) -> Report:
+        seq, self._seq = self._seq, (self._seq + 1) % SEQ_MODULUS
+        if origin_s is None:
+            return Report(seq, advice)
+        start_s = origin_s + advice.slot * self._slot_s
+        return Report(
+            seq, advice, start_s, start_s - self.advisor.horizon.lead_slots * self._slot_s
+        )
+
+    def _in_time(self, report: Report, now_s: float) -> bool:
+        if report.start_s is None or report.heard_s is None:
+            return True
+        late = report.start_s <= now_s
+        self.late_frames += late
+        if report.advice.status == Status.OK and (late or self.line_s is not None):
+            self.latency.note(now_s - report.heard_s + (self.line_s or 0))
+        return not late

@@ -17,6 +17,11 @@ COMMANDS = {
     "eval": "Score the forecasts on a source, beside the baselines.",
     "train": "Fit both nets to your recordings, and write a bundle.",
     "reproduce": "Redo the experiments of the NN-AMS and CSIT papers, and test their claims.",
+    "flash": "Send a bundle to a running agent.",
+    "rollback": "Go back to the bundle that ran before.",
+    "status": "Ask a running agent how it is doing.",
+    "monitor": "Watch an agent's advice.",
+    "pull": "Fetch the last ten minutes that an agent heard.",
     "inspect": "Describe a bundle.",
     "plan": "Print a preset plan to edit.",
 }

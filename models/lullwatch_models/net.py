@@ -3,7 +3,6 @@
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import groupby
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from lullwatch_models.occupancy import Floats
 RUNTIMES = ("ai_edge_litert", "tflite_runtime")
 
 
-def runtime() -> ModuleType:
+def runtime_name() -> str:
     for package in RUNTIMES:
         if find_spec(package):
-            return import_module(f"{package}.interpreter")
+            return package
     raise RunError(
         "No TFLite runtime is installed; on 32-bit ARM there is one for Python 3.11 only.",
         "Run `pip install ai-edge-litert`, or on a Pi use the 64-bit OS.",
@@ -29,7 +28,7 @@ class Net:
     """The runtime raises `ValueError` or `RuntimeError` for a model that it can't load."""
 
     def __init__(self, model: bytes) -> None:
-        litert = runtime()
+        litert = import_module(f"{runtime_name()}.interpreter")
         # The default delegate, XNNPACK, prints a line on stderr that no setting turns off.
         self._interpreter = litert.Interpreter(
             model_content=model,

@@ -14,6 +14,10 @@ WRITE_TIMEOUT_S = 1.0
 class Device(Protocol):
     """A two-way byte stream. Any call may raise `OSError` once the far end is gone."""
 
+    @property
+    def has_peer(self) -> bool:
+        """False only if it is certain that nobody is listening."""
+
     def read(self) -> bytes:
         """What has arrived, after a short wait at most."""
 
@@ -24,6 +28,8 @@ class Device(Protocol):
 
 
 class SerialDevice:
+    has_peer = True
+
     def __init__(self, port: str, baud: int) -> None:
         # pyserial's RFC 2217 client refuses a write timeout; its socket has one of its own.
         write_timeout_s = None if port.lower().startswith("rfc2217:") else WRITE_TIMEOUT_S

@@ -30,13 +30,17 @@ class Port:
         name: str,
         connect: Callable[[], Device],
         lines: AdviceLines,
-        on_bytes: Callable[[bytes], None],
+        on_bytes: Callable[["Port", bytes], None],
+        on_sent: Callable[[Report, float | None], None] = lambda report, end_s: None,
     ) -> None:
+        """`on_sent` gets the time at which a report's line will end, or None if it was too late."""
         self._name = name
         self._connect = connect
         self._lines = lines
         self._on_bytes = on_bytes
+        self._on_sent = on_sent
         self._device: Device | None = connect()
+        self._answer_lines: deque[bytes] = deque(maxlen=QUEUE_LINES)
         self._reports: deque[Report] = deque(maxlen=QUEUE_LINES)
         self._changed = threading.Condition()
         self._device_in_use = threading.Lock()
@@ -50,7 +54,16 @@ class Port:
         for thread in self._threads:
             thread.start()
 
+    def answer(self, lines: Sequence[bytes]) -> None:
+        """Sends management lines in the gaps that advice leaves."""
+        with self._changed:
+            self._answer_lines += lines
+            self._changed.notify_all()
+
     def send(self, reports: Sequence[Report]) -> None:
+        device = self._device
+        if not (device and device.has_peer):
+            return
         with self._changed:
             for report in reports:
                 if report.start_s is None:
@@ -74,17 +87,37 @@ class Port:
             # Bytes that wait in the kernel grow stale out of reach, so keep its queue empty.
             if (wait_s := self._wire_free_s - time.monotonic()) > 0:
                 time.sleep(wait_s)
-            with self._changed:
-                self._changed.wait_for(lambda: self._reports or self._closing.is_set())
-                if self._closing.is_set():
+            match self._next():
+                case bytes(line):
+                    self._wire_free_s = time.monotonic() + wire_s(len(line), self._lines.baud)
+                    self._put(line)
+                case Report() as report:
+                    self._put_report(report)
+                case None:
                     return
-                report = self._reports.popleft()
-                self._changed.notify_all()
-            now_s = time.monotonic()
-            if line := self._lines.line(report, now_s):
-                self._put(line)
-                if report.start_s is not None:
-                    self._wire_free_s = now_s + wire_s(len(line), self._lines.baud)
+
+    def _next(self) -> Report | bytes | None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._reports or self._answer_lines or self._closing.is_set()
+            )
+            if self._closing.is_set():
+                return None
+            # A replay's advice never lets up, but it can also wait.
+            if self._answer_lines and not (self._reports and self._reports[0].start_s):
+                return self._answer_lines.popleft()
+            self._changed.notify_all()
+            return self._reports.popleft()
+
+    def _put_report(self, report: Report) -> None:
+        now_s = time.monotonic()
+        line = self._lines.line(report, now_s)
+        end_s = now_s + wire_s(len(line), self._lines.baud) if line else None
+        if line:
+            self._put(line)
+        if report.start_s is not None:
+            self._wire_free_s = end_s or now_s
+            self._on_sent(report, end_s)
 
     def _put(self, line: bytes) -> None:
         stalled = False
@@ -112,7 +145,7 @@ class Port:
                 self._hang_up()
                 continue
             if data:
-                self._on_bytes(data)
+                self._on_bytes(self, data)
             if self._closing.is_set() and not self._threads[0].is_alive():
                 return
 

@@ -44,6 +44,12 @@ class Advisor:
         self._chooser = Chooser(channels, rules.hold_ms / frame_ms, rules.tie_seed)
         self._free_from_slot = np.zeros(channels, dtype=np.int64)
         self._frames = 0
+        self._advised_to_slot = 0
+
+    def replace(self, forecaster: Forecaster, horizon: Horizon) -> None:
+        """From the next block on. What the old forecasts earned is no guide to the new ones."""
+        self.forecaster, self.horizon = forecaster, horizon
+        self.referee.start_over()
 
     def pin(self, channel: int | None) -> None:
         self._chooser.pinned = channel
@@ -73,6 +79,10 @@ class Advisor:
             self._frames += len(batch)
             if self._frames % REVIEW_FRAMES == 0:
                 self.referee.review(int(nows[rows][-1]))
+
+        # After a change to a shorter lead, the first frames to fall due have had their advice.
+        advice = [one for one in advice if one.slot > self._advised_to_slot]
+        self._advised_to_slot = advice[-1].slot if advice else self._advised_to_slot
         return advice
 
     def _decide(

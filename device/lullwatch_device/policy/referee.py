@@ -16,15 +16,20 @@ from lullwatch_models.ring import EVERY_CHANNEL
 class Referee:
     def __init__(self, band: Band, horizon: Horizon, collision_budget: float) -> None:
         channels = len(band.channels_hz)
-        self.budget = Budget(collision_budget)
-        self.self_score = SelfScore(channels, horizon.frame_slots)
+        self._channels = channels
+        self._collision_budget = collision_budget
         self._frame_slots = horizon.frame_slots
         self._errors = band.errors
         self._belief = Belief(channels, band.errors)
         self._judged_slots = 0
         self._unjudged = [unknown_cells(1, channels)]  # From the last slot that was judged.
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.budget = Budget(self._collision_budget)
+        self.self_score = SelfScore(self._channels, self._frame_slots)
         self._advice: list[Advice] = []
-        self._forecasts = [np.empty((3, 0, channels), dtype=np.float32)]
+        self._forecasts = [np.empty((3, 0, self._channels), dtype=np.float32)]
 
     def hear(self, cells: Cells) -> None:
         self._unjudged.append(cells)

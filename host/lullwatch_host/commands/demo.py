@@ -19,8 +19,8 @@ from lullwatch_device.sources.base import Block
 from lullwatch_host.listening import listen
 from lullwatch_host.options import Json, ListenOptions
 from lullwatch_host.views import score_tables
-from lullwatch_host.views.band_view import BandView, showing
-from lullwatch_host.views.terminal import console, print_json
+from lullwatch_host.views.band_view import BandView
+from lullwatch_host.views.terminal import console, print_json, showing
 from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.errors import RunError
 from lullwatch_models.model import Model
@@ -47,7 +47,7 @@ class _Kept:
     def send(self, reports: Sequence[Report]) -> None:
         self.advice += [report.advice for report in reports]
 
-    def read_back(self, data: bytes) -> None:
+    def read_back(self, _: Port, data: bytes) -> None:
         self.lines += [line for line in self._reader.feed(data) if isinstance(line, AdviceLine)]
 
     def run(self, channels: int) -> Run:

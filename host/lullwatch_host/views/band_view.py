@@ -1,16 +1,15 @@
-"""The live view: each channel's last two seconds, and the advice beside them."""
+"""The live view: each channel's last hundred frames, and the advice beside them."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.live import Live
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from lullwatch_device.advice import Advice, Mode, Report
 from lullwatch_device.sources.base import Block
+from lullwatch_host.views.modes import mode_shares, mode_strip
 from lullwatch_host.views.terminal import NOTHING, mhz, printable
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, UNKNOWN, Band, unknown_cells
@@ -19,11 +18,7 @@ COLUMNS = 50
 COLUMN_FRAMES = 2
 SHOWN_FRAMES = COLUMNS * COLUMN_FRAMES
 SHADES = np.array(list("·░▒▓█?"))
-MODE_STYLES = {Mode.TR: "green", Mode.TS: "yellow", Mode.WAIT: "red"}
-MODE_MARKS = {Mode.TR: "▇", Mode.TS: "▄", Mode.WAIT: "▁"}
 OTHER_ROWS = 8
-REFRESH_HZ = 4
-"""Any faster and the numbers can't be read."""
 
 
 class BandView:
@@ -78,16 +73,10 @@ class BandView:
         for one in advice:
             column = (one.slot - first_slot) // self._column_slots
             modes[column] = max(one.mode, modes.get(column, Mode.TR), key=list(Mode).index)
-        strip = Text(f"{'advice':>16}  ", no_wrap=True)
-        for mode in map(modes.get, range(COLUMNS)):
-            strip.append(MODE_MARKS[mode] if mode else " ", MODE_STYLES[mode] if mode else "")
-        return strip
+        return Text(f"{'advice':>16}  ", no_wrap=True) + mode_strip(map(modes.get, range(COLUMNS)))
 
     def _summary(self, recent: Sequence[Advice]) -> Text:
-        summary, counts = Text(" " * 18), Counter(one.mode for one in recent)
-        for mode, style in MODE_STYLES.items():
-            share = counts[mode] / max(len(recent), 1)
-            summary.append(f"{MODE_MARKS[mode]} {mode} {share:4.0%}   ", style)
+        summary = Text(" " * 18) + mode_shares(Counter(one.mode for one in recent))
         if recent:
             last = recent[-1]
             summary.append(last.status.name, "red" if last.status else "")
@@ -96,9 +85,3 @@ class BandView:
             if last.fallback:
                 summary.append("; on the duty average", "yellow")
         return summary
-
-
-@contextmanager
-def showing(view: RenderableType, screen: Console) -> Iterator[None]:
-    with Live(view, console=screen, refresh_per_second=REFRESH_HZ):
-        yield

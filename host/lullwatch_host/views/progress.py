@@ -18,6 +18,11 @@ class Bars:
     def __call__(self, stage: str, total: int | None) -> Advance:
         return partial(self._display.advance, self._display.add_task(stage, total=total))
 
+    def transfer(self, stage: str) -> Callable[[int, int], None]:
+        """Gives the call that reports how much is done, and of what total."""
+        task = self._display.add_task(stage, total=None)
+        return lambda done, total: self._display.update(task, completed=done, total=total)
+
     def over(
         self,
         stage: str,

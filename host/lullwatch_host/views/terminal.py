@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.live import Live
 from rich.table import Table
 
 NOTHING = "–"
@@ -18,6 +19,11 @@ def console(stderr: bool = False) -> Console:
     if not screen.is_terminal:
         screen.width = 120
     return screen
+
+
+def showing(view: RenderableType, screen: Console) -> Live:
+    """A context in which `view` is redrawn, slowly enough for its numbers to be read."""
+    return Live(view, console=screen, refresh_per_second=4)
 
 
 def print_json(value: Any) -> None:

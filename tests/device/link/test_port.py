@@ -20,7 +20,9 @@ ADVICE = Advice(0, Status.OK, Mode.TS, 0, 0, 0.1, 50)
 
 def open_port(name, on_bytes=lambda data: None):
     lines = AdviceLines(band(1), Horizon(10, 20), 115_200)
-    return closing(Port(name, partial(SerialDevice, name, 115_200), lines, on_bytes))
+    return closing(
+        Port(name, partial(SerialDevice, name, 115_200), lines, lambda _, data: on_bytes(data))
+    )
 
 
 def test_a_replay_loses_no_line():

@@ -1,0 +1,96 @@
+"""How the agent is doing: what `status` shows."""
+
+import socket
+import time
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import msgspec
+
+from lullwatch_device.advice import Advice, Report
+from lullwatch_device.agent import Agent
+from lullwatch_device.management.bundles import Bundles
+from lullwatch_device.status import Status
+from lullwatch_models.net import runtime_name
+
+
+class AgentStatus(msgspec.Struct, frozen=True):
+    """Later versions may add fields."""
+
+    name: str
+    versions: dict[str, str]
+    uptime_s: float
+    source: str
+    channel_count: int
+    slot_ms: float
+    frame_slots: int
+    lead_slots: int
+    model: str
+    recipe: str
+    trial_left_s: float | None
+    rollback_model: str | None
+    keeps_bundles: bool
+    store_trouble: str | None
+    status: str
+    channel: int | None
+    frames: dict[str, int]
+    """Since the start: the advice sent in each mode, and how much was dropped as `late`."""
+    blind_frames: dict[str, int]
+    """Since the start: the `WAIT`s that were due to each status."""
+    latency_ms: float | None
+    latency_99_ms: float | None
+    skill: float | None
+    fallback_channels: int
+    tr_limit: float
+
+
+class Health:
+    """An `Output` that keeps count."""
+
+    def __init__(self, agent: Agent, source: str, keeps_bundles: bool) -> None:
+        self._agent = agent
+        self._source = source
+        self._keeps_bundles = keeps_bundles
+        self._started_s = time.monotonic()
+        self._latest = Advice(0, Status.WARMUP)
+        self._counts: Counter[tuple[str, Status]] = Counter()
+
+    def send(self, reports: Sequence[Report]) -> None:
+        for report in reports:
+            self._latest = report.advice
+            self._counts[report.advice.mode.value, report.advice.status] += 1
+
+    def status(self, bundles: Bundles) -> AgentStatus:
+        advisor, latency, latest = self._agent.advisor, self._agent.latency, self._latest
+        score = advisor.referee.self_score
+        frames, blind = Counter(TR=0, TS=0, WAIT=0, late=self._agent.late_frames), Counter[str]()
+        for (mode, status), count in dict(self._counts).items():
+            frames[mode] += count
+            if status != Status.OK:
+                blind[status.name] += count
+        return AgentStatus(
+            name=socket.gethostname(),
+            versions={name: version(name) for name in ("lullwatch", runtime_name(), "numpy")},
+            uptime_s=round(time.monotonic() - self._started_s, 1),
+            source=self._source[:200],
+            channel_count=len(advisor.band.channels_hz),
+            slot_ms=advisor.band.slot_ms,
+            frame_slots=advisor.horizon.frame_slots,
+            lead_slots=advisor.horizon.lead_slots,
+            model=bundles.running.id,
+            recipe=bundles.running.manifest.recipe,
+            trial_left_s=bundles.trial_left_s,
+            rollback_model=bundles.rollback.id if bundles.rollback else None,
+            keeps_bundles=self._keeps_bundles,
+            store_trouble=bundles.trouble and bundles.trouble[-600:],
+            status=latest.status.name,
+            channel=latest.channel,
+            frames=dict(frames),
+            blind_frames=dict(blind),
+            latency_ms=latency.quantile_ms(0.5),
+            latency_99_ms=latency.quantile_ms(0.99),
+            skill=score.skill,
+            fallback_channels=int(score.losing.sum()),
+            tr_limit=advisor.referee.budget.limit,
+        )

@@ -1,0 +1,59 @@
+"""Changes a running agent's forecaster between two frames."""
+
+from lullwatch_device.agent import Agent
+from lullwatch_device.management.history import History
+from lullwatch_models.forecast import Forecaster
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.model import Model, NetForecaster
+
+WARM_UP_CELLS = 400_000
+MOST_WARM_UP_SLOTS = 30_000
+"""How much of the past new estimators are shown first. It bounds the time that a swap takes."""
+CATCH_UP_ROUNDS = 3
+
+
+class Swapper:
+    """Call it from any thread but the agent's, which does only the last few slots of the work."""
+
+    def __init__(self, agent: Agent, history: History, model: Model) -> None:
+        self.model = model
+        self._agent = agent
+        self._history = history
+
+    def swap(self, model: Model, horizon: Horizon) -> None:
+        advisor = self._agent.advisor
+        running, old, new = advisor.forecaster, self.model.bundle.manifest, model.bundle.manifest
+        same_inputs = (old.recipe, old.options, advisor.horizon) == (
+            new.recipe,
+            new.options,
+            horizon,
+        )
+        if same_inputs and isinstance(running, NetForecaster):
+            # The estimators belong to the band and not to the nets, so they keep what they know.
+            forecaster = NetForecaster(model, running.features)
+            self._agent.call(lambda: advisor.replace(forecaster, horizon))
+        else:
+            self._start_afresh(model.forecaster(advisor.band, horizon), horizon)
+        self.model = model
+
+    def _start_afresh(self, forecaster: Forecaster, horizon: Horizon) -> None:
+        slots = min(WARM_UP_CELLS // len(self._agent.advisor.band.channels_hz), MOST_WARM_UP_SLOTS)
+        # A forecaster counts frames from its own first slot, so that must begin one.
+        fed_slot = (
+            max(self._history.end_slot - slots, 0) // horizon.frame_slots * horizon.frame_slots
+        )
+
+        def catch_up() -> None:
+            nonlocal fed_slot
+            past = self._history.past(fed_slot)
+            for cells in past.pieces(fed_slot, 256):
+                forecaster.advance(cells)
+            fed_slot = past.end_slot
+
+        def take_over() -> None:
+            catch_up()
+            self._agent.advisor.replace(forecaster, horizon)
+
+        for _ in range(CATCH_UP_ROUNDS):
+            catch_up()
+        self._agent.call(take_over)

@@ -1,0 +1,1 @@
+"""Talks to a running agent over its serial port."""

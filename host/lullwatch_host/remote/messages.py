@@ -1,0 +1,58 @@
+"""lullwatch's own SMP group, as smpclient requests."""
+
+from enum import IntEnum
+from typing import Any
+
+from smp import error, message
+
+from lullwatch_device.management.responder import HISTORY_COMMAND, LULLWATCH_GROUP, STATUS_COMMAND
+
+
+class _ErrorV1(error.ErrorV1):
+    _GROUP_ID = LULLWATCH_GROUP
+
+
+class _ErrorV2(error.ErrorV2[IntEnum]):
+    _GROUP_ID = LULLWATCH_GROUP
+
+
+class StatusResponse(message.ReadResponse):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = STATUS_COMMAND
+
+    status: dict[str, Any]
+
+
+class HistoryResponse(message.ReadResponse):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = HISTORY_COMMAND
+
+    total: int
+    data: bytes
+
+
+class _Errors:
+    _ErrorV1 = _ErrorV1
+    _ErrorV2 = _ErrorV2
+
+
+class _StatusAnswers(_Errors):
+    _Response = StatusResponse
+
+
+class _HistoryAnswers(_Errors):
+    _Response = HistoryResponse
+
+
+class StatusRead(message.ReadRequest, _StatusAnswers):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = STATUS_COMMAND
+
+
+class HistoryRead(message.ReadRequest, _HistoryAnswers):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = HISTORY_COMMAND
+
+    token: int
+    off: int
+    size: int

@@ -1,0 +1,199 @@
+"""Managing a running agent over one serial cable at 115200 baud."""
+
+import json
+import os
+import random
+import signal
+import stat
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lullwatch_device.sources.trace import TraceSource
+from lullwatch_host.remote.client import connected
+from lullwatch_host.remote.ports import PortOptions
+from lullwatch_models.bundle import sha256, unpack
+from lullwatch_models.errors import LullwatchError
+from tests.support.bands import simulated
+from tests.support.bundles import BAD, GOOD, edited, replace, with_seed
+from tests.support.cable import Cable
+from tests.support.command import advice_in, assert_refused, report, run, start, succeed
+
+pytestmark = pytest.mark.realtime
+
+NEW = with_seed(1)
+NEW_ID = sha256(NEW)
+
+
+@pytest.fixture
+def new(tmp_path):
+    (tmp_path / "new.lull").write_bytes(NEW)
+    return tmp_path / "new.lull"
+
+
+@pytest.fixture
+def cable():
+    with Cable() as cable:
+        yield cable
+
+
+@contextmanager
+def running(cable, *options, port="--serial"):
+    # The long lead lets advice outlast the stalls of a shared machine.
+    options = "sim:crowded", "--realtime", "--lead-slots", 100, port, cable.agent_port, *options
+    agent = start("agent", *options)
+    try:
+        cable.await_advice()
+        yield agent
+    finally:
+        agent.terminate()
+        agent.log = agent.communicate(timeout=20)[1]
+    assert "Traceback" not in agent.log
+
+
+def test_pull_train_flash_status_and_rollback_with_no_break_in_advice(cable, tmp_path):
+    port, trace, site = ("--port", cable.host_port), tmp_path / "heard.csv", tmp_path / "site.lull"
+    with running(cable, "--state-dir", tmp_path / "state"):
+        cable.await_advice(600)
+        succeed("pull", "-o", trace, *port)
+        pulled = np.concatenate([block.cells for block in TraceSource(trace).blocks()])
+        np.testing.assert_array_equal(pulled[:6000], simulated("crowded", 6).cells)
+
+        site_id = report("train", trace, "-o", site)["id"]
+        assert report("flash", site, *port) == {
+            "model": site_id,
+            "changed": True,
+            "confirmed": True,
+        }
+        sent = len(cable.to_agent)
+        assert not report("flash", site, *port)["changed"]
+        assert len(cable.to_agent) - sent < 300
+
+        status = report("status", *port)
+        assert (status["model"], status["rollback_model"]) == (site_id, GOOD.id)
+        assert (status["status"], status["trial_left_s"]) == ("OK", None)
+        assert 0 < status["latency_ms"] < 100
+
+        assert GOOD.id[:12] in succeed("rollback", *port)
+        assert f"{GOOD.id[:12]}, default recipe" in succeed("status", *port)
+    assert cable.seqs() == list(range(len(cable.seqs())))
+
+
+def test_a_confirmed_bundle_outlasts_a_restart_and_one_on_trial_does_not(cable, new):
+    port = "--port", cable.host_port
+    for flash_options, expected in ((["--trial"], GOOD.id), ([], NEW_ID)):
+        with running(cable) as agent:
+            succeed("flash", new, *port, *flash_options)
+            assert report("status", *port)["model"] == NEW_ID
+            agent.kill()
+        with running(cable):
+            assert report("status", *port)["model"] == expected
+
+
+def test_noise_slows_a_flash_and_a_pull_but_spoils_neither(cable, new, tmp_path):
+    cable.error_rate = 1 / 2000
+    with running(cable):
+        succeed("flash", new, "--port", cable.host_port)
+        assert report("status", "--port", cable.host_port)["model"] == NEW_ID
+        succeed("pull", "-o", tmp_path / "a.csv", "--port", cable.host_port)
+    pulled = np.concatenate([block.cells for block in TraceSource(tmp_path / "a.csv").blocks()])
+    np.testing.assert_array_equal(pulled[:2000], simulated("crowded", 6).cells[:2000])
+
+
+def test_the_agents_reason_for_a_refusal_reaches_the_user(cable, new):
+    other_slot = edited(valid_for=replace(GOOD.manifest.valid_for, slot_ms=15))
+    with running(cable):
+        for data, words in (
+            (BAD["unknown operator"][0](), "Hunch"),
+            (other_slot, "slots of 15 ms"),
+        ):
+            new.write_bytes(data)
+            assert_refused(run("flash", new, "--port", cable.host_port), 2, "agent refused", words)
+        assert report("status", "--port", cable.host_port)["model"] == GOOD.id
+        assert_refused(run("rollback", "--port", cable.host_port), 1, "no earlier bundle")
+
+
+def test_the_radio_port_ignores_management(cable, new):
+    with running(cable, port="--radio"):
+        assert_refused(run("flash", new, "--port", cable.host_port), 1, "`--radio`")
+        assert (
+            len(advice_in(succeed("monitor", "--port", cable.host_port, "--duration", 1, "--json")))
+            > 80
+        )
+    assert b"\x06\x09" in cable.to_agent
+    assert b"\x06\x09" not in cable.from_agent
+
+
+def test_with_no_port_the_local_agent_is_found_while_it_lives(cable, new):
+    link = Path(os.environ["XDG_STATE_HOME"], "lullwatch", "port")
+    with running(cable, port="--radio") as agent:
+        assert stat.S_IMODE(link.stat().st_mode) == 0o660
+        succeed("flash", new)
+        assert report("status")["model"] == NEW_ID
+        assert succeed("monitor", "--duration", 0.5).startswith("$PLWA,")
+        assert_refused(run("agent", "sim:tdma", "--state-dir", link.parent), 1, "Another agent")
+        agent.send_signal(signal.SIGKILL)
+    assert_refused(run("status", "--port", link), 1, "has stopped")
+
+
+def test_stock_smpmgr_lists_uploads_tests_and_confirms(cable, new, program):
+    def smpmgr(*arguments):
+        command = [program("smpmgr"), "--port", cable.host_port, "--timeout", "10", *arguments]
+        options = {"env": os.environ | {"COLUMNS": "200"}, "capture_output": True, "text": True}
+        done = subprocess.run(command, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    with running(cable):
+        assert GOOD.id.upper() in smpmgr("image", "state-read")
+        smpmgr("image", "upload", "--format", "any", new)
+        assert NEW_ID.upper() in smpmgr("image", "state-read")
+        smpmgr("image", "state-write", NEW_ID)
+        smpmgr("os", "reset")
+        assert report("status", "--port", cable.host_port)["trial_left_s"] > 0
+        smpmgr("image", "state-write", "--confirm")
+    with running(cable):
+        assert report("status", "--port", cable.host_port)["model"] == NEW_ID
+
+
+def flash_and_kill(agent, port, bundle, steps, kill_after_s):
+    """Gives how long the steps took, or None if the kill came first."""
+    killer = threading.Timer(kill_after_s, agent.kill)
+    with suppress(LullwatchError), connected(PortOptions(str(port))) as remote:
+        remote.status()
+        killer.start()
+        started_s = time.monotonic()
+        for step in [
+            lambda: remote.upload(bundle, lambda *_: None),
+            lambda: remote.set_state(bundle.id, confirm=False),
+            lambda: remote.set_state(bundle.id, confirm=True),
+        ][:steps]:
+            step()
+        killer.cancel()
+        return time.monotonic() - started_s
+    return None
+
+
+def test_killed_after_each_step_and_at_100_random_moments_it_starts_with_old_or_new(tmp_path):
+    """Each start both checks the last kill and takes the next. The local port keeps it quick."""
+    rng, allowed, flash_s, cut_short = random.Random(0), {GOOD.id}, 0.0, 0
+    for turn in range(105):
+        agent = start("agent", "sim:tdma", "--realtime", "--state-dir", tmp_path, "--json")
+        old_id = json.loads(agent.stdout.readline())["model"]
+        assert old_id in allowed
+        new = unpack(with_seed(turn + 1), "new")
+        if turn < 4:
+            flash_s = flash_and_kill(agent, tmp_path / "port", new, turn, kill_after_s=60)
+            allowed = {new.id if turn == 3 else old_id}
+        elif flash_and_kill(agent, tmp_path / "port", new, 3, rng.uniform(0, 1.2 * flash_s)):
+            allowed = {new.id}
+        else:
+            allowed, cut_short = {old_id, new.id}, cut_short + 1
+        agent.kill()
+        assert "Falling back" not in agent.communicate()[1]
+    assert cut_short > 30
