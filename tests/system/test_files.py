@@ -89,6 +89,17 @@ def test_record_writes_valid_sigmf_with_the_bursts(iq_file, tmp_path):
     assert_refused(run("record", "sim:tdma", "-o", tmp_path / "y.sigmf-meta"), 2, "--iq")
 
 
+@pytest.mark.realtime
+def test_a_dongle_is_recorded_as_sigmf_with_its_time(standin, iq_file, tmp_path):
+    standin.play(iq_file)
+    meta = tmp_path / "live.sigmf-meta"
+    succeed("record", "rtlsdr:", "--rate=250k", "--center=433.92M", "--duration=1", "-o", meta)
+    assert_valid(meta)
+    first = json.loads(meta.read_text())["captures"][0]
+    assert (first["core:frequency"], first["core:datetime"][-1]) == (433_920_000, "Z")
+    assert (heard(meta)[1][:, 6] == BUSY).mean() == pytest.approx(0.3, abs=0.05)
+
+
 def test_the_agent_does_not_import_the_sigmf_library():
     check = "import sys, lullwatch_host.commands.agent; sys.exit('sigmf' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

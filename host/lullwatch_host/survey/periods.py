@@ -13,7 +13,7 @@ import numpy as np
 
 from lullwatch_models.occupancy import Flags, Floats, Ints
 
-FALSE_PERIOD_RATE = 1e-4  # Per search of bursts that have no period.
+LEAST_SURPRISE = -math.log(1e-4)  # One false period in 10,000 searches of random bursts, at most.
 SCANS = 100  # About how many octaves × peak widths a search scans; they share that rate.
 MIN_PERIOD_SLOTS = 3
 MIN_TRIPLES = 3  # Five beats in a row. Fewer turn up by chance in clustered traffic.
@@ -66,6 +66,8 @@ class _Peak:
     """Half its width."""
     chance: float
     """How many bursts a window as wide holds by chance, per burst before it."""
+    shortfall: float
+    """The surprise that its pairs lack, given how many lags were tried. Triples may make it up."""
 
 
 def find_beats(bursts: Bursts, known: list[Beat]) -> list[Beat]:
@@ -75,7 +77,8 @@ def find_beats(bursts: Bursts, known: list[Beat]) -> list[Beat]:
         return beats
     span = int(bursts.start[-1] - bursts.start[0])
     heard = float(bursts.heard_before[-1] - bursts.heard_before[0]) / span
-    quiet_before = np.append(span, bursts.start[1:] - bursts.end[:-1])
+    # Counting unheard time as quiet would single out the first burst of each spell of listening.
+    quiet_before = np.append(span, np.diff(bursts.heard_before) - (bursts.end - bursts.start)[:-1])
     free = np.ones(len(bursts.start), np.bool_)
     low = MIN_PERIOD_SLOTS
     while low * (MIN_TRIPLES + 1) <= span and len(beats) < MAX_PERIODS:
@@ -126,7 +129,7 @@ def _fits(lag: Floats | float, width: Ints | float) -> Flags:
 
 
 def _peaks(starts: Ints, low: int, heard: float, span: int) -> Iterator[_Peak]:
-    """The significant ones, narrowest first: a wide one may be two periods side by side."""
+    """Those that stand out, narrowest first: a wide one may be two periods side by side."""
     bin_slots = max(low // OCTAVE_BINS, 1)
     before = np.append(0, np.cumsum(_lag_counts(starts, 3 * low + 3, bin_slots)))
     # A channel heard only in part has its pairs crowded into the lags at which it was heard.
@@ -147,10 +150,11 @@ def _peaks(starts: Ints, low: int, heard: float, span: int) -> Iterator[_Peak]:
         surprise = _surprise(before[end] - before[first], HUMP * usual)
         for _ in range(MAX_TRIES):
             best = int(surprise.argmax())
-            if surprise[best] < math.log(SCANS * len(first) / FALSE_PERIOD_RATE):
+            if surprise[best] < LEAST_SURPRISE:
                 break
+            shortfall = max(LEAST_SURPRISE + math.log(SCANS * len(first)) - surprise[best], 0)
             lag = float(first[best] + width / 2) * bin_slots - 0.5
-            yield _Peak(lag, width * bin_slots / 2, float(usual[best]) / len(starts))
+            yield _Peak(lag, width * bin_slots / 2, float(usual[best]) / len(starts), shortfall)
             surprise[max(best - width, 0) : best + width + 1] = 0
 
 
@@ -169,11 +173,11 @@ def _follow(starts: Ints, peak: _Peak, heard: float) -> tuple[Beat, Flags] | Non
     tripled = paired & paired[following]
     pairs, triples = int(paired.sum()), int(tripled.sum())
     beats_with_triples = len(np.unique(starts[tripled] // peak.lag))
-    by_chance = pairs * -math.expm1(-peak.chance)
+    by_chance = pairs * -math.expm1(-HUMP * peak.chance)
     if (
         beats_with_triples < MIN_TRIPLES
         or triples - by_chance < MIN_CONTINUING * heard * (pairs - by_chance)
-        or _surprise(np.array(triples), np.array(by_chance)) < -math.log(FALSE_PERIOD_RATE)
+        or _surprise(np.array(triples), np.array(by_chance)) < LEAST_SURPRISE + peak.shortfall
     ):
         return None
     # The peak's window fits its top. The beat's stragglers lie further out.

@@ -12,7 +12,7 @@ HEADINGS = (
     *("rank", "channel", "MHz", "duty", "observed"),
     *("typical idle", "typical burst", "periods", "predictable"),
 )
-SLOW_SENSOR_S = 300.0  # Five beats of a sensor that reports once a minute.
+SLOW_SENSOR_S = 600.0  # Ten beats of a sensor that reports once a minute.
 NOTABLE_OVERLOAD = 0.01
 
 
@@ -123,7 +123,7 @@ def caveats(report: Report) -> Iterator[str]:
             "which hides the weaker channels. Use less gain."
         )
     if report.duration_s < SLOW_SENSOR_S:
-        yield f"A sensor that reports once a minute needs {SLOW_SENSOR_S:g} s to show its period."
+        yield f"To find sensors that report once a minute, survey {timespan(SLOW_SENSOR_S * 1000)}."
 
 
 def time_unit(ms: float) -> tuple[str, float]:

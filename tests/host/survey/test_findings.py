@@ -87,7 +87,7 @@ def test_a_slow_sensor_of_short_pulses_is_found_and_a_key_fob_is_not():
         assert [ms for ms in found_ms if ms > pulses[-1]] == pytest.approx(expected_ms, abs=1)
 
 
-@pytest.mark.parametrize(("dwell", "cycle"), [(90, 100), (25, 200), (6, 96)])
+@pytest.mark.parametrize(("dwell", "cycle"), [(90, 100), (25, 200), (50, 400), (6, 96)])
 def test_the_rhythm_of_listening_is_no_period(dwell, cycle):
     cells = (np.random.default_rng(0).random((300_000, 1)) < 0.15).astype(np.int8)
     cells[np.arange(len(cells)) % cycle >= dwell] = UNKNOWN
