@@ -32,6 +32,8 @@ class Schedule:
     learning_rate: float
     stay_near_start: bool
     """Decay toward the starting weights instead of zero, so that little data changes little."""
+    blend_share: float = 0.0
+    """How much of the mode net's target is the estimators' own blend instead of the outcome."""
 
 
 def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, report: Advance) -> Mlp:
@@ -40,12 +42,15 @@ def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, repo
     def loss(outputs: Any, targets: Any) -> Any:
         return targets[:, 1] * _log_loss(tf, outputs[:, 0], targets[:, 0])
 
+    def chance(name: str) -> Floats:
+        return sigmoid(MAX_LOGIT * examples.inputs[rows, INPUTS.index(name)].astype(np.float32))
+
     rows = examples.scorable
     # A quiet channel adds little to the loss, yet its risks must be right too. The weights depend
     # on the inputs alone, so they bias nothing.
-    usual = sigmoid(MAX_LOGIT * examples.inputs[rows, INPUTS.index("hit_mean_ever")].astype("f4"))
-    weights = 1 / np.sqrt(usual + QUIET_HIT_RATE)
-    targets = np.stack([examples.hit[rows], weights / weights.mean()], axis=1, dtype=np.float32)
+    weights = 1 / np.sqrt(chance("hit_mean_ever") + QUIET_HIT_RATE)
+    hit = examples.hit[rows] + schedule.blend_share * (chance("hit_blend") - examples.hit[rows])
+    targets = np.stack([hit, weights / weights.mean()], axis=1, dtype=np.float32)
     return _fit(tf, start, examples.inputs[rows], targets, loss, schedule, seed, report)
 
 

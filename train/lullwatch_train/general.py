@@ -17,6 +17,8 @@ from lullwatch_train.synthetic import VALID_FOR, is_slow, random_band
 EXAMPLES_PER_BAND = 30_000
 STEPS_PER_BAND = 750
 LEARNING_RATE = 0.01
+BLEND_SHARE = 0.35
+"""The blend is calibrated on the band itself, so leaning on it guards against synthetic habits."""
 HELD_OUT_EVERY = 11
 TRANSMITTING_EVERY = 5
 GAPPED_SHARE = 0.35
@@ -32,7 +34,9 @@ def train_general(bands: int, seed: int, progress: Progress) -> Bundle:
     training = Examples.join(parts)
 
     rng = np.random.default_rng(seed)
-    schedule = Schedule(STEPS_PER_BAND * bands, LEARNING_RATE, stay_near_start=False)
+    schedule = Schedule(
+        STEPS_PER_BAND * bands, LEARNING_RATE, stay_near_start=False, blend_share=BLEND_SHARE
+    )
     advance = progress("Fitting both nets", 2 * schedule.steps)
     mode = fit_mode(Mlp.random(len(INPUTS), 1, rng), training, schedule, seed, advance)
     channel = fit_channel(Mlp.random(len(INPUTS), 2, rng), training, schedule, seed, advance)
