@@ -12,11 +12,12 @@ class Latency:
 
     def __init__(self) -> None:
         self._delays_s: deque[float] = deque(maxlen=REMEMBERED_FRAMES)
-        self.note = self._delays_s.append
+        self.count = 0
 
-    def __len__(self) -> int:
-        return len(self._delays_s)
+    def note(self, delay_s: float) -> None:
+        self._delays_s.append(delay_s)
+        self.count += 1
 
-    def quantile_ms(self, share: float) -> float | None:
-        delays_s = self._delays_s.copy()
+    def quantile_ms(self, share: float, latest: int = REMEMBERED_FRAMES) -> float | None:
+        delays_s = list(self._delays_s.copy())[-latest:] if latest else []
         return 1000 * float(np.quantile(delays_s, share)) if delays_s else None

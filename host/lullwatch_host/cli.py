@@ -22,6 +22,8 @@ COMMANDS = {
     "status": "Ask a running agent how it is doing.",
     "monitor": "Watch an agent's advice.",
     "pull": "Fetch the last ten minutes that an agent heard.",
+    "doctor": "Check this machine and its dongle.",
+    "install-service": "Run the agent at boot, under systemd.",
     "inspect": "Describe a bundle.",
     "plan": "Print a preset plan to edit.",
 }
@@ -42,6 +44,10 @@ def build_app() -> App:
 
 def run(arguments: list[str]) -> int:
     try:
+        if any(word.startswith("--config") for word in arguments):
+            from lullwatch_host.config import with_config
+
+            arguments = with_config(arguments)
         build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,6 +58,23 @@ class Listening:
         scenario = self.name.partition(":")[2] if self.opened.simulation else ""
         names = (self.name, scenario, self.options.plan, *self.opened.files)
         return [name for name in names if name]
+
+    def metadata(self) -> dict[str, str]:
+        """For a recording that starts now."""
+        plan, iq = self.plan, self.opened.iq
+        metadata = {"source": self.short_name}
+        if self.options.plan:
+            metadata["plan"] = Path(self.options.plan).name
+        if iq:
+            metadata["center_hz"] = str(iq.capture.center_hz)
+            metadata["sample_rate_hz"] = str(iq.capture.sample_rate_hz)
+            metadata["false_alarm_rate"] = f"{plan.false_alarm_rate:g}"
+            metadata["hang_ms"] = f"{plan.hang_ms:g}"
+        if self.is_live:
+            metadata["start_time"] = datetime.now(UTC).isoformat(timespec="seconds")
+            metadata["gain_db"] = f"{plan.gain_db:g}"
+            metadata["ppm"] = str(plan.ppm)
+        return metadata
 
     def bounded_s(self, live_s: float | None) -> float | None:
         """How long to listen in a command that must finish. None is to the source's end."""

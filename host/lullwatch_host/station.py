@@ -1,6 +1,8 @@
 """Puts an agent together: its source, bundle, ports and management."""
 
 import logging
+import os
+import sys
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, validators
 
 from lullwatch_device.agent import Agent
 from lullwatch_device.link import local_port
@@ -21,6 +23,9 @@ from lullwatch_device.management.service import Management
 from lullwatch_device.management.store import Store, Stored
 from lullwatch_device.management.vetting import vet
 from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.recorder import Recorder
+from lullwatch_device.watchdog import Watchdog
+from lullwatch_host.files import check_output
 from lullwatch_host.listening import Listening, listen
 from lullwatch_host.options import Baud, ListenOptions
 from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
@@ -28,6 +33,9 @@ from lullwatch_models.errors import RunError
 from lullwatch_models.model import Model
 
 log = logging.getLogger(__name__)
+
+SWITCH_INTERVAL_S = 0.0005
+"""By default a busy thread may keep a line of advice waiting for 5 ms at a time."""
 
 
 @Parameter(name="*", group=Group("Agent", sort_key=1))
@@ -42,6 +50,14 @@ class StationOptions:
     baud: Baud = DEFAULT_BAUD
     folder: Annotated[Path | None, Parameter(name="--state-dir")] = None
     """Where to keep flashed bundles and the local port. Live: ~/.local/state/lullwatch."""
+    record: Path | None = None
+    """Also save what is heard as a trace, in rotating files."""
+    record_mb: Annotated[float, Parameter(validator=validators.Number(gte=1, lte=1e6))] = 256
+    """The cap on those files together. The oldest is deleted."""
+    metrics: str | None = None
+    """Serve Prometheus metrics on this PORT of loopback, or on HOST:PORT."""
+    config: Path | None = None
+    """A TOML file of these options, and `source`."""
 
 
 class Station:
@@ -78,12 +94,18 @@ class Station:
         self.agent.line_s = None if self.has_wire else line_s
 
         self.management: Management | None = None
-        if folder or options.serial or self._is_timed:
+        if folder or options.serial or options.metrics or self._is_timed:
             self.management = Management(
                 self.agent, self.model, stored, store, listening.short_name
             )
             stack.callback(self.management.close)
+            self._watch_over(self.management, options.metrics)
         self._open_ports(options, folder)
+        if options.record:
+            self._record(options.record, round(options.record_mb * 1e6))
+        if address := os.environ.get("NOTIFY_SOCKET"):
+            self.agent.listeners.append(Watchdog(address).hear)
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
 
     @property
     def _is_timed(self) -> bool:
@@ -102,6 +124,19 @@ class Station:
             log.warning("%s This one will keep no flashed bundle. %s", error.problem, error.fix)
             return None
         return folder
+
+    def _watch_over(self, management: Management, metrics: str | None) -> None:
+        if self.listening.is_live and self.listening.plan.lead_slots is None:
+            management.follow_latency()
+        if metrics:
+            from lullwatch_device.management.metrics import serving
+
+            self._stack.enter_context(serving(metrics, management))
+
+    def _record(self, path: Path, cap_bytes: int) -> None:
+        check_output(path, force=True, inputs=self.listening.inputs)
+        recorder = Recorder(path, self.listening.band, cap_bytes, self.listening.metadata)
+        self.agent.listeners.append(self._stack.enter_context(closing(recorder)).hear)
 
     def _open_ports(self, options: StationOptions, folder: Path | None) -> None:
         agent, manage = self.agent, self.management.request if self.management else None

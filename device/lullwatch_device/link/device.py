@@ -1,6 +1,8 @@
 """Opens a serial port through pyserial, and says in plain words why it can't be."""
 
 import errno
+import termios
+from contextlib import suppress
 from typing import Protocol
 
 import serial
@@ -9,6 +11,8 @@ from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 READ_TIMEOUT_S = 0.1
 WRITE_TIMEOUT_S = 1.0
+MOST_QUEUED_BYTES = 160
+"""Lines leave at the pace of the wire, so more than two or three waiting are a backlog."""
 
 
 class Device(Protocol):
@@ -23,6 +27,9 @@ class Device(Protocol):
 
     def write(self, data: bytes) -> None:
         """Raises `TimeoutError` if the far end isn't reading."""
+
+    def discard_backlog(self, suspected: bool) -> None:
+        """Drops what was written but is stuck on the way, if any is seen or `suspected`."""
 
     def close(self) -> None: ...
 
@@ -51,6 +58,13 @@ class SerialDevice:
             self._serial.write(data)
         except serial.SerialTimeoutException as error:
             raise TimeoutError from error
+
+    def discard_backlog(self, suspected: bool) -> None:
+        # A USB port shows its queue. A pty doesn't, and a URL has none that we can reach.
+        is_tty = type(self._serial) is serial.Serial
+        if is_tty and (suspected or self._serial.out_waiting > MOST_QUEUED_BYTES):
+            with suppress(termios.error):
+                self._serial.reset_output_buffer()
 
     def close(self) -> None:
         self._serial.close()

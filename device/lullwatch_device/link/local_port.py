@@ -55,6 +55,10 @@ class LocalDevice:
             raise TimeoutError
         os.write(self._fd, data)
 
+    def discard_backlog(self, suspected: bool) -> None:
+        if suspected:
+            termios.tcflush(self._fd, termios.TCOFLUSH)
+
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
         os.close(self._fd)

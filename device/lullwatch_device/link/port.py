@@ -10,13 +10,15 @@ from contextlib import suppress
 from lullwatch_device.advice import Report
 from lullwatch_device.link.advice_lines import AdviceLines, wire_s
 from lullwatch_device.link.device import WRITE_TIMEOUT_S, Device
+from lullwatch_device.sources.fault_log import FaultLog
 from lullwatch_models.errors import LullwatchError
 
 log = logging.getLogger(__name__)
 
 QUEUE_LINES = 64
 REOPEN_S = 1.0
-LOG_EVERY_S = 60.0
+WARY_S = 60.0
+"""For this long after a peer stopped reading, each line clears away any before it."""
 
 
 class Port:
@@ -47,7 +49,8 @@ class Port:
         self._closing = threading.Event()
         self._stalled = False
         self._wire_free_s = 0.0
-        self._quiet_until_s = 0.0
+        self._wary_until_s = 0.0
+        self._faults = FaultLog(log)
         self._threads = [
             threading.Thread(target=job, daemon=True) for job in (self._write, self._read)
         ]
@@ -114,20 +117,22 @@ class Port:
         line = self._lines.line(report, now_s)
         end_s = now_s + wire_s(len(line), self._lines.baud) if line else None
         if line:
-            self._put(line)
+            self._put(line, perishable=report.start_s is not None)
         if report.start_s is not None:
             self._wire_free_s = end_s or now_s
             self._on_sent(report, end_s)
 
-    def _put(self, line: bytes) -> None:
+    def _put(self, line: bytes, perishable: bool = False) -> None:
         stalled = False
         with self._device_in_use:
             try:
+                if self._device and perishable:
+                    self._device.discard_backlog(time.monotonic() < self._wary_until_s)
                 if self._device:
                     self._device.write(line)
             except TimeoutError:
-                stalled = True
-                self._warn("Nothing is reading %s, so its advice is being dropped.")
+                stalled, self._wary_until_s = True, time.monotonic() + WARY_S
+                self._warn("Nothing is reading %s.", "Its advice is being dropped.")
             except OSError:
                 pass  # The reading thread sees the same failure, and reopens the port.
         if stalled != self._stalled:
@@ -141,7 +146,7 @@ class Port:
                 self._device = self._device or self._connect()
                 data = self._device.read()
             except (OSError, LullwatchError):
-                self._warn("The port %s is gone. It will be reopened when it returns.")
+                self._warn("The port %s is gone.", "It will be reopened when it returns.")
                 self._hang_up()
                 continue
             if data:
@@ -155,7 +160,5 @@ class Port:
             if device:
                 device.close()
 
-    def _warn(self, message: str) -> None:
-        if time.monotonic() >= self._quiet_until_s:
-            self._quiet_until_s = time.monotonic() + LOG_EVERY_S
-            log.warning(message, self._name)
+    def _warn(self, problem: str, fix: str) -> None:
+        self._faults.warn(problem % self._name, fix, time.monotonic())

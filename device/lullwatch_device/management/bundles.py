@@ -45,6 +45,15 @@ class Bundles:
     def rollback(self) -> Bundle | None:
         return self.previous if self.running is self.confirmed else self.confirmed
 
+    @property
+    def allowed_leads(self) -> tuple[int, int]:
+        """Those that suit the running bundle, and also the one that a trial would revert to."""
+        lows, highs = zip(
+            *(one.manifest.valid_for.lead_slots for one in (self.running, self.confirmed)),
+            strict=True,
+        )
+        return max(lows), min(highs)
+
     def receive(self, data: bytes) -> None:
         bundle = unpack(data, sha256(data)[:12])
         self._hooks.vet(bundle)

@@ -61,6 +61,14 @@ class Health:
             self._latest = report.advice
             self._counts[report.advice.mode.value, report.advice.status] += 1
 
+    def busy_shares(self) -> dict[int, float]:
+        """By frequency, for the channels heard lately."""
+        advisor = self._agent.advisor
+        shares = zip(
+            advisor.band.channels_hz, advisor.referee.self_score.busy_shares(), strict=True
+        )
+        return {hz: share for hz, share in shares if share is not None}
+
     def status(self, bundles: Bundles) -> AgentStatus:
         advisor, latency, latest = self._agent.advisor, self._agent.latency, self._latest
         score = advisor.referee.self_score

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from lullwatch_device.agent import Agent
@@ -14,6 +15,7 @@ from lullwatch_device.link.smp_frames import frame_lines
 from lullwatch_device.management.bundles import Bundles, Hooks
 from lullwatch_device.management.health import AgentStatus, Health
 from lullwatch_device.management.history import History
+from lullwatch_device.management.lead import PERIOD_S, LeadKeeper
 from lullwatch_device.management.responder import Responder
 from lullwatch_device.management.store import Store, Stored
 from lullwatch_device.management.swap import Swapper
@@ -36,13 +38,13 @@ class Management:
         self, agent: Agent, model: Model, stored: Stored, store: Store | None, source: str
     ) -> None:
         self._agent = agent
-        history, self._health = History(agent.advisor.band), Health(agent, source, bool(store))
+        history, self.health = History(agent.advisor.band), Health(agent, source, bool(store))
         agent.listeners.append(history.hear)
-        agent.outputs.append(self._health)
-        self.swapper = Swapper(agent, history, model)
+        agent.outputs.append(self.health)
+        self._swapper = Swapper(agent, history, model)
         save = store.save if store else lambda active, previous: None
         self.bundles = Bundles(stored, Hooks(self._vet, self._run, save, time.monotonic))
-        self.chores: list[Callable[[], None]] = [self.bundles.revert_if_due]
+        self._chores: list[Callable[[], None]] = [self.bundles.revert_if_due]
         """Each is done at least every `CHORE_S`, in this thread."""
         self._responder = Responder(self.bundles, self.status, lambda: history.past().encode())
         self._jobs: queue.Queue[Callable[[], None]] = queue.Queue(WAITING_REQUESTS)
@@ -50,8 +52,30 @@ class Management:
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
+    def follow_latency(self) -> None:
+        """Keeps the lead matched to the measured delay from now on."""
+        advisor, latency = self._agent.advisor, self._agent.latency
+        keeper, counted, due_s = LeadKeeper(advisor.band.slot_ms), 0, time.monotonic() + PERIOD_S
+
+        def review() -> None:
+            nonlocal counted, due_s
+            if time.monotonic() < due_s:
+                return
+            delay_ms, horizon = latency.quantile_ms(0.98, latency.count - counted), advisor.horizon
+            allowed = self.bundles.allowed_leads
+            if (
+                delay_ms
+                and (lead := keeper.review(delay_ms, horizon.lead_slots, allowed))
+                != horizon.lead_slots
+            ):
+                log.info("Advice takes %.0f ms, so the lead becomes %d slots.", delay_ms, lead)
+                self._swapper.swap(self._swapper.model, replace(horizon, lead_slots=lead))
+            counted, due_s = latency.count, time.monotonic() + PERIOD_S
+
+        self._chores.append(review)
+
     def status(self) -> AgentStatus:
-        return self._health.status(self.bundles)
+        return self.health.status(self.bundles)
 
     def request(self, port: Port, message: bytes) -> None:
         with suppress(queue.Full):
@@ -65,7 +89,7 @@ class Management:
 
     def _serve(self) -> None:
         while not self._closing:
-            jobs = list(self.chores)
+            jobs = list(self._chores)
             with suppress(queue.Empty):
                 jobs.append(self._jobs.get(timeout=CHORE_S))
             for job in jobs:
@@ -82,4 +106,4 @@ class Management:
         vet(bundle, self._agent.advisor.band, self._agent.advisor.horizon)
 
     def _run(self, bundle: Bundle) -> None:
-        self.swapper.swap(Model(bundle), self._agent.advisor.horizon)
+        self._swapper.swap(Model(bundle), self._agent.advisor.horizon)

@@ -1,5 +1,7 @@
 """Changes a running agent's forecaster between two frames."""
 
+import time
+
 from lullwatch_device.agent import Agent
 from lullwatch_device.management.history import History
 from lullwatch_models.forecast import Forecaster
@@ -10,6 +12,8 @@ WARM_UP_CELLS = 400_000
 MOST_WARM_UP_SLOTS = 30_000
 """How much of the past new estimators are shown first. It bounds the time that a swap takes."""
 CATCH_UP_ROUNDS = 3
+PAUSE_S = 0.004
+"""Leaves the interpreter to the agent's thread, whose advice can't wait."""
 
 
 class Swapper:
@@ -43,17 +47,18 @@ class Swapper:
             max(self._history.end_slot - slots, 0) // horizon.frame_slots * horizon.frame_slots
         )
 
-        def catch_up() -> None:
+        def catch_up(pause_s: float) -> None:
             nonlocal fed_slot
             past = self._history.past(fed_slot)
             for cells in past.pieces(fed_slot, 256):
                 forecaster.advance(cells)
+                time.sleep(pause_s)
             fed_slot = past.end_slot
 
         def take_over() -> None:
-            catch_up()
+            catch_up(pause_s=0)
             self._agent.advisor.replace(forecaster, horizon)
 
         for _ in range(CATCH_UP_ROUNDS):
-            catch_up()
+            catch_up(PAUSE_S)
         self._agent.call(take_over)

@@ -32,6 +32,9 @@ class SelfScore:
         nets, duty = self._scores[:2].sum(axis=1)
         return float(1 - nets / duty) if duty > LEAST_LOSS else None
 
+    def busy_shares(self) -> list[float | None]:
+        return [busy / heard if heard >= 1 else None for busy, heard in self._counts[2:].T.tolist()]
+
     def learn(self, risk: Floats, seen: FrameBeliefs) -> None:
         """Takes the nets' `(channels, frames)` for frames that have now been seen."""
         frames, scorable, hit = risk.shape[1], seen.scorable, seen.hit

@@ -57,7 +57,7 @@ def open_dongle(request: Request, read_chatter: Callable[[], str]) -> tuple[Any,
 
 def stop_reading(sdr: Any) -> None:
     """Safe from another thread, where pyrtlsdr's own cancel may close the dongle mid-read."""
-    _pyrtlsdr().librtlsdr.rtlsdr_cancel_async(sdr.dev_p)
+    load_pyrtlsdr().librtlsdr.rtlsdr_cancel_async(sdr.dev_p)
 
 
 class _TolerantLibrary(ctypes.CDLL):
@@ -71,7 +71,7 @@ class _TolerantLibrary(ctypes.CDLL):
 
 
 @cache
-def _pyrtlsdr() -> Any:
+def load_pyrtlsdr() -> Any:
     # pyrtlsdr does without numpy if its import fails, which keeps this process small.
     sys.modules["numpy"] = None  # type: ignore[assignment]
     ctypes.CDLL = _TolerantLibrary  # type: ignore[misc]
@@ -87,7 +87,7 @@ def _pyrtlsdr() -> Any:
 
 def _list_dongles() -> list[Listing]:
     # pyrtlsdr's own list gives up at the first dongle that it may not read.
-    library = _pyrtlsdr().librtlsdr
+    library = load_pyrtlsdr().librtlsdr
     dongles = []
     for index in range(library.rtlsdr_get_device_count()):
         strings = [(ctypes.c_ubyte * _USB_STRING_BYTES)() for _ in range(3)]
@@ -139,7 +139,7 @@ def _choose(dongles: list[Listing], request: Request) -> Listing:
 def _open(dongle: Listing, read_chatter: Callable[[], str]) -> Any:
     read_chatter()
     try:
-        sdr = _pyrtlsdr().RtlSdr(dongle.index)
+        sdr = load_pyrtlsdr().RtlSdr(dongle.index)
     except OSError as error:
         # The code is the same whoever holds the dongle; only the library's words differ.
         chatter = read_chatter().lower()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeAlias
 
@@ -74,7 +73,7 @@ def run(
 
 @contextmanager
 def _trace(path: Path, listening: Listening, force: bool) -> Iterator[Write]:
-    metadata = trace_metadata(listening)
+    metadata = listening.metadata()
     with TraceWriter(path, listening.band, metadata=metadata, overwrite=force) as writer:
         yield writer.write
 
@@ -89,7 +88,7 @@ def _iq(path: Path, listening: Listening, duration_s: float | None) -> Iterator[
             f"{listening.name} has no IQ samples to save as SigMF.",
             "Add `--iq`." if opened.simulation else "End the output's name in .csv instead.",
         )
-    details = trace_metadata(listening)
+    details = listening.metadata()
     writer = SigmfWriter(path, opened.captures[0], opened.channels, details, duration_s)
     finder = RunFinder(len(opened.channels))
 
@@ -109,20 +108,3 @@ def _iq(path: Path, listening: Listening, duration_s: float | None) -> Iterator[
         with undisturbed():
             annotate(finder.finish())
             writer.close()
-
-
-def trace_metadata(listening: Listening) -> dict[str, str]:
-    plan, iq = listening.plan, listening.opened.iq
-    metadata = {"source": listening.short_name}
-    if listening.options.plan:
-        metadata["plan"] = Path(listening.options.plan).name
-    if iq:
-        metadata["center_hz"] = str(iq.capture.center_hz)
-        metadata["sample_rate_hz"] = str(iq.capture.sample_rate_hz)
-        metadata["false_alarm_rate"] = f"{plan.false_alarm_rate:g}"
-        metadata["hang_ms"] = f"{plan.hang_ms:g}"
-    if listening.is_live:
-        metadata["start_time"] = datetime.now(UTC).isoformat(timespec="seconds")
-        metadata["gain_db"] = f"{plan.gain_db:g}"
-        metadata["ppm"] = str(plan.ppm)
-    return metadata

@@ -1,0 +1,1 @@
+"""The checks of `lullwatch doctor`. Each yields findings, and each problem has its fix."""

@@ -1,0 +1,56 @@
+"""Checks that a serial port is there, ours to open, and not shared with a login console."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lullwatch_host.doctor.finding import Finding, Level, Machine
+
+NO_CONSOLE = (
+    "In `sudo raspi-config`, under Interface Options and Serial Port, say no to the login shell "
+    "and yes to the hardware. Then reboot."
+)
+
+
+def check_port(machine: Machine, name: str) -> Iterator[Finding]:
+    path = machine.path(name)
+    if not path.exists():
+        fix = "Check the cable or the UART set-up, or name another with `--serial`."
+        yield Finding("port", Level.PROBLEM, f"There is no {name}.", fix)
+        return
+    findings = list(_sharers(machine, name, path.resolve()))
+    if not os.access(path, os.R_OK | os.W_OK):
+        fix = "Run `sudo usermod -aG dialout $USER`, and log in again."
+        findings.append(Finding("port", Level.PROBLEM, f"You may not open {name}.", fix))
+    yield from findings or [Finding("port", Level.OK, f"Nothing that you can see holds {name}.")]
+
+
+def _sharers(machine: Machine, name: str, device: Path) -> Iterator[Finding]:
+    for console in re.findall(r"console=(\w+)", machine.read("/proc/cmdline")):
+        if machine.path(f"/dev/{console}").resolve() == device:
+            text = f"{name} is the kernel's console, so a login prompt shares it."
+            yield Finding("serial console", Level.PROBLEM, text, NO_CONSOLE)
+
+    for process in machine.path("/proc").glob("[0-9]*"):
+        command = machine.read(process / "cmdline").split("\0")
+        # Only root can see another user's open files, but a getty names its port for all to see.
+        is_getty = "getty" in command[0] or command[0].endswith("login")
+        if not _holds(process, device) and not (is_getty and device.name in command):
+            continue
+        holder = f"{machine.read(process / 'comm')} (process {process.name})"
+        if any("lullwatch" in word for word in command) and "agent" in command:
+            yield Finding("port", Level.OK, f"A lullwatch agent holds {name}: {holder}.")
+        else:
+            fix = NO_CONSOLE if is_getty else "Stop that program, or use another port."
+            yield Finding("port", Level.PROBLEM, f"{holder} holds {name}.", fix)
+
+
+def _holds(process: Path, device: Path) -> bool:
+    with suppress(OSError):
+        for descriptor in (process / "fd").iterdir():
+            with suppress(OSError):
+                if descriptor.readlink() == device:
+                    return True
+    return False
