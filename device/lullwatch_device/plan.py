@@ -12,6 +12,7 @@ from lullwatch_models.manifest import FrameSlots, LeadSlots
 PRESETS = Path(__file__).with_name("presets")
 
 SlotMs = Annotated[float, msgspec.Meta(ge=0.01, le=3_600_000)]
+RetuneMs = Annotated[float, msgspec.Meta(ge=0, le=500)]
 
 
 class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +29,9 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     false_alarm_rate: Annotated[float, msgspec.Meta(ge=1e-9, le=0.1)] = 1e-4
     collision_budget: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.01
     hold_ms: Annotated[float, msgspec.Meta(ge=0, le=86_400_000)] = 1000.0
+    retune_ms: RetuneMs | None = None
+    dwell_ms: Annotated[float, msgspec.Meta(ge=1, le=60_000)] | None = None
+    revisit_ms: Annotated[float, msgspec.Meta(ge=1, le=3_600_000)] | None = None
 
 
 class _PlanFile(Plan, frozen=True):

@@ -46,6 +46,10 @@ class Listening:
         return self.opened.delay_s is not None
 
     @property
+    def is_scanning(self) -> bool:
+        return self.opened.schedule is not None
+
+    @property
     def short_name(self) -> str:
         """Without its folders, which are nobody else's business once a file is shared."""
         if self.name == STANDARD_INPUT:
@@ -66,7 +70,8 @@ class Listening:
         if self.options.plan:
             metadata["plan"] = Path(self.options.plan).name
         if iq:
-            metadata["center_hz"] = str(iq.capture.center_hz)
+            if not self.is_scanning:
+                metadata["center_hz"] = str(iq.capture.center_hz)
             metadata["sample_rate_hz"] = str(iq.capture.sample_rate_hz)
             metadata["false_alarm_rate"] = f"{plan.false_alarm_rate:g}"
             metadata["hang_ms"] = f"{plan.hang_ms:g}"

@@ -1,5 +1,6 @@
 """Opens the source that a SOURCE argument names."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -9,7 +10,10 @@ from pathlib import Path
 import msgspec
 
 from lullwatch_device.channels import Channels
-from lullwatch_device.plan import preset_names
+from lullwatch_device.plan import Plan, preset_names
+from lullwatch_device.policy.pace import retune_ms, set_pace
+from lullwatch_device.policy.schedule import Schedule
+from lullwatch_device.sensing.segments import Segment, split_plan
 from lullwatch_device.sensing.sweeps import DEFAULT_THRESHOLD_DB
 from lullwatch_device.sensing.tuning import (
     DEFAULT_SAMPLE_RATE_HZ,
@@ -19,11 +23,12 @@ from lullwatch_device.sensing.tuning import (
 )
 from lullwatch_device.sources.base import Capture, IqSource, Source
 from lullwatch_device.sources.detected import DetectedSource, SampleTap
-from lullwatch_device.sources.dongle import Dongle
+from lullwatch_device.sources.dongle import BLOCK_S, Dongle, ScanningDongle
 from lullwatch_device.sources.iq_file import IqFile, StandardInput
 from lullwatch_device.sources.iq_names import format_in_name
 from lullwatch_device.sources.retuned import Retuned, split_visits
 from lullwatch_device.sources.rtl_tcp import RtlTcp
+from lullwatch_device.sources.scanned import ScannedSource, Tuner
 from lullwatch_device.sources.selection import Selection
 from lullwatch_device.sources.sweep_log import SweepLog
 from lullwatch_device.sources.sweep_rows import is_sweep_log
@@ -35,6 +40,9 @@ from lullwatch_models.errors import InputError
 from lullwatch_sim.receiver import SimulatedIq
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.source import SimSource, Simulation, WithTruth
+from lullwatch_sim.tuner import ScannedSim
+
+log = logging.getLogger(__name__)
 
 DEFAULT_CHANNELS = 8
 TRACE_SUFFIXES = (".csv", ".gz", ".tsv", ".txt")
@@ -58,6 +66,8 @@ class Opened:
     """For a text file, whose duration is not known before its end."""
     files: tuple[Path, ...] = ()
     """What it reads, if that is more than the file named."""
+    schedule: Schedule | None = None
+    """If it scans. Segments take equal turns, unless this is shown the advice."""
 
     @property
     def delay_s(self) -> float | None:
@@ -151,7 +161,10 @@ class Opener:
             capture = Capture(center_hz, plan.sample_rate_hz or DEFAULT_SAMPLE_RATE_HZ)
             channels = channels or self._split(capture)
         elif channels:
-            capture = tune(channels, plan.sample_rate_hz)
+            segments = split_plan(channels, plan.sample_rate_hz)
+            if len(segments) > 1:
+                return self._scanning_radio(scheme, address, channels, segments)
+            capture = segments[0].capture
         else:
             raise InputError(
                 "A dongle needs to be told what to listen to.",
@@ -168,6 +181,52 @@ class Opener:
             opened = self._detected(iq, channels)
             on_failure.pop_all()
         return opened
+
+    def _scanning_radio(
+        self, scheme: str, address: str, channels: Channels, segments: Sequence[Segment]
+    ) -> Opened:
+        if scheme != "rtlsdr":
+            raise InputError(
+                f"The plan needs {len(segments)} tunings, and rtl_tcp can't be scanned: it queues "
+                "samples and marks no retune, so a burst could be put on the wrong channel.",
+                "Run lullwatch on the dongle's own machine with `rtlsdr:`, or list fewer channels.",
+            )
+        plan, captures = self.timing.plan, [segment.capture for segment in segments]
+        dongle = ScanningDongle(
+            address, captures, gain_db=plan.gain_db, ppm=plan.ppm, retune_s=retune_ms(plan) / 1000
+        )
+        with ExitStack() as on_failure:
+            on_failure.callback(dongle.close)
+            slot_ms = self.timing.slot_ms(dongle.delay_s)
+            schedule = self._schedule(plan, segments, slot_ms, 1000 * BLOCK_S)
+            opened = self._scanned(dongle, channels, schedule, slot_ms)
+            on_failure.pop_all()
+        revisit_s = schedule.pace.revisit_slots * slot_ms / 1000
+        log.info("Scanning %d segments, each revisited within %.3g s.", len(segments), revisit_s)
+        return opened
+
+    def _schedule(
+        self, plan: Plan, segments: Sequence[Segment], slot_ms: float, block_ms: float = 0.0
+    ) -> Schedule:
+        frame_slots = self.timing.horizon(slot_ms, None).frame_slots
+        return Schedule(segments, set_pace(plan, len(segments), slot_ms, frame_slots, block_ms))
+
+    def _scanned(
+        self, tuner: Tuner, channels: Channels, schedule: Schedule, slot_ms: float
+    ) -> Opened:
+        plan = self.timing.plan
+        taps: list[SampleTap] = []
+        source = ScannedSource(
+            tuner,
+            channels,
+            schedule,
+            slot_ms=slot_ms,
+            hang_ms=plan.hang_ms,
+            false_alarm_rate=plan.false_alarm_rate,
+            taps=taps,
+        )
+        captures = tuple(segment.capture for segment in schedule.segments)
+        return Opened(source, tuner, None, channels, captures, taps, schedule=schedule)
 
     def _recorded(self, iq: IqSource) -> Opened:
         with ExitStack() as on_failure:
@@ -227,10 +286,29 @@ class Opener:
         slot_ms = replace(self.timing, plan=plan).slot_ms(None)
         channels = table.resolve(options.center_hz)
         simulation = Simulation(scenario, options.seed or 0, channels, slot_ms)
+        if plan.retune_ms is None:
+            plan = msgspec.structs.replace(plan, retune_ms=scenario.retune_ms)
+        if options.iq or plan.retune_ms is not None:
+            segments = split_plan(channels, plan.sample_rate_hz)
+            if len(segments) > 1:
+                return self._scanning_simulation(simulation, plan, segments)
         if not options.iq:
             return Opened(SimSource(simulation), simulation=simulation, channels=channels)
 
         rate_hz = plan.sample_rate_hz
         iq = simulation.iq(tune(channels, rate_hz) if rate_hz else simulation.narrowest_capture())
         opened = self._detected(iq, channels, slot_ms)
+        return replace(opened, source=WithTruth(opened.source, simulation), simulation=simulation)
+
+    def _scanning_simulation(
+        self, simulation: Simulation, plan: Plan, segments: Sequence[Segment]
+    ) -> Opened:
+        channels, slot_ms = simulation.channels, simulation.slot_ms
+        if not self.options.iq:
+            schedule = self._schedule(plan, segments, slot_ms)
+            source = ScannedSim(SimSource(simulation), schedule)
+            return Opened(source, simulation=simulation, channels=channels, schedule=schedule)
+        tuner = simulation.tuner(segments, simulation.scenario.retune_ms or retune_ms(plan))
+        schedule = self._schedule(plan, segments, slot_ms, 1000 * BLOCK_S)
+        opened = self._scanned(tuner, channels, schedule, slot_ms)
         return replace(opened, source=WithTruth(opened.source, simulation), simulation=simulation)

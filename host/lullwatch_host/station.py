@@ -92,6 +92,8 @@ class Station:
         advisor = Advisor(band, horizon, self.model.forecaster(band, horizon), _rules(listening))
         self.agent = Agent(listening.opened.source, advisor)
         self.agent.line_s = None if self.has_wire else line_s
+        if schedule := listening.opened.schedule:
+            self.agent.outputs.append(schedule)
 
         self.management: Management | None = None
         if folder or options.serial or options.metrics or self._is_timed:
@@ -166,4 +168,5 @@ def _rules(listening: Listening) -> Rules:
     # A replay gives the same advice everywhere. On the air, each device breaks ties its own way.
     seed = listening.options.seed
     tie_seed = seed if seed is not None else uuid.getnode() if listening.is_live else 0
-    return Rules(listening.plan.collision_budget, listening.plan.hold_ms, tie_seed)
+    plan = listening.plan
+    return Rules(plan.collision_budget, plan.hold_ms, tie_seed, scanning=listening.is_scanning)

@@ -7,9 +7,9 @@ import msgspec
 
 from lullwatch_device import toml_file
 from lullwatch_device.channels import ChannelTable
-from lullwatch_device.plan import SlotMs
+from lullwatch_device.plan import RetuneMs, SlotMs
 from lullwatch_models.occupancy import SensingErrors
-from lullwatch_sim.emitters import Emitter
+from lullwatch_sim.emitters import Emitter, heard_from
 from lullwatch_sim.receiver import Receiver
 
 SCENARIOS = Path(__file__).with_name("scenarios")
@@ -30,6 +30,8 @@ class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     snr_db: Annotated[float, msgspec.Meta(ge=-30, le=80)] = 12.0
     """With `--iq`, where the detector makes its own errors."""
     receiver: Receiver = Receiver()
+    retune_ms: RetuneMs | None = None
+    """Set, it makes the receiver one tuner, which must scan channels that span over a capture."""
 
     @property
     def errors(self) -> SensingErrors:
@@ -41,5 +43,9 @@ def scenario_names() -> list[str]:
 
 
 def load_scenario(name: str) -> Scenario:
-    """A built-in scenario by its name, or a TOML file by its path."""
+    """A built-in scenario by its name, or a TOML file by its path. `@PLACE` may follow either."""
+    whole, _, place = name.rpartition("@")
+    if whole and "/" not in place and not Path(name).exists():
+        scenario = load_scenario(whole)
+        return msgspec.structs.replace(scenario, emitters=heard_from(place, scenario.emitters))
     return toml_file.load(toml_file.locate(name, SCENARIOS, "scenario"), Scenario, "scenario")

@@ -1,19 +1,22 @@
 """A scenario as a source: as occupancy with sensing errors, or as IQ through the real detector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count, repeat, takewhile
+from itertools import count, repeat, takewhile, tee
+from operator import itemgetter
 
 import numpy as np
 
 from lullwatch_device.channels import Channels
+from lullwatch_device.sensing.segments import Segment
 from lullwatch_device.sensing.tuning import tune
 from lullwatch_device.sources.base import Block, Capture, Source
 from lullwatch_models.errors import InputError
-from lullwatch_models.occupancy import Band
+from lullwatch_models.occupancy import Band, Flags
 from lullwatch_sim.receiver import SimulatedIq
 from lullwatch_sim.scenario import Scenario
 from lullwatch_sim.traffic import Traffic, misread
+from lullwatch_sim.tuner import SimulatedTuner
 
 BLOCK_MS = 2048
 MAX_BLOCK_SLOTS = 4096
@@ -42,15 +45,15 @@ class Simulation:
         return Traffic(self.scenario.emitters, len(self.channels), self.slot_ms, self.seed)
 
     def iq(self, capture: Capture) -> SimulatedIq:
-        return SimulatedIq(
-            map(self.traffic().read, repeat(self.block_slots)),
-            slot_ms=self.slot_ms,
-            channels=self.channels,
-            snr_db=[self.scenario.snr_db] * len(self.channels),
-            capture=capture,
-            receiver=self.scenario.receiver,
-            seed=self.seed,
-        )
+        return self._iq(self._truth(), self.channels, capture, self.seed)
+
+    def tuner(self, segments: Sequence[Segment], retune_ms: float) -> SimulatedTuner:
+        streams = []
+        for number, truth in enumerate(tee(self._truth(), len(segments))):
+            segment, seed = segments[number], self.seed * len(segments) + number
+            own = map(itemgetter(np.s_[:, segment.columns]), truth)
+            streams.append(self._iq(own, segment.channels, segment.capture, seed))
+        return SimulatedTuner(streams, retune_ms)
 
     def narrowest_capture(self) -> Capture:
         """At the lowest of a dongle's usual rates that leaves room to find the noise floor."""
@@ -58,6 +61,22 @@ class Simulation:
         span_hz = max(centers_hz) - min(centers_hz) + self.channels.width_hz
         rates_hz = (rate_hz for rate_hz in SAMPLE_RATES_HZ if span_hz <= 0.6 * rate_hz)
         return tune(self.channels, next(rates_hz, SAMPLE_RATES_HZ[-1]))
+
+    def _truth(self) -> Iterator[Flags]:
+        return map(self.traffic().read, repeat(self.block_slots))
+
+    def _iq(
+        self, truth: Iterator[Flags], channels: Channels, capture: Capture, seed: int
+    ) -> SimulatedIq:
+        return SimulatedIq(
+            truth,
+            slot_ms=self.slot_ms,
+            channels=channels,
+            snr_db=[self.scenario.snr_db] * len(channels),
+            capture=capture,
+            receiver=self.scenario.receiver,
+            seed=seed,
+        )
 
     def _check_emitters(self) -> None:
         channels, emitters = len(self.channels), self.scenario.emitters

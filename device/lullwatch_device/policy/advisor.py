@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lullwatch_device.advice import Advice, Mode
+from lullwatch_device.policy.ageing import Ageing
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.referee import Referee
 from lullwatch_device.policy.sight import Sight
@@ -30,6 +31,8 @@ class Rules:
     """Different on each device."""
     fall_back: bool = True
     """Whether the duty average takes over from a forecaster that does worse."""
+    scanning: bool = False
+    """Whether channels are heard in turns, so that forecasts must fade with their age."""
 
 
 class Advisor:
@@ -41,8 +44,10 @@ class Advisor:
         self._fall_back = rules.fall_back
         channels, frame_ms = len(band.channels_hz), band.slot_ms * horizon.frame_slots
         self._sight = Sight(channels, band.slot_ms, horizon.frame_slots)
+        self._ageing = Ageing(band, horizon.frame_slots) if rules.scanning else None
         self._chooser = Chooser(channels, rules.hold_ms / frame_ms, rules.tie_seed)
         self._free_from_slot = np.zeros(channels, dtype=np.int64)
+        self._shunned_to_slot = np.zeros(channels, dtype=np.int64)
         self._frames = 0
         self._advised_to_slot = 0
 
@@ -57,6 +62,10 @@ class Advisor:
     def keep_off(self, channel: int, until_slot: float) -> None:
         self._free_from_slot[channel] = math.ceil(until_slot)
 
+    def shun(self, channel: int, until_slot: float) -> None:
+        """The fleet's keep-off. It never shortens another, and the radio's can't lift it."""
+        self._shunned_to_slot[channel] = max(self._shunned_to_slot[channel], math.ceil(until_slot))
+
     def advise(self, block: Block) -> list[Advice]:
         """Advice for each frame that falls due in the block."""
         if not len(block.cells):
@@ -66,11 +75,15 @@ class Advisor:
         said = self.forecaster.advance(block.cells)
         forecast = said.stacked()
         self.referee.hear(block.cells)
+        if ageing := self._ageing:
+            ageing.hear(block.cells)
 
         advice: list[Advice] = []
         while len(advice) < len(nows):
             rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
             wants_tr = None if said.wants_tr is None else said.wants_tr[rows]
+            if ageing:
+                forecast[:, rows] = ageing.fade(forecast[:, rows], self._sight.away_slots()[rows])
             batch = self._decide(
                 nows[rows], forecast[:, rows], wants_tr, visible[rows], statuses[rows]
             )
@@ -79,6 +92,8 @@ class Advisor:
             self._frames += len(batch)
             if self._frames % REVIEW_FRAMES == 0:
                 self.referee.review(int(nows[rows][-1]))
+                if ageing:
+                    ageing.review(int(nows[rows][-1]))
 
         # After a change to a shorter lead, the first frames to fall due have had their advice.
         advice = [one for one in advice if one.slot > self._advised_to_slot]
@@ -95,9 +110,12 @@ class Advisor:
     ) -> list[Advice]:
         score = self.referee.self_score
         fallback = score.losing & (self._fall_back and wants_tr is None)
-        forecast = np.where(fallback, score.baseline[:, None], forecast)
+        # The self-score's own average rests on too few frames of a channel that is seldom heard.
+        baseline = self._ageing.average if self._ageing else score.baseline
+        forecast = np.where(fallback, baseline[:, None], forecast)
         starts = nows + self.horizon.lead_slots
         usable = visible & (starts[:, None] >= self._free_from_slot)
+        usable &= starts[:, None] >= self._shunned_to_slot
         worth = self._chooser.worth(Forecast(*forecast))
         forecast = np.where(visible, forecast, np.float32("nan")).swapaxes(0, 1)
 

@@ -43,6 +43,15 @@ class Capture:
 
 
 @dataclass(frozen=True)
+class Stay:
+    """Where a scanning receiver was during a run of samples."""
+
+    segment: int
+    ends: bool = False
+    """A retune follows this run."""
+
+
+@dataclass(frozen=True)
 class Samples:
     """A run of IQ samples. A jump in `first_sample` from the run before is a gap."""
 
@@ -53,6 +62,8 @@ class Samples:
     """Live only: the `time.monotonic()` at which sample 0 was on the air, as now estimated."""
     fault: Status | None = None
     """In a heartbeat: why no samples come."""
+    stay: Stay | None = None
+    """Scanning only, and never in a heartbeat."""
 
 
 class IqSource(Protocol):

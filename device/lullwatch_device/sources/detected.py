@@ -50,7 +50,7 @@ class DetectedSource:
         self._band = Band(channels.centers_hz, slot_ms, SensingErrors(false_alarm_rate))
         self._read_ahead = read_ahead
         self._taps = taps
-        self._watch_gain = iq.capture.format.dtype.kind != "f"
+        self._gain_watch = GainWatch(iq.capture)
 
     @property
     def band(self) -> Band:
@@ -73,7 +73,7 @@ class DetectedSource:
             for tap in self._taps:
                 tap(self._iq.capture, run)
             for slots in self._detector.feed(run):
-                self._warn_of_low_gain()
+                self._gain_watch.check(self._detector)
                 yield Block(next_slot, slots.cells, slots.status, origin_s=run.origin_s)
                 next_slot += len(slots.cells)
 
@@ -105,10 +105,17 @@ class DetectedSource:
         )
         yield from held
 
-    def _warn_of_low_gain(self) -> None:
-        noise_lsb = self._detector.noise_rms
-        if self._watch_gain and noise_lsb is not None and noise_lsb < MIN_NOISE_LSB:
-            self._watch_gain = False
+
+class GainWatch:
+    """Warns once if the noise is too faint for the samples' resolution."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._watching = capture.format.dtype.kind != "f"
+
+    def check(self, detector: Detector) -> None:
+        noise_lsb = detector.noise_rms
+        if self._watching and noise_lsb is not None and noise_lsb < MIN_NOISE_LSB:
+            self._watching = False
             log.warning(
                 "The noise is only %.2f LSB rms, so weak signals are lost in quantisation."
                 " Raise --gain, and check the antenna.",

@@ -3,12 +3,20 @@
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
-from lullwatch_device.sources.base import Capture
-from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Report, Request
+from lullwatch_device.sources.base import Capture, Stay
+from lullwatch_device.sources.dongle_protocol import (
+    FRAME_HEAD,
+    NO_SEGMENT,
+    Report,
+    Request,
+    whole_packets,
+)
+from lullwatch_device.sources.read_clock import ReadClock
 from lullwatch_device.sources.receiver import BlindError, check_settings
 from lullwatch_device.sources.sample_clock import Arrival
 from lullwatch_device.sources.supervisor import Supervisor
@@ -17,7 +25,6 @@ from lullwatch_device.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 BLOCK_S = 0.01  # Shorter blocks gain little lead, and each one costs a wake-up.
-USB_PACKET_BYTES = 512  # The driver swaps any other block size for 256 KiB, without a word.
 TRANSIT_S = 0.002  # From the driver's callback through a socket and two threads.
 OPEN_S = 15.0  # Starting Python and the tuner takes a few seconds on a Pi Zero.
 EXIT_S = 0.5  # The reader gives its driver less than this to close.
@@ -30,17 +37,40 @@ class Dongle(Supervisor):
     """An `IqSource`. `selector` is a serial number, `#INDEX`, or empty for the only dongle."""
 
     def __init__(self, selector: str, capture: Capture, *, gain_db: float, ppm: int) -> None:
-        check_settings(capture, gain_db, ppm)
-        packets = round(2 * capture.sample_rate_hz * BLOCK_S / USB_PACKET_BYTES)
-        request = Request(
-            selector=selector,
-            center_hz=int(capture.center_hz),
-            sample_rate_hz=int(capture.sample_rate_hz),
-            gain_db=float(gain_db),
-            ppm=int(ppm),
-            block_bytes=packets * USB_PACKET_BYTES,
-        )
-        super().__init__(_UsbReceiver(request), capture)
+        super().__init__(_UsbReceiver(_request(selector, capture, gain_db, ppm)), capture)
+
+
+class ScanningDongle(Supervisor):
+    """A `Tuner`, with one of `captures` for each segment."""
+
+    def __init__(
+        self,
+        selector: str,
+        captures: Sequence[Capture],
+        *,
+        gain_db: float,
+        ppm: int,
+        retune_s: float,
+    ) -> None:
+        requests = [_request(selector, capture, gain_db, ppm) for capture in captures]
+        segments_hz = [request.center_hz for request in requests]
+        self._usb = _UsbReceiver(replace(requests[0], segments_hz=segments_hz, retune_s=retune_s))
+        super().__init__(self._usb, captures[0], ReadClock(captures[0].sample_rate_hz, retune_s))
+
+    def tune_to(self, segment: int) -> None:
+        self._usb.tune_to(segment)
+
+
+def _request(selector: str, capture: Capture, gain_db: float, ppm: int) -> Request:
+    check_settings(capture, gain_db, ppm)
+    return Request(
+        selector=selector,
+        center_hz=int(capture.center_hz),
+        sample_rate_hz=int(capture.sample_rate_hz),
+        gain_db=float(gain_db),
+        ppm=int(ppm),
+        block_bytes=whole_packets(BLOCK_S, capture.sample_rate_hz),
+    )
 
 
 class _UsbReceiver:
@@ -88,6 +118,12 @@ class _UsbReceiver:
                 "The dongle was unplugged, or its driver failed.", "Check its cable and power."
             ) from error
 
+    def tune_to(self, segment: int) -> None:
+        """From any thread. An order that is lost with its reader is given again."""
+        if reader := self._reader:
+            with suppress(OSError):
+                reader.order(segment)
+
     def close(self) -> None:
         if self._reader is not None:
             self._reader.end()
@@ -111,9 +147,14 @@ class _ReaderProcess:
         self._wire.write(request.encode())
         return Report.decode(self.read_frame(OPEN_S).data)
 
+    def order(self, segment: int) -> None:
+        self._wire.write(b"%d\n" % segment)
+
     def read_frame(self, patience_s: float) -> Arrival:
-        at_s, length = FRAME_HEAD.unpack(self._wire.read(FRAME_HEAD.size, patience_s))
-        return Arrival(at_s, self._wire.read(length, patience_s))
+        head = self._wire.read(FRAME_HEAD.size, patience_s)
+        at_s, length, segment, ends = FRAME_HEAD.unpack(head)
+        stay = None if segment == NO_SEGMENT else Stay(segment, ends)
+        return Arrival(at_s, self._wire.read(length, patience_s), stay)
 
     def end(self) -> None:
         self._wire.close()

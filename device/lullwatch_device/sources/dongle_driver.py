@@ -191,18 +191,24 @@ def _tune(sdr: Any, request: Request, read_chatter: Callable[[], str]) -> None:
             sdr.set_freq_correction(request.ppm)
         sdr.set_agc_mode(False)
         sdr.set_gain(request.gain_db)
-        for _ in range(2):  # A tuner that has just woken often misses its first lock.
-            read_chatter()
-            sdr.set_center_freq(request.center_hz)
-            if "PLL not locked" not in read_chatter():
-                return
+        # A segment that is out of the tuner's reach must show now, not in the middle of a scan.
+        for center_hz in (*request.segments_hz[1:], request.center_hz):
+            lock_on(sdr, center_hz, read_chatter)
     except OSError as error:
         raise OpenError(
             f"The dongle refused a setting: {error}.",
             "Check that the channels lie in its tuner's range, and check its cable and power.",
         ) from error
+
+
+def lock_on(sdr: Any, center_hz: int, read_chatter: Callable[[], str]) -> None:
+    for _ in range(2):  # A tuner that has just woken often misses its first lock.
+        read_chatter()
+        sdr.set_center_freq(center_hz)
+        if "PLL not locked" not in read_chatter():
+            return
     raise OpenError(
-        f"The dongle's tuner does not lock on to {request.center_hz:,} Hz.",
+        f"The dongle's tuner does not lock on to {center_hz:,} Hz.",
         "Check that this is in its range; near the top of it, a hot tuner may need cooling.",
         status=Status.NO_LOCK,
     )

@@ -2,17 +2,29 @@
 
 The parent sends a `Request` as one line, and gets a `Report`. After a report of success come blocks
 of samples, until either side closes the socket. A report or block is the payload of a frame.
+
+While a reader scans, the parent may send a segment's number as a line, to have it retune.
 """
 
 import json
 import struct
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
 from lullwatch_device.status import Status
 
-FRAME_HEAD = struct.Struct("=dI")
-"""When the payload was ready, by `time.monotonic()`, and its length in bytes."""
+FRAME_HEAD = struct.Struct("=dIh?")
+"""When the payload was ready, by `time.monotonic()`, and its length in bytes. Then the segment that
+it is from, and whether a retune follows it."""
+NO_SEGMENT = -1
+"""In the head of a report, and of every block unless the reader scans."""
+USB_PACKET_BYTES = 512  # The driver swaps any other block size for 256 KiB, without a word.
+
+
+def whole_packets(duration_s: float, sample_rate_hz: int) -> int:
+    """The size in bytes of a read that lasts about this long."""
+    return round(2 * sample_rate_hz * duration_s / USB_PACKET_BYTES) * USB_PACKET_BYTES
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,10 @@ class Request(_Message):
     block_bytes: int
     min_dongles: int = 1
     """With fewer plugged in, an index may have passed to another dongle."""
+    segments_hz: Sequence[int] = ()
+    """To scan: each segment's centre. The first is `center_hz`."""
+    retune_s: float = 0.0
+    """To scan: no sample is kept until this long after a retune began."""
 
 
 @dataclass(frozen=True)

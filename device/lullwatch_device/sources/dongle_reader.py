@@ -12,12 +12,20 @@ from queue import Full, Queue
 from threading import Thread
 from typing import Any
 
-from lullwatch_device.sources.dongle_driver import OpenError, open_dongle, stop_reading
-from lullwatch_device.sources.dongle_protocol import FRAME_HEAD, Report, Request
+from lullwatch_device.sources.dongle_driver import OpenError, lock_on, open_dongle, stop_reading
+from lullwatch_device.sources.dongle_protocol import (
+    FRAME_HEAD,
+    NO_SEGMENT,
+    Report,
+    Request,
+    whole_packets,
+)
 
 QUEUE_BLOCKS = 300  # Three seconds in which the parent may be too busy to read.
 CLOSE_S = 0.3  # Time for the driver to power the tuner down, if it is not hung.
 PIPE_BYTES = 1 << 16  # One read empties the pipe.
+SETTLE_S = 0.005  # After the tuner reports a lock, as long as rtl_power waits.
+STALE_BYTES = 4096  # What the dongle may still hold from before, as much as rtl_power discards.
 
 
 class Reader:
@@ -26,6 +34,7 @@ class Reader:
         self._requests: Queue[Request] = Queue()
         self._frames: Queue[bytes] = Queue(QUEUE_BLOCKS)
         self._sdr: Any = None
+        self._wanted: int | None = 0  # The segment to scan next. None once the parent has gone.
         # Some faults show only in what the library prints. A full pipe drops the rest.
         self._chatter, sink = os.pipe()
         os.set_blocking(self._chatter, False)
@@ -50,8 +59,35 @@ class Reader:
                 break
         if self._sdr is not None:
             Thread(target=self._send_frames, daemon=True).start()
-            self._sdr.read_bytes_async(self._take_block, request.block_bytes)
+            if request.segments_hz:
+                self._scan(request)
+            else:
+                self._sdr.read_bytes_async(self._take_block, request.block_bytes)
             self._sdr.close()
+
+    def _scan(self, request: Request) -> None:
+        """One thread retunes, discards and reads, so no queued sample can outlive its tuning.
+
+        Any failure ends the process. The parent then opens the dongle again, which says why.
+        """
+        segment, block_s = 0, request.block_bytes / 2 / request.sample_rate_hz
+        self._discard(request, SETTLE_S + request.retune_s)
+        while True:
+            # Waking from a read can take long on a busy machine, so its start tells the time.
+            end_s = time.monotonic() + block_s
+            block = bytes(self._sdr.read_bytes(request.block_bytes))
+            if (wanted := self._wanted) is None:
+                return
+            with suppress(Full):
+                head = FRAME_HEAD.pack(end_s, len(block), segment, wanted != segment)
+                self._frames.put_nowait(head + block)
+            if wanted != segment:
+                segment, settled_s = wanted, time.monotonic() + request.retune_s
+                lock_on(self._sdr, request.segments_hz[segment], self._read_chatter)
+                self._discard(request, max(settled_s - time.monotonic(), SETTLE_S))
+
+    def _discard(self, request: Request, duration_s: float) -> None:
+        self._sdr.read_bytes(STALE_BYTES + whole_packets(duration_s, request.sample_rate_hz))
 
     def _take_block(self, block: Any, _context: object) -> None:
         """The driver's callback. It must not wait, and the buffer is reused once it returns."""
@@ -70,7 +106,11 @@ class Reader:
         try:
             with suppress(OSError):
                 for line in self._parent.makefile("rb"):
-                    self._requests.put(Request.decode(line))
+                    if line.strip().isdigit():
+                        self._wanted = int(line)
+                    else:
+                        self._requests.put(Request.decode(line))
+            self._wanted = None
             if self._sdr is not None:
                 stop_reading(self._sdr)
                 time.sleep(CLOSE_S)
@@ -85,7 +125,7 @@ class Reader:
 
 
 def _frame(payload: bytes) -> bytes:
-    return FRAME_HEAD.pack(time.monotonic(), len(payload)) + payload
+    return FRAME_HEAD.pack(time.monotonic(), len(payload), NO_SEGMENT, False) + payload
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ two look alike at first, so late blocks are held until it is clear which it was.
 import math
 from dataclasses import dataclass
 from statistics import median
+from typing import Protocol
+
+from lullwatch_device.sources.base import Stay
 
 PROMPT_BLOCKS = 0.75  # Under one block, so that the loss of a single block shows.
 MAX_PROMPT_S = 0.04  # Allows for a network's jitter, without hiding losses among long blocks.
@@ -23,6 +26,7 @@ class Arrival:
     at_s: float
     data: bytes
     """8-bit I and Q."""
+    stay: Stay | None = None
 
     @property
     def samples(self) -> int:
@@ -33,14 +37,36 @@ class Arrival:
 class Placed:
     first_sample: int
     data: bytes
+    stay: Stay | None = None
+
+
+class Clock(Protocol):
+    origin_s: float
+    """When sample 0 was on the air, as now estimated."""
+    slip_s: float
+    """How far this stream has fallen behind (or run ahead), beyond what drift explains."""
+    pause_s: float
+    """The longest break between blocks that is no fault."""
+
+    @property
+    def held_s(self) -> float:
+        """How much signal waits to be placed."""
+
+    def place(self, arrival: Arrival) -> list[Placed]:
+        """The blocks whose place is now known, in order."""
+
+    def restart(self) -> None:
+        """The receiver was reopened. The time that it was away will show as a loss."""
 
 
 class SampleClock:
+    """A `Clock` for a receiver that streams without a break."""
+
+    pause_s = 0.0
+
     def __init__(self, rate_hz: int, block_s: float) -> None:
         self.origin_s = math.inf
-        """When sample 0 was on the air, as now estimated."""
         self.slip_s = 0.0
-        """How far this stream has fallen behind (or run ahead), beyond what drift explains."""
         self._rate_hz = rate_hz
         self._prompt_s = min(PROMPT_BLOCKS * block_s, MAX_PROMPT_S)
         self._steady_blocks = max(math.ceil(STEADY_S / block_s), MIN_STEADY_BLOCKS)
@@ -51,13 +77,12 @@ class SampleClock:
 
     @property
     def held_s(self) -> float:
-        """How much signal waits to be placed."""
         if not self._held:
             return 0.0
         return (self._next_sample - self._held[0].first_sample) / self._rate_hz
 
     def place(self, arrival: Arrival) -> list[Placed]:
-        """The blocks whose place is now known, in order. Those around a loss are left out."""
+        """The blocks around a loss are left out."""
         self._held.append(Placed(self._next_sample, arrival.data))
         self._next_sample += arrival.samples
         implied_origin_s = arrival.at_s - self._next_sample / self._rate_hz
@@ -74,7 +99,6 @@ class SampleClock:
         return []
 
     def restart(self) -> None:
-        """The receiver was reopened. The time that it was away will show as a loss."""
         self._held, self._lateness_s = [], []
         self._new_stream = True
         self.slip_s = 0.0

@@ -15,7 +15,7 @@ import numpy as np
 from lullwatch_device.sources.base import HEARTBEAT_S, Capture, Samples
 from lullwatch_device.sources.fault_log import FaultLog
 from lullwatch_device.sources.receiver import BlindError, Receiver
-from lullwatch_device.sources.sample_clock import Arrival, Placed, SampleClock
+from lullwatch_device.sources.sample_clock import Arrival, Clock, Placed, SampleClock
 from lullwatch_device.status import Status
 from lullwatch_models.errors import LullwatchError
 
@@ -38,11 +38,11 @@ class Supervisor:
 
     duration_s = None
 
-    def __init__(self, receiver: Receiver, capture: Capture) -> None:
+    def __init__(self, receiver: Receiver, capture: Capture, clock: Clock | None = None) -> None:
         self.capture = capture
         self.delay_s = receiver.block_s + receiver.transit_s
         self._receiver = receiver
-        self._clock = SampleClock(capture.sample_rate_hz, receiver.block_s)
+        self._clock = clock or SampleClock(capture.sample_rate_hz, receiver.block_s)
         self._faults = FaultLog(log)
         self._outage_logged = False
         self._stop = Event()
@@ -81,7 +81,8 @@ class Supervisor:
         self._thread.join(CLOSE_S)
 
     def _current_fault(self) -> Status | None:
-        overdue = time.monotonic() - self._heard_at_s > self._receiver.block_s + OVERDUE_S
+        due_s = self._heard_at_s + self._receiver.block_s + self._clock.pause_s
+        overdue = time.monotonic() > due_s + OVERDUE_S
         return self._fault or (Status.NO_SDR if overdue else None)
 
     def _open_first(self) -> bool:
@@ -182,6 +183,7 @@ class Supervisor:
                 block.first_sample - first_sample,
                 np.frombuffer(block.data, np.uint8).reshape(-1, 2),
                 origin_s,
+                stay=block.stay,
             )
             for block in blocks
         ]
@@ -198,7 +200,7 @@ class Supervisor:
                 f"Processing fell {MAX_BACKLOG_S:g} s behind the receiver, and skips that time.",
                 "If this goes on, lower the sample rate or the number of channels.",
             )
-        if lost_ms and not self._outage_logged:
+        if lost_ms > 1000 * self._clock.pause_s and not self._outage_logged:
             self._warn(
                 f"{self._receiver.name} lost {lost_ms:.0f} ms of samples.",
                 "If this goes on, lower the sample rate, or check its cable and power.",

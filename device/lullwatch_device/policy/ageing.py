@@ -1,0 +1,59 @@
+"""Fades a channel's forecast into its duty average while the tuner is away from it.
+
+Left alone, the nets take a long silence for a quiet channel, though nobody was listening.
+"""
+
+import numpy as np
+
+from lullwatch_models.baselines import steady_forecast
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats, Ints, unknown_cells
+
+FADE_SLOTS = 16.0
+"""As far back as the nets look to see whether a channel was heard just now."""
+MEMORY_SLOTS = 8192
+"""Counted in heard slots, so that a channel that is seldom visited keeps what little it has."""
+QUIET_SLOTS = 3
+"""So many idle slots come before an onset. A missed slot inside a burst is not a gap."""
+PRIOR = np.array([15.0, 30.0, 1.0, 100.0])[:, None]
+"""Like the counts. A channel that was hardly heard is half busy, and often hit."""
+
+
+class Ageing:
+    def __init__(self, band: Band, frame_slots: int) -> None:
+        channels = len(band.channels_hz)
+        self._frame_slots = frame_slots
+        self._errors = band.errors
+        # Busy slots, heard slots, onsets, and heard slots at which an onset could have come.
+        self._counts = np.zeros((4, channels))
+        self._counted_slots = 0
+        self._uncounted = [unknown_cells(QUIET_SLOTS, channels)]
+        self.average = self._duty_average()
+        """`(3, channels)`: a `Forecast` that knows nothing of the moment."""
+
+    def hear(self, cells: Cells) -> None:
+        self._uncounted.append(cells)
+
+    def review(self, now: int) -> None:
+        """Brings the average up to the first `now` slots."""
+        cells, count = np.concatenate(self._uncounted), now - self._counted_slots
+        self._uncounted, self._counted_slots = [cells[count:]], now
+        latest = cells[QUIET_SLOTS : QUIET_SLOTS + count]
+        quiet = np.all([cells[back : back + count] == IDLE for back in range(QUIET_SLOTS)], axis=0)
+        busy, heard = latest == BUSY, latest != UNKNOWN
+        counts = np.array([busy, heard, busy & quiet, heard & quiet]).sum(axis=1)
+        self._counts = self._counts * np.exp(-counts[1] / MEMORY_SLOTS) + counts
+        self.average = self._duty_average()
+
+    def fade(self, forecast: Floats, away_slots: Ints) -> Floats:
+        """Takes a stacked forecast, `(3, frames, channels)`, and `(frames, channels)`."""
+        doubt = -np.expm1(-away_slots / FADE_SLOTS)
+        return (forecast + doubt * (self.average[:, None] - forecast)).astype(np.float32)
+
+    def _duty_average(self) -> Floats:
+        false_alarm, miss = self._errors.false_alarm_rate, self._errors.miss_rate
+        # Misreads are taken out of what was counted, and never out of the prior.
+        busy, onsets = np.maximum(self._counts[::2] - false_alarm * self._counts[1::2], 0)
+        real = np.array([busy / (1 - miss - false_alarm), onsets])
+        duty, hazard = np.minimum((real + PRIOR[::2]) / (self._counts[1::2] + PRIOR[1::2]), 1)
+        risk = 1 - (1 - hazard) ** (self._frame_slots - 1)
+        return steady_forecast(risk, 1 - duty, self._frame_slots).stacked()
