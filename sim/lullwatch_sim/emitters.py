@@ -1,11 +1,12 @@
 """Kinds of transmitter, each an endless stream of bursts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, TypeAlias
 
 import msgspec
 import numpy as np
 
+from lullwatch_models.errors import InputError
 from lullwatch_sim.durations import Duration, Milliseconds, Probability, Spread, Times, draw
 
 BATCH = 1024
@@ -30,6 +31,8 @@ class _Emitter(
     """None puts an independent copy on every channel."""
     start_s: Seconds = 0.0
     stop_s: Seconds = float("inf")
+    hidden_from: tuple[str, ...] = ()
+    """Places that can't hear it. `sim:NAME@PLACE` listens from one."""
 
 
 class Periodic(_Emitter, frozen=True):
@@ -80,3 +83,17 @@ class Renewal(_Emitter, frozen=True):
 
 
 Emitter: TypeAlias = Periodic | Renewal
+
+
+def heard_from(place: str, emitters: Sequence[Emitter]) -> tuple[Emitter, ...]:
+    """Hidden emitters fall silent but stay listed, so a seed gives the others the same bursts."""
+    places = sorted({name for emitter in emitters for name in emitter.hidden_from})
+    if place not in places:
+        raise InputError(
+            f"No emitter in the scenario is hidden from {place!r}.",
+            f"Leave out the `@` part to hear them all, or use one of {places}.",
+        )
+    return tuple(
+        msgspec.structs.replace(emitter, stop_s=0.0) if place in emitter.hidden_from else emitter
+        for emitter in emitters
+    )
