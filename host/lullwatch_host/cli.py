@@ -22,6 +22,7 @@ COMMANDS = {
     "status": "Ask a running agent how it is doing.",
     "monitor": "Watch an agent's advice.",
     "pull": "Fetch the last ten minutes that an agent heard.",
+    "fuse": "Combine several sensors' forecasts into one advice.",
     "doctor": "Check this machine and its dongle.",
     "install-service": "Run the agent at boot, under systemd.",
     "inspect": "Describe a bundle.",

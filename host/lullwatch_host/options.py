@@ -62,6 +62,8 @@ Force = Annotated[bool, Parameter(help="Replace files that already exist.", show
 OutputPath = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
 Baud = Annotated[int, Parameter(help="The port's speed.", validator=positive)]
 Flag = Annotated[bool, Parameter(show_default=False)]
+Share = Annotated[float | None, Parameter(converter=_share)]
+Hertz = Annotated[int | None, Parameter(converter=_hertz)]
 
 
 @Parameter(name="*", group=Group("Listening", sort_key=2))
@@ -81,7 +83,7 @@ class ListenOptions:
     """Slots from the last one heard to the frame. By default, what the source needs."""
     packet_ms: Annotated[float | None, Parameter(validator=positive)] = None
     """Pick a slot and a frame that cover a packet of this length."""
-    collision_budget: Annotated[float | None, Parameter(converter=_share)] = None
+    collision_budget: Share = None
     """The share of TR frames that may collide. By default 0.01."""
     hold_ms: float | None = None
     """The least time on a channel before a move. By default 1000."""
@@ -91,7 +93,7 @@ class ListenOptions:
     """The tuner's frequency error."""
     hang_ms: float | None = None
     """Stay busy this long after a signal, to bridge on-off keying."""
-    false_alarm_rate: Annotated[float | None, Parameter(converter=_share)] = None
+    false_alarm_rate: Share = None
     """The share of idle slots that the detector may call busy. By default 0.0001."""
     sample_rate_hz: Annotated[int | None, Parameter(name="--rate", converter=_hertz)] = None
     """The sample rate, such as 250k."""

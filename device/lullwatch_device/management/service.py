@@ -74,6 +74,9 @@ class Management:
 
         self._chores.append(review)
 
+    def add_chore(self, chore: Callable[[], None]) -> None:
+        self._chores.append(chore)
+
     def status(self) -> AgentStatus:
         return self.health.status(self.bundles)
 

@@ -3,6 +3,7 @@
 import sys
 from contextlib import ExitStack, suppress
 
+from lullwatch_host.fleet import SensorOptions, join_fleet
 from lullwatch_host.options import Flag, Json, ListenOptions, SourceName
 from lullwatch_host.station import Station, StationOptions
 from lullwatch_host.stopping import Stopped
@@ -18,6 +19,7 @@ def run(
     per_channel: Flag = False,
     setup: StationOptions = StationOptions(),
     options: ListenOptions = ListenOptions(),
+    fleet: SensorOptions = SensorOptions(),
 ) -> None:
     """Listen to a source, and advise a radio frame by frame.
 
@@ -33,6 +35,7 @@ def run(
         raise InputError("`--per-channel` adds to the JSON output.", "Add `--json`.")
     with suppress(Stopped), ExitStack() as stack:
         station = Station(source, options, setup, stack)
+        join_fleet(station, fleet, stack)
         agent, listening = station.agent, station.listening
         if json:
             model_id = station.model.bundle.id
