@@ -58,6 +58,7 @@ class Radio:
         self.fd, self._far_fd = pty.openpty()
         tty.setraw(self._far_fd)
         self.port = os.ttyname(self._far_fd)
+        self.forgiving = False
         self._rest = b""
 
     def __enter__(self):
@@ -79,6 +80,8 @@ class Radio:
                 self._rest += os.read(self.fd, 4096)
             line, self._rest = self._rest.split(b"\n", 1)
             body = line[1:-4].decode()
+            if self.forgiving and line + b"\n" != sentence(body):
+                continue
             assert line + b"\n" == sentence(body)
             assert len(line) < 82
             yield body.split(",")[1:]

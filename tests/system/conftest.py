@@ -1,7 +1,13 @@
+from itertools import repeat
+
 import numpy as np
 import pytest
 
+from lullwatch_device.plan import load_plan
+from lullwatch_device.sensing.tuning import tune
+from lullwatch_sim.receiver import Receiver, SimulatedIq
 from tests.support.standin import standin, standin_library  # noqa: F401
+from tests.system.live import FREE
 
 
 @pytest.fixture(scope="session")
@@ -12,4 +18,23 @@ def iq_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("iq") / "bursts_433.92M_250k.cu8"
     noisy = np.random.default_rng(0).normal(127.5 + tone.view(float), 4)
     np.rint(noisy).astype(np.uint8).tofile(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def pmr446(tmp_path_factory):
+    """A second of PMR446 at 2.4 MS/s, with all but the `FREE` channels on the air."""
+    channels = load_plan("pmr446").channels.resolve()
+    truth = np.tile(~np.isin(range(16), FREE), (1003, 1))
+    iq = SimulatedIq(
+        repeat(truth, 1),
+        slot_ms=1,
+        channels=channels,
+        snr_db=[12] * 16,
+        capture=tune(channels),
+        receiver=Receiver(),
+        seed=0,
+    )
+    path = tmp_path_factory.mktemp("live") / "pmr446.cu8"
+    np.concatenate([run.iq for run in iq.samples()]).tofile(path)
     return path

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from tests.support import arm
 from tests.support.command import advice_in, succeed
 
 pytestmark = pytest.mark.install
@@ -69,3 +70,29 @@ def test_the_packages_of_32_bit_pi_os_give_the_same_advice(wheel, iq_file, tmp_p
         here = advice_in(succeed("agent", *source, "--json"))
         same = [a["mode"] == b["mode"] for a, b in zip(here, there, strict=True)]
         assert sum(same) >= 0.95 * len(same) > 250
+
+
+def test_an_emulated_64_bit_pi_gives_the_same_advice(wheel, tmp_path, program):
+    qemu, _ = program("qemu-aarch64-static"), program("apt-get")
+    root, packages = arm.unpack_python(tmp_path), arm.install(wheel, tmp_path)
+    python = [qemu, "-cpu", "cortex-a53", "-L", root, root / "usr/bin/python3.11"]
+    on_arm = {
+        "env": {"PYTHONHOME": str(root / "usr"), "PYTHONPATH": str(packages)},
+        "cwd": tmp_path,
+    }
+    assert (
+        call(*python, "-c", "import platform; print(platform.machine())", **on_arm) == "aarch64\n"
+    )
+
+    recording = tmp_path / "band.sigmf-meta"
+    succeed("record", "sim:crowded", "--iq", "--rate", "300k", "--duration", 10, "-o", recording)
+    center_hz = json.loads(recording.read_text())["captures"][0]["core:frequency"]
+    iq = recording.with_suffix(".sigmf-data").rename(tmp_path / "band_300k.cu8")
+    arguments = "agent", iq, "--center", int(center_hz), "--hold-ms", 0, "--json"
+    there = advice_in(call(*python, "-m", "lullwatch_host", *arguments, **on_arm))
+    here = advice_in(succeed(*arguments))
+    keys = "slot", "channel", "mode", "status"
+    same = [all(a[key] == b[key] for key in keys) for a, b in zip(here, there, strict=True)]
+    print(f"The same advice in {sum(same)} of {len(same)} frames.")
+    assert len({(one["channel"], one["mode"]) for one in here}) > 6
+    assert sum(same) >= 0.99 * len(same) > 980

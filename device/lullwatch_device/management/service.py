@@ -69,7 +69,8 @@ class Management:
                 != horizon.lead_slots
             ):
                 log.info("Advice takes %.0f ms, so the lead becomes %d slots.", delay_ms, lead)
-                self._swapper.swap(self._swapper.model, replace(horizon, lead_slots=lead))
+                # Two threads may not share a net, so the new forecaster gets its own.
+                self._swapper.swap(Model(self.bundles.running), replace(horizon, lead_slots=lead))
             counted, due_s = latency.count, time.monotonic() + PERIOD_S
 
         self._chores.append(review)

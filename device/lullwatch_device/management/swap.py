@@ -20,13 +20,13 @@ class Swapper:
     """Call it from any thread but the agent's, which does only the last few slots of the work."""
 
     def __init__(self, agent: Agent, history: History, model: Model) -> None:
-        self.model = model
+        self._model = model
         self._agent = agent
         self._history = history
 
     def swap(self, model: Model, horizon: Horizon) -> None:
         advisor = self._agent.advisor
-        running, old, new = advisor.forecaster, self.model.bundle.manifest, model.bundle.manifest
+        running, old, new = advisor.forecaster, self._model.bundle.manifest, model.bundle.manifest
         same_inputs = (old.recipe, old.options, advisor.horizon) == (
             new.recipe,
             new.options,
@@ -38,7 +38,7 @@ class Swapper:
             self._agent.call(lambda: advisor.replace(forecaster, horizon))
         else:
             self._start_afresh(model.forecaster(advisor.band, horizon), horizon)
-        self.model = model
+        self._model = model
 
     def _start_afresh(self, forecaster: Forecaster, horizon: Horizon) -> None:
         slots = min(WARM_UP_CELLS // len(self._agent.advisor.band.channels_hz), MOST_WARM_UP_SLOTS)

@@ -10,7 +10,7 @@ IDLE_TIME_WORTH = 0.02
 """Between channels that are about as likely to be clear, the longer idle time wins."""
 TIE_BREAK_WORTH = 0.002
 """A private taste in channels, so that agents that hear the same band don't herd."""
-AVERAGE_HOLDS = np.array([1.0, 8.0, 64.0])[:, None]
+AVERAGE_HOLDS = np.array([1.0, 3.0, 12.0, 64.0])[:, None]
 """A large lead must last for one hold, and a small one for many."""
 MARGIN = 0.6
 """In standard deviations of one frame's outcome, for a lead that has lasted one hold."""

@@ -23,13 +23,13 @@ def part(block: Block, first_slot: int, end_slot: int) -> Block:
 
 def ended(blocks: Iterable[Block], slot_ms: float, duration_s: float) -> Iterator[Block]:
     """The first `duration_s`. A live source that has gone silent is ended by the clock."""
-    end_slot = round(duration_s * 1000 / slot_ms)
+    end_slot, started_s = round(duration_s * 1000 / slot_ms), time.monotonic()
     for block in blocks:
         if block.end_slot >= end_slot:
             yield part(block, block.first_slot, end_slot)
             return
         yield block
-        if block.fault and block.origin_s and time.monotonic() - block.origin_s > duration_s:
+        if block.fault and time.monotonic() - (block.origin_s or started_s) > duration_s:
             return
 
 

@@ -1,0 +1,126 @@
+"""The systemd service, its configuration, the watchdog and the metrics."""
+
+import os
+import re
+import shlex
+import socket
+import subprocess
+import tomllib
+import urllib.request
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.command import advice_in, assert_refused, run, start, succeed
+from tests.support.standin import free_port
+
+UNIT = "etc/systemd/system/lullwatch.service"
+CONFIG = "etc/lullwatch/agent.toml"
+
+
+def files_in(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+
+
+def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path, program):
+    succeed("install-service", "--plan", "pmr446", "--root", tmp_path)
+
+    def analyse(*arguments):
+        command = [program("systemd-analyze"), *arguments, tmp_path / UNIT]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    assert analyse("verify") == (0, "")
+    assert analyse("security", "--offline=true", "--threshold=30")[0] == 0
+    subprocess.run(
+        [program("systemd-sysusers"), f"--root={tmp_path}"], check=True, capture_output=True
+    )
+    assert (tmp_path / "etc/passwd").read_text().startswith("lullwatch:")
+
+
+def test_a_dry_run_changes_nothing_and_an_uninstall_keeps_the_configuration(tmp_path):
+    plan = tmp_path / "mine.toml"
+    plan.write_text(succeed("plan", "eu868"))
+    root, port = tmp_path / "root", '/dev/a "b"\nc = 1'
+    arguments = "install-service", "--plan", plan, "--serial", port, "--root", root
+    assert "WatchdogSec" in succeed(*arguments, "--dry-run")
+    assert not root.exists()
+
+    succeed(*arguments)
+    settings = tomllib.loads((root / CONFIG).read_text())
+    assert (settings["serial"], settings["plan"]) == (port, "/etc/lullwatch/plan.toml")
+    assert len(files_in(root)) == 5
+    assert_refused(run(*arguments), 2, "--force")
+    succeed("install-service", "--root", root)
+    assert tomllib.loads((root / CONFIG).read_text()) == settings
+
+    succeed("install-service", "--uninstall", "--root", root)
+    assert files_in(root) == {CONFIG, "etc/lullwatch/plan.toml"}
+
+
+def test_a_configuration_gives_options_and_typed_ones_win(tmp_path):
+    config = tmp_path / "agent.toml"
+    config.write_text(
+        'source = "sim:crowded"\nDuration = 2\njson = true\nframe_slots = 20\niq = false'
+    )
+    assert len(advice_in(succeed("agent", "--config", config))) == 100
+    assert len(advice_in(succeed("agent", "sim:tdma", f"--config={config}", "--duration=1"))) == 50
+    config.write_text('source = "sim:crowded"\nseriall = "x"')
+    assert_refused(run("agent", "--config", config), 2, "--serial")
+
+
+@contextmanager
+def stopped_after(process):
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.communicate(timeout=20)
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in [folder, *folder.rglob("*")]}
+
+
+def test_the_units_own_command_reports_in_and_then_writes_nothing(tmp_path):
+    succeed("install-service", "sim:crowded", "--root", tmp_path)
+    config = tmp_path / CONFIG
+    config.write_text(config.read_text().replace("/var/lib", str(tmp_path)) + "realtime = true\n")
+    command = re.search("ExecStart=(.*)", (tmp_path / UNIT).read_text())[1]
+    command = shlex.split(command.replace(f"/{CONFIG}", str(config)))
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(address := f"\0lullwatch-test-{os.getpid()}")
+        manager.settimeout(30)
+        service = {"NOTIFY_SOCKET": f"@{address[1:]}", "WATCHDOG_USEC": "1000000"}
+        agent = subprocess.Popen(command, env=os.environ | service, stdout=subprocess.DEVNULL)
+        with stopped_after(agent):
+            assert b"READY=1" in manager.recv(100)
+            before = snapshot(tmp_path)
+            assert all(b"WATCHDOG=1" in manager.recv(100) for _ in range(6))
+            assert snapshot(tmp_path) == before
+            descriptors = f"/proc/{agent.pid}/fd"
+            links = [f"{descriptors}/{fd}" for fd in os.listdir(descriptors) if int(fd) > 2]  # noqa: PTH208
+            assert not [link for link in links if os.path.isfile(link)]  # noqa: PTH113
+    assert agent.returncode == 0
+
+
+def test_metrics_pass_promtool_and_stay_on_loopback(program):
+    port = free_port()
+    with stopped_after(start("agent", "sim:crowded", "--realtime", "--metrics", port)) as agent:
+        for _ in range(100):
+            agent.stdout.readline()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        text = direct.open(f"http://127.0.0.1:{port}/metrics").read().decode()
+        with open("/proc/net/tcp") as sockets:  # noqa: PTH123
+            assert f" 0100007F:{port:04X} 00000000:0000 0A" in sockets.read()
+        assert_refused(run("agent", "sim:tdma", "--metrics", port), 1, "can't be served")
+
+    check = subprocess.run(
+        [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
+    )
+    assert (check.returncode, check.stderr) == (0, "")
+    values = dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
+    assert sum(float(value) for name, value in values.items() if "frames_total" in name) >= 100
+    assert float(values['lullwatch_busy_ratio{hz="433100000"}']) == pytest.approx(0.25, abs=0.1)
+    assert values['lullwatch_status{status="OK"}'] == "1.0"
