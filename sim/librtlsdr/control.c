@@ -121,6 +121,10 @@ EXPORT int rtlsdr_set_center_freq(Dongle *dongle, uint32_t hz)
     sleep_s(number_setting("STANDIN_TUNE_MS", 0) / 1000);
     if (fault_is("no_lock"))
         fputs("[R82XX] PLL not locked!\n", stderr); /* And yet it reports success. */
+    double settle_s = number_setting("STANDIN_SETTLE_MS", 0) / 1000;
+    dongle->left_hz = dongle->center_hz;
+    dongle->held_bytes = (uint32_t)number_setting("STANDIN_STALE_BYTES", 0);
+    dongle->settled_s = settle_s > 0 ? now_s() + settle_s : 0;
     dongle->center_hz = hz;
     log_call("set_center_freq", hz);
     return 0;

@@ -11,15 +11,25 @@
 /* libusb's error codes, which the real library passes on. */
 enum { FAILED = -1, UNCHANGED = -2, DENIED = -3, GONE = -4, BUSY = -6, INVALID = -22 };
 
+enum { MIDSCALE = 127 };
+
+typedef struct {
+    const uint8_t *iq;
+    size_t bytes;
+    uint32_t center_hz; /* The tuning that it was looked up for, if each has a file of its own. */
+} Loop;
+
 /* rtl_tcp changes settings on one thread while another streams, hence the volatile words. */
 typedef struct {
     uint32_t index;
     volatile uint32_t center_hz, rate_hz;
     volatile bool streaming, cancelled;
-    int gain_tenth_db, ppm, direct_sampling, offset_tuning;
+    volatile uint32_t left_hz, held_bytes; /* The tuning before, and what is still held of it. */
+    volatile double settled_s;             /* Until then, that tuning is still heard. */
+    volatile int ppm;
+    int gain_tenth_db, direct_sampling, offset_tuning;
 
-    const uint8_t *iq;
-    size_t iq_bytes;
+    Loop loop;
     uint32_t paced_rate_hz; /* The rate that `position` counts at; 0 before the first read. */
     uint64_t position;      /* The next sample to deliver. */
     uint32_t noise;
@@ -34,8 +44,9 @@ void log_call(const char *name, long long value);
 double now_s(void);
 void sleep_s(double seconds);
 
-/* stream.c */
+/* air.c */
 bool load_iq(Dongle *dongle);
 void unload_iq(Dongle *dongle);
+void hear(Dongle *dongle, uint32_t tuned_hz, uint8_t *block, size_t bytes);
 
 #endif

@@ -3,48 +3,15 @@
  * The file is on the air whether or not anyone listens: at time t of the monotonic clock, sample
  * t * rate of the endless loop. So a test can tell from any block when it was really sent.
  */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "standin.h"
 
-enum { DEFAULT_BUFFERS = 15, DEFAULT_BLOCK_BYTES = 262144, USB_PACKET_BYTES = 512, MIDSCALE = 127 };
+enum { DEFAULT_BUFFERS = 15, DEFAULT_BLOCK_BYTES = 262144, USB_PACKET_BYTES = 512 };
 
 typedef void (*Callback)(unsigned char *block, uint32_t bytes, void *context);
-
-bool load_iq(Dongle *dongle)
-{
-    const char *path = getenv("STANDIN_IQ");
-    if (!path)
-        return true;
-    struct stat info;
-    void *iq = MAP_FAILED;
-    int file = open(path, O_RDONLY);
-    if (file >= 0) {
-        if (fstat(file, &info) == 0) {
-            dongle->iq_bytes = (size_t)info.st_size / 2 * 2;
-            iq = mmap(NULL, dongle->iq_bytes, PROT_READ, MAP_PRIVATE, file, 0);
-        }
-        close(file);
-    }
-    if (iq == MAP_FAILED) {
-        perror(path);
-        return false;
-    }
-    dongle->iq = iq;
-    return true;
-}
-
-void unload_iq(Dongle *dongle)
-{
-    if (dongle->iq)
-        munmap((void *)dongle->iq, dongle->iq_bytes);
-}
 
 /* ---- Time ---- */
 
@@ -80,37 +47,30 @@ static double await_block(Dongle *dongle, uint32_t bytes)
 
 /* ---- Samples ---- */
 
-static void copy_loop(const Dongle *dongle, uint8_t *block, size_t bytes)
+/* How much of the next block is from the tuning before: what was held, or is yet to settle. */
+static uint32_t take_stale_bytes(Dongle *dongle, uint32_t bytes)
 {
-    size_t offset = 2 * dongle->position % dongle->iq_bytes;
-    while (bytes > 0) {
-        size_t count = dongle->iq_bytes - offset < bytes ? dongle->iq_bytes - offset : bytes;
-        memcpy(block, dongle->iq + offset, count);
-        block += count, bytes -= count, offset = 0;
-    }
-}
-
-static void make_noise(Dongle *dongle, uint8_t *block, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++) {
-        dongle->noise = dongle->noise * 1664525u + 1013904223u;
-        block[i] = MIDSCALE - 1 + (dongle->noise >> 30);
-    }
+    double unsettled = 2 * (dongle->settled_s * true_rate_hz(dongle) - (double)dongle->position);
+    uint32_t held = dongle->held_bytes < bytes ? dongle->held_bytes : bytes;
+    dongle->held_bytes -= held;
+    double stale = held + (is_paced() && unsettled > 0 ? unsettled : 0);
+    return stale < bytes ? (uint32_t)stale / 2 * 2 : bytes;
 }
 
 /* `tuned_hz` is the tuning as the block began: a retune spoils the block that it falls in. */
 static void fill(Dongle *dongle, uint8_t *block, uint32_t bytes, uint32_t tuned_hz)
 {
-    bool hears_file = dongle->iq && tuned_hz == number_setting("STANDIN_CENTER_HZ", tuned_hz);
-    if (fault_is("constant"))
+    uint64_t end = dongle->position + bytes / 2;
+    if (fault_is("constant")) {
         memset(block, MIDSCALE, bytes);
-    else if (fault_is("repeat"))
-        (void)block; /* It still holds the block before. */
-    else if (hears_file && !fault_is("no_lock"))
-        copy_loop(dongle, block, bytes);
-    else
-        make_noise(dongle, block, bytes);
-    dongle->position += bytes / 2;
+    } else if (!fault_is("repeat")) { /* Otherwise it still holds the block before. */
+        uint32_t stale = tuned_hz == dongle->center_hz ? take_stale_bytes(dongle, bytes) : 0;
+        if (stale > 0)
+            hear(dongle, dongle->left_hz, block, stale);
+        dongle->position += stale / 2;
+        hear(dongle, tuned_hz, block + stale, bytes - stale);
+    }
+    dongle->position = end;
 }
 
 static void suffer_faults(Dongle *dongle)
