@@ -11,7 +11,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lullwatch_sim.scenario import scenario_names
+from lullwatch_sim.scenario import load_scenario, scenario_names
 
 
 def lullwatch(*arguments: object) -> dict:
@@ -53,7 +53,8 @@ def open_loop(traces: list[Path], model: list[str]) -> None:
 
     headings = ["source", "AUC", "Brier skill", "collisions cut", "risk ÷ true rate"]
     headings += ["idle error, ms", "TR and clear", "collisions in TR", "budget for half TR"]
-    show(headings, row, [*traces, *(f"sim:{name}" for name in scenario_names())])
+    heard_whole = [name for name in scenario_names() if load_scenario(name).retune_ms is None]
+    show(headings, row, [*traces, *(f"sim:{name}" for name in heard_whole)])
 
 
 def channels(_: list[Path], model: list[str]) -> None:

@@ -6,6 +6,7 @@ reach every other one within the revisit time.
 """
 
 from collections.abc import Iterable, Sequence
+from random import Random
 
 from lullwatch_device.advice import Advice, Report
 from lullwatch_device.policy.pace import Pace
@@ -13,8 +14,6 @@ from lullwatch_device.sensing.segments import Segment
 
 DITHER = 0.2
 """Rounds come early by up to this share, so that no beacon can hide by keeping step with them."""
-GOLDEN_TURN = 0.618034
-"""Its multiples spread evenly and never fall into a cycle."""
 MOVE_MEMORY = 0.95
 """Per retune. A slow tuner is planned for at once, and one slow retune is soon forgotten."""
 MAX_MOVE_LOOKS = 2
@@ -34,7 +33,8 @@ class Schedule:
         self._move_slots = float(pace.retune_slots + pace.lag_slots)
         self._ordered_at: int | None = None
         self._looks = 0
-        self._turn = 0.0
+        self._luck = Random(0)
+        self._revisit_slots = float(pace.revisit_slots)
         self.slots_left = self._even_slots()
         """To be heard of `segment` before the next decision."""
 
@@ -64,7 +64,8 @@ class Schedule:
         home, dwell = self.home, self.pace.dwell_slots
         queue = sorted(range(len(self.segments)), key=self._heard_at.__getitem__)
         if home is None:
-            self._turn += GOLDEN_TURN
+            if queue[0] == 0:
+                self._dither()
             return queue[0], self._even_slots()
 
         others = [segment for segment in queue if segment != home]
@@ -78,7 +79,7 @@ class Schedule:
                 return home, min(spare, dwell)
         elif queue[0] == home or trip_is_over or can_skip_trip:
             self._looks = 0
-            self._turn += GOLDEN_TURN
+            self._dither()
             return home, dwell
         self._looks += 1
         return others[0], dwell
@@ -98,6 +99,9 @@ class Schedule:
         moving = count * (self._move_slots + self.pace.lag_slots)
         return max(int((self._revisit_slots - moving) / (count - 1)), self.pace.dwell_slots)
 
+    def _dither(self) -> None:
+        self._revisit_slots = self.pace.revisit_slots * (1 - DITHER * self._luck.random())
+
     def _time_move(self, slots: int) -> None:
         pace = self.pace
         usual = pace.retune_slots + pace.lag_slots
@@ -107,7 +111,3 @@ class Schedule:
     @property
     def _look_slots(self) -> float:
         return self._move_slots + self.pace.dwell_slots + self.pace.lag_slots
-
-    @property
-    def _revisit_slots(self) -> float:
-        return self.pace.revisit_slots * (1 - DITHER * (self._turn % 1))

@@ -10,6 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.sources.paced import ended
 from lullwatch_host.contenders import Contenders
 from lullwatch_host.files import check_output, write_output
 from lullwatch_host.listening import listen
@@ -25,6 +26,8 @@ from lullwatch_models.model import check_fit
 from lullwatch_models.occupancy import Band
 from lullwatch_sim.scoring.evaluation import Evaluation, Setting, evaluate
 from lullwatch_sim.scoring.recording import hold
+from lullwatch_sim.scoring.scanning import compare_scans
+from lullwatch_sim.source import SimSource
 
 LIVE_S = 120.0
 DEFAULT_SEEDS = 5
@@ -128,9 +131,14 @@ def _evaluate(
             duration_s = listening.bounded_s(LIVE_S)
             blocks = listening.watched(bar, "Reading", duration_s)
             recording = hold(band, blocks)
-        rules = Rules(plan.collision_budget, plan.hold_ms, tie_seed=seed)
+        rules = Rules(plan.collision_budget, plan.hold_ms, seed, scanning=listening.is_scanning)
         setting = Setting(horizon, rules, closed_loop, score_from_s)
         forecasters = {name: one.forecaster for name, one in models.items()}
         evaluation = evaluate(recording, forecasters, setting, contenders.predictors)
+        if (schedule := listening.opened.schedule) and (simulation := listening.opened.simulation):
+            whole = SimSource(simulation)
+            everything = hold(whole.band, ended(whole.blocks(), band.slot_ms, recording.duration_s))
+            scans = compare_scans(everything, schedule, next(iter(forecasters.values())), setting)
+            evaluation = replace(evaluation, scans=scans)
         yield band, Circumstances.of(source, recording, setting, contenders), evaluation
         advance(1)

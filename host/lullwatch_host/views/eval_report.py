@@ -12,7 +12,8 @@ from lullwatch_host.views.score_tables import score_table
 from lullwatch_host.views.terminal import number, printable
 from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation, Setting
 from lullwatch_sim.scoring.recording import Recording
-from lullwatch_sim.scoring.summary import summarise, verdict
+from lullwatch_sim.scoring.scorecard import Scores
+from lullwatch_sim.scoring.summary import pool_table, summarise, verdict
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,20 @@ class Circumstances:
         )
 
 
+def _scans(evaluations: Sequence[Evaluation]) -> tuple[dict[str, Scores], dict[str, Scores] | None]:
+    each = [one.scans for one in evaluations]
+    return pool_table(each, False), pool_table(each, True) if len(each) > 1 else None
+
+
 def eval_json(how: Circumstances, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
     summary = summarise(evaluations)
+    scans, scan_margins = _scans(evaluations)
     return {
         **asdict(how),
         "seeds": len(evaluations),
         **asdict(summary.means),
         "margins_95": summary.margins,
+        **({"scans": scans, "scan_margins_95": scan_margins} if scans else {}),
         "calibration": evaluations[0].calibration,
         "verdict": verdict(summary.means, how.collision_budget, how.unbudgeted),
     }
@@ -85,6 +93,10 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
             shown = {name: getattr(margins, key)[name] for name in ours} if margins else None
             yield score_table(title, columns, getattr(means, key), shown)
             yield ""
+    scans, scan_margins = _scans(evaluations)
+    if scans:
+        yield score_table("Scan", score_tables.SCANS, scans, scan_margins)
+        yield "The Scan table is open loop. The others are for round-robin.\n"
     median = number(means.overall["median_idle_error_ms"], ".1f")
     yield f"Each channel's median idle time would be off by {median} ms."
     if share := means.overall["fallback_share"]:

@@ -29,6 +29,14 @@ CHANNELS: Columns = {
     "clear_share": ("clear frames", ".1%"),
     "switches_per_s": ("switches a second", ".2f"),
 }
+SCANS: Columns = {
+    "listening_share": ("time\nlistening", ".1%"),
+    "idle_frames_per_s": ("idle frames\nfound, per s", ".0f"),
+    "idle_frames_ratio": ("ratio", ".2f"),
+    "hit_rate": ("advised\nframes hit", ".2%"),
+    "collision_rate": MODES["collision_rate"],
+    "tr_share": MODES["tr_share"],
+}
 
 
 def score_table(

@@ -64,6 +64,8 @@ class Evaluation:
     trade_offs: dict[str, NDArray[np.float64]]
     calibration: dict[str, list[measures.CalibrationBin]]
     frames: Frames
+    scans: dict[str, Scores] = field(default_factory=dict)
+    """Only for a scenario that is scanned."""
 
 
 def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Run:

@@ -44,8 +44,7 @@ def replay_scan(
     whole: Recording, schedule: Schedule, make: MakeForecaster, setting: Setting, *, steer: bool
 ) -> Scanned:
     band, cells = whole.band, np.empty_like(whole.cells)
-    rules = replace(setting.rules, scanning=True)
-    advisor = Advisor(band, setting.horizon, make(band, setting.horizon), rules)
+    advisor = Advisor(band, setting.horizon, make(band, setting.horizon), setting.rules)
 
     def batches() -> Iterator[list[Advice]]:
         for block in scan(whole.blocks(BLOCK_SLOTS), schedule):

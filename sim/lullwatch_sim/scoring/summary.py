@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation
 from lullwatch_sim.scoring.scorecard import Scores
@@ -33,9 +34,7 @@ class Summary:
 
 def summarise(evaluations: Sequence[Evaluation]) -> Summary:
     def tables(margins: bool) -> Tables:
-        def table(each: Sequence[dict[str, Scores]]) -> dict[str, Scores]:
-            return {name: _pool([one[name] for one in each], margins) for name in each[0]}
-
+        table = partial(pool_table, margins=margins)
         return Tables(
             table([one.forecasts for one in evaluations]),
             table([one.modes for one in evaluations]),
@@ -44,6 +43,10 @@ def summarise(evaluations: Sequence[Evaluation]) -> Summary:
         )
 
     return Summary(tables(margins=False), tables(margins=True) if len(evaluations) > 1 else None)
+
+
+def pool_table(each: Sequence[dict[str, Scores]], margins: bool) -> dict[str, Scores]:
+    return {name: _pool([one[name] for one in each], margins) for name in each[0]}
 
 
 def _pool(runs: Sequence[Scores], margins: bool) -> Scores:
