@@ -34,7 +34,7 @@ _COMPLAINTS = {
     State.BLIND: ("can't see the band", "Run `lullwatch status` on it."),
     State.STALE: ("has no recent forecast", "Check its network, and that it may read the beacon."),
     State.OFFLINE: ("is offline", "Check that its agent is running."),
-    State.OTHER_PLAN: ("has other channels, slots or frames", "Give every sensor the same plan."),
+    State.OTHER_PLAN: ("has another plan", "Give every sensor the same one, and restart `fuse`."),
     State.NOT_LIVE: ("plays a scenario or a recording", "To fuse it anyway, add `--rehearsal`."),
 }
 

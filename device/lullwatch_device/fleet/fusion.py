@@ -76,6 +76,7 @@ class Fuser:
         self._quorum = quorum
         self._chooser = Chooser(channels, rules.hold_ms / layout.frame_ms, rules.tie_seed)
         self._free_from_s = np.zeros(channels)
+        self._in_use: int | None = None
         self._refresh_s = self._settle_s = -math.inf
 
     def hear(self, member: Member, now_s: float) -> None:
@@ -95,14 +96,22 @@ class Fuser:
                 self._free_from_s[channel] = now_s + duration_ms / 1000
 
     def alert(self, now_s: float) -> Alert | None:
-        """Traffic that every sensor hears needs none: each agent's own forecast knows its gaps."""
-        shunned = np.flatnonzero(self.outlook.hidden | (self._free_from_s > now_s))
+        """Traffic that every sensor hears needs none: each agent's own forecast knows its gaps.
+
+        The channel in use is spared, or a fleet that differs on every channel would silence itself.
+        """
+        self._keep_up(now_s)
+        hidden = self.outlook.hidden.copy()
+        if self._in_use is not None:
+            hidden[self._in_use] = False
+        shunned = np.flatnonzero(hidden | (self._free_from_s > now_s))
         channels_hz = frozenset(self.layout.channels_hz[channel] for channel in shunned)
         return Alert(channels_hz, ALERT_MS, self._roster.rehearsal) if channels_hz else None
 
     def advise(self, slot: int, now_s: float) -> Advice:
         """For the frame that begins at `slot`."""
         self._keep_up(now_s)
+        self._in_use = None
         forecast, start_s = self.outlook.forecast, slot * self.layout.slot_ms / 1000
         visible = ~np.isnan(forecast[0])
         if not visible.any():
@@ -116,6 +125,7 @@ class Fuser:
         risk, starts_idle, idle_slots = forecast[:, channel].tolist()
         clear = starts_idle >= TR_FROM and risk < self.ledger.budget.limit
         mode = Mode.WAIT if not usable[channel] else Mode.TR if clear else Mode.TS
+        self._in_use = None if mode == Mode.WAIT else channel
         self.ledger.note(start_s + self.layout.frame_ms / 1000, channel, risk, starts_idle, mode)
         idle_ms = idle_slots * self.layout.slot_ms
         return Advice(slot, Status.OK, mode, channel, best, risk, idle_ms, forecast=forecast)

@@ -6,6 +6,9 @@ from lullwatch_device.fleet.roster import Roster
 from lullwatch_device.fleet.topics import Leaf
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.status import Status
+from lullwatch_models.errors import InputError
+from lullwatch_sim.scenario import load_scenario
+from lullwatch_sim.source import Simulation
 from tests.support.fleet import STATION, bulletin, layout, rehearse
 
 QUIET = {"risk": [0.001, 0.002]}
@@ -69,8 +72,15 @@ def test_an_alert_names_only_traffic_that_some_sensor_misses():
     station, shared = Station(), {"risk": [0.3, 0.001]}
     station.run(1, a=shared, b=shared)
     assert station.fuser.alert(1) is None
-    station.run(1, a=shared, b={"risk": [0.3, 0.2]})
-    assert station.fuser.alert(2).channels_hz == {433_125_000}
+    station.run(1, a=shared, b={"risk": [0.6, 0.001]})
+    assert station.fuser.alert(2).channels_hz == {433_100_000}
+    assert station.fuser.alert(5) is None
+
+
+def test_an_alert_leaves_the_fleet_its_best_channel():
+    station = Station()
+    station.run(1, a=QUIET, b={"risk": [0.4, 0.2]})
+    assert station.fuser.alert(1).channels_hz == {433_100_000}
 
 
 def test_the_radios_orders_are_obeyed_and_its_keep_off_is_passed_on():
@@ -81,6 +91,17 @@ def test_the_radios_orders_are_obeyed_and_its_keep_off_is_passed_on():
     station.fuser.obey(Pin(0), 1)
     last = station.run(1, a=QUIET)[-1]
     assert (last.channel, last.mode, last.best) == (0, Mode.WAIT, 1)
+
+
+def test_a_place_misses_its_hidden_emitter_and_nothing_else():
+    whole, valley = (
+        Simulation(load_scenario(name), seed=3).traffic().read(30_000)
+        for name in ("hidden", "hidden@valley")
+    )
+    assert (whole[:, 1:] == valley[:, 1:]).all()
+    assert (whole[:, 0].mean(), valley[:, 0].mean()) == pytest.approx((0.2, 0), abs=0.03)
+    with pytest.raises(InputError, match="valley"):
+        load_scenario("hidden@vally")
 
 
 def test_fusing_halves_the_collisions_of_a_sensor_that_misses_an_emitter():
