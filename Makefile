@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-install lint bundle
+.PHONY: demo test test-install lint bench soak bundle
 
 demo: .venv/.base
 	$(BIN)/lullwatch demo
@@ -21,6 +21,12 @@ lint: .venv/.full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.full
+	$(BIN)/python -m benchmarks.speed
+
+soak: .venv/.full
+	$(BIN)/python -m benchmarks.soak
 
 bundle: .venv/.full
 	$(BIN)/lullwatch train --synthetic 120 --seed 0 --force -o models/lullwatch_models/default.lull

@@ -1,0 +1,20 @@
+"""What Linux says about a running process and its children."""
+
+import re
+from pathlib import Path
+
+
+def family(pid: int) -> list[Path]:
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    return [Path(f"/proc/{pid}"), *(one for child in children for one in family(child))]
+
+
+def cpu_s(processes: list[Path]) -> float:
+    tasks = (task for process in processes for task in (process / "task").iterdir())
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def pss_mb(processes: list[Path]) -> float:
+    rollups = ((process / "smaps_rollup").read_text() for process in processes)
+    return sum(int(re.search(r"^Pss: +(\d+)", text, re.MULTILINE)[1]) for text in rollups) / 1024

@@ -1,0 +1,99 @@
+"""Prints the tables of docs/speed.md. Contenders take turns, and each keeps its best round."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from benchmarks.speed import peers, whole
+from benchmarks.speed.stages import STAGES, by_stage
+from benchmarks.speed.workload import Workload
+from tests.support.standin import build
+
+COUNTS = (1, 16, 64, 128)
+
+
+def best_of(
+    rounds: int, jobs: dict[object, Callable], key: Callable = lambda result: result
+) -> dict:
+    results = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]
+    return {
+        name: None if results[0][name] is None else min((one[name] for one in results), key=key)
+        for name in jobs
+    }
+
+
+def table(headings: list[str], rows: list[list[str]]) -> None:
+    lines = [headings, ["---"] * len(headings), *rows]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
+
+
+def compare(workload: Workload, rounds: int) -> None:
+    def energy(count: int) -> float:
+        return by_stage(workload, count, live_blocks=False)["energy"]
+
+    memory_mb = {}
+
+    def live(count: int) -> float:
+        cost, memory_mb[count] = whole.from_dongle(workload, count)
+        return cost
+
+    jobs = {
+        "Bare FFTW transforms": partial(peers.bare_fftw, workload),
+        "GNU Radio, FFT and magnitude only": partial(peers.gnu_radio, workload),
+        "rtl_power, 2048 bins": partial(peers.rtl_power, workload),
+        "pyrtlsdr's conversion and Welch": partial(peers.welch, workload),
+    }
+    for count in (16, 128):
+        jobs[f"Energy stage, {count} channels"] = partial(energy, count)
+        jobs[f"Agent from a file, {count} channels"] = partial(whole.from_file, workload, count)
+        jobs[f"Agent from a dongle, {count} channels"] = partial(live, count)
+    costs = best_of(rounds, jobs)
+    limit, peer = costs["Bare FFTW transforms"], costs["rtl_power, 2048 bins"]
+    rows = [
+        [name, f"{cost:.1f}", f"{cost / limit:.1f}", f"{cost / peer:.2f}" if peer else "–"]
+        if cost
+        else [name, "not installed", "–", "–"]
+        for name, cost in costs.items()
+    ]
+    table(["contender", "CPU ms per million samples", "× FFTW", "× rtl_power"], rows)
+    print(f"Memory (PSS), 16 / 128 channels: {memory_mb[16]:.0f} / {memory_mb[128]:.0f} MB\n")
+
+
+def stages(workload: Workload, rounds: int) -> None:
+    jobs = {count: partial(by_stage, workload, count, live_blocks=True) for count in COUNTS}
+    costs = best_of(rounds, jobs, key=lambda result: sum(result.values()))
+    names = {**{stage: stage for stage in STAGES}, "worst_ms": "block to line, 99th percentile, ms"}
+    rows = [
+        [name, *(f"{costs[count][key]:.2f}" for count in COUNTS)] for key, name in names.items()
+    ]
+    table(["channels", *map(str, COUNTS)], rows)
+
+
+def commands(workload: Workload, rounds: int) -> None:
+    dongle = "agent", "rtlsdr:", "--plan", "pmr446", "--state-dir", workload.folder
+    jobs = {
+        "`lullwatch --help`": partial(whole.seconds_to_first_line, "--help"),
+        "From start to the first line, on a dongle": partial(whole.seconds_to_first_line, *dongle),
+    }
+    rows = [[name, f"{waited_s:.2f} s"] for name, waited_s in best_of(rounds, jobs).items()]
+    rate = whole.eval_slots_per_s(workload)
+    table(["command", "speed"], [*rows, ["`eval` on one channel", f"{rate:,.0f} slots a second"]])
+
+
+SECTIONS = {"compare": compare, "stages": stages, "commands": commands}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
+parser.add_argument("--rounds", type=int, default=3)
+given = parser.parse_args()
+with tempfile.TemporaryDirectory() as folder:
+    work = Workload(Path(folder))
+    work.create()
+    os.environ |= {"LD_LIBRARY_PATH": str(build(work.folder)), "STANDIN_IQ": str(work.iq)}
+    for section in given.sections:
+        SECTIONS[section](work, given.rounds)

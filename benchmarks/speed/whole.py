@@ -1,0 +1,81 @@
+"""The installed command, measured from outside."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.processes import cpu_s, family, pss_mb
+from benchmarks.speed.workload import CAPTURE, DURATION_S, MILLIONS, Workload
+
+LULLWATCH = Path(sys.executable).with_name("lullwatch")
+SETTLE_S, LIVE_S = 3, 6
+EVAL_SLOTS = 600_000
+
+
+@contextmanager
+def _read_port() -> Iterator[str]:
+    near, far = os.openpty()
+
+    def drain() -> None:
+        try:
+            while os.read(near, 65_536):
+                pass
+        except OSError:
+            os.close(near)
+
+    threading.Thread(target=drain, daemon=True).start()
+    yield os.ttyname(far)
+    os.close(far)
+
+
+def _cpu_of(*arguments: object) -> float:
+    child = subprocess.Popen([LULLWATCH, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"lullwatch {arguments} failed")
+    return usage.ru_utime + usage.ru_stime
+
+
+def from_file(workload: Workload, count: int) -> float:
+    """IQ to serial line, in CPU ms per million samples. A run of one second is the start-up."""
+    with _read_port() as port:
+        command = "agent", workload.iq, "--plan", workload.plan(count), "--serial", port
+        spent_s = _cpu_of(*command) - _cpu_of(*command, "--duration", 1)
+    return 1e3 * spent_s / (MILLIONS * (1 - 1 / DURATION_S))
+
+
+def from_dongle(workload: Workload, count: int) -> tuple[float, float]:
+    """In real time over the stand-in, with the reader process: the same cost, and PSS in MB."""
+    tuning = "--plan", workload.plan(count), "--center", CAPTURE.center_hz
+    with _read_port() as port:
+        arguments = "agent", "rtlsdr:", *tuning, "--serial", port, "--state-dir", workload.folder
+        with subprocess.Popen([LULLWATCH, *map(str, arguments)]) as agent:
+            time.sleep(SETTLE_S)
+            processes = family(agent.pid)
+            before_s = cpu_s(processes)
+            time.sleep(LIVE_S)
+            spent_s, memory_mb = cpu_s(processes) - before_s, pss_mb(processes)
+            agent.terminate()
+    return 1e3 * spent_s / (LIVE_S * CAPTURE.sample_rate_hz / 1e6), memory_mb
+
+
+def seconds_to_first_line(*arguments: object) -> float:
+    started_s = time.monotonic()
+    with subprocess.Popen([LULLWATCH, *map(str, arguments)], stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        waited_s = time.monotonic() - started_s
+        child.stdout.close()
+    return waited_s
+
+
+def eval_slots_per_s(workload: Workload) -> float:
+    """Start-up included."""
+    trace = workload.folder / "three.csv"
+    if not trace.exists():
+        _cpu_of("record", "sim:three", "--duration", EVAL_SLOTS / 1000, "-o", trace)
+    return EVAL_SLOTS / _cpu_of("eval", trace)

@@ -1,0 +1,42 @@
+"""The one input that every contender gets: 2.4 MS/s of cu8 with traffic on 128 channels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lullwatch_device.channels import Channels
+from lullwatch_device.sources.base import Capture
+from lullwatch_sim.scenario import load_scenario
+from lullwatch_sim.source import Simulation
+
+CAPTURE = Capture(446_000_000, 2_400_000)
+SPACING_HZ = 12_500
+FIRST_HZ = 445_206_250
+DURATION_S = 12
+MILLIONS = DURATION_S * CAPTURE.sample_rate_hz / 1e6
+
+
+def channels(count: int) -> Channels:
+    return Channels(tuple(FIRST_HZ + SPACING_HZ * n for n in range(count)), SPACING_HZ)
+
+
+@dataclass(frozen=True)
+class Workload:
+    folder: Path
+
+    @property
+    def iq(self) -> Path:
+        return self.folder / "band_446M_2400k.cu8"
+
+    def plan(self, count: int) -> Path:
+        path = self.folder / f"{count}.toml"
+        table = f"first_hz = {FIRST_HZ}\nspacing_hz = {SPACING_HZ}\ncount = {count}"
+        path.write_text(f"[channels]\n{table}\n")
+        return path
+
+    def create(self) -> None:
+        source = Simulation(load_scenario("three"), channels=channels(128)).iq(CAPTURE)
+        with self.iq.open("wb") as file:
+            for run in source.samples():
+                file.write(run.iq[: DURATION_S * CAPTURE.sample_rate_hz - run.first_sample])
+                if run.first_sample + len(run.iq) >= DURATION_S * CAPTURE.sample_rate_hz:
+                    break
