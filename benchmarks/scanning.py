@@ -52,12 +52,11 @@ def gains() -> None:
     print("| change | idle frames, ratio | advised frames hit | frames in TR | collisions in TR |")
     print("|---|---|---|---|---|")
     for name, scenario, plan, rules in (
+        ("`--hold-ms 0`", WIDE, {}, {"hold_ms": 0}),
         ("Every load halved", reloaded(lambda load: load / 2), {}, {}),
         ("Every load 50%", reloaded(lambda _: 0.5), {}, {}),
         ("`retune_ms = 40`", WIDE, {"retune_ms": 40}, {}),
         ("`revisit_ms = 3000`", WIDE, {"revisit_ms": 3000}, {}),
-        ("`--hold-ms 0`", WIDE, {}, {"hold_ms": 0}),
-        ("`--collision-budget 5%`", WIDE, {}, {"collision_budget": 0.05}),
     ):
         setting = replace(SETTING, rules=replace(SETTING.rules, **rules))
         both = compare_scans(simulate(scenario), schedule(**plan), FORECASTER, setting)

@@ -84,6 +84,8 @@ def test_no_burst_is_credited_to_the_wrong_segment(air, tmp_path):
     heard = cells[:, SENDERS] != UNKNOWN
     assert heard.sum(axis=1).max() == 1
     assert heard.sum(axis=0).min() > 200
+    # A visit is heard without a break, or no frame longer than a block could be learnt from.
+    assert (np.diff(heard.astype(int), axis=0) == 1).sum() <= len(air.calls("set_center_freq"))
     assert ((cells[:, SENDERS] == BUSY).sum(axis=0) > 0.55 * heard.sum(axis=0)).all()
 
 

@@ -76,14 +76,14 @@ class Advisor:
         forecast = said.stacked()
         self.referee.hear(block.cells)
         if ageing := self._ageing:
-            ageing.hear(block.cells)
+            trust = ageing.hear(block.first_slot, block.cells, nows)
 
         advice: list[Advice] = []
         while len(advice) < len(nows):
             rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
             wants_tr = None if said.wants_tr is None else said.wants_tr[rows]
             if ageing:
-                forecast[:, rows] = ageing.fade(forecast[:, rows], self._sight.away_slots()[rows])
+                forecast[:, rows] = ageing.fade(forecast[:, rows], trust[rows])
             batch = self._decide(
                 nows[rows], forecast[:, rows], wants_tr, visible[rows], statuses[rows]
             )

@@ -1,6 +1,7 @@
 """Fades a channel's forecast into its duty average while the tuner is away from it.
 
-Left alone, the nets take a long silence for a quiet channel, though nobody was listening.
+Left alone, the nets take a long silence for a quiet channel, though nobody was listening, and
+they go on doing so for a while after the tuner is back.
 """
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from lullwatch_models.baselines import steady_forecast
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats, Ints, unknown_cells
 
-FADE_SLOTS = 16.0
-"""As far back as the nets look to see whether a channel was heard just now."""
+FADE_SLOTS = 24.0
+"""After about this long unheard, the nets do no better than the duty average."""
+RETURN_SLOTS = 64.0
+"""Once the tuner is back, it takes this long to refill the nets' windows of recent slots."""
 MEMORY_SLOTS = 8192
 """Counted in heard slots, so that a channel that is seldom visited keeps what little it has."""
 QUIET_SLOTS = 3
@@ -26,12 +29,23 @@ class Ageing:
         # Busy slots, heard slots, onsets, and heard slots at which an onset could have come.
         self._counts = np.zeros((4, channels))
         self._counted_slots = 0
+        # When each channel was last heard, and when another was last heard instead.
+        self._marks = np.zeros((2, 1, channels), dtype=np.int64)
         self._uncounted = [unknown_cells(QUIET_SLOTS, channels)]
         self.average = self._duty_average()
         """`(3, channels)`: a `Forecast` that knows nothing of the moment."""
 
-    def hear(self, cells: Cells) -> None:
+    def hear(self, first: int, cells: Cells, nows: Ints) -> Floats:
+        """Takes the slots from `first`. Gives the trust in the nets, `(nows, channels)`."""
         self._uncounted.append(cells)
+        known, times = cells != UNKNOWN, np.arange(first + 1, first + 1 + len(cells))[:, None]
+        elsewhere = ~known & known.any(axis=1, keepdims=True)
+        marks = np.maximum.accumulate(np.where([known, elsewhere], times, self._marks), axis=1)
+        self._marks = marks[:, -1:]
+        heard_at, away_at = marks[:, nows - first - 1]
+        settled = -np.expm1(np.minimum(away_at - heard_at, 0) / RETURN_SLOTS)
+        trust: Floats = settled * np.exp((heard_at - nows[:, None]) / FADE_SLOTS)
+        return trust
 
     def review(self, now: int) -> None:
         """Brings the average up to the first `now` slots."""
@@ -44,10 +58,9 @@ class Ageing:
         self._counts = self._counts * np.exp(-counts[1] / MEMORY_SLOTS) + counts
         self.average = self._duty_average()
 
-    def fade(self, forecast: Floats, away_slots: Ints) -> Floats:
-        """Takes a stacked forecast, `(3, frames, channels)`, and `(frames, channels)`."""
-        doubt = -np.expm1(-away_slots / FADE_SLOTS)
-        return (forecast + doubt * (self.average[:, None] - forecast)).astype(np.float32)
+    def fade(self, forecast: Floats, trust: Floats) -> Floats:
+        """Takes a stacked forecast, `(3, frames, channels)`, and gives another."""
+        return (trust * forecast + (1 - trust) * self.average[:, None]).astype(np.float32)
 
     def _duty_average(self) -> Floats:
         false_alarm, miss = self._errors.false_alarm_rate, self._errors.miss_rate

@@ -16,7 +16,6 @@ class Sight:
         self._frame_slots = frame_slots
         self._last_known = np.full(channels, _NEVER)
         self._last_trouble = (_NEVER, Status.OK)
-        self._known_at = np.empty((0, channels), dtype=np.int64)
 
     def look(
         self, first: int, cells: Cells, status: NDArray[np.uint8] | None, nows: Ints
@@ -26,8 +25,7 @@ class Sight:
         known_at = np.where(cells != UNKNOWN, times[:, None], self._last_known)
         np.maximum.accumulate(known_at, axis=0, out=known_at)
         self._last_known = known_at[-1]
-        self._known_at = known_at[nows - first - 1]
-        visible: Flags = nows[:, None] - self._known_at < self._stale_slots
+        visible: Flags = nows[:, None] - known_at[nows - first - 1] < self._stale_slots
 
         troubles = np.flatnonzero(status) if status is not None else times[:0]
         statuses = []
@@ -37,14 +35,6 @@ class Sight:
             statuses.append(self._status(now, sees))
         self._note(first, status, troubles)
         return visible, statuses
-
-    def away_slots(self) -> Ints:
-        """`(frames, channels)` of the last look: how long only other channels have been heard.
-
-        While our own radio deafens them all, this holds still.
-        """
-        away: Ints = self._known_at.max(axis=1, keepdims=True) - self._known_at
-        return away
 
     def _note(self, first: int, status: NDArray[np.uint8] | None, troubles: Ints) -> None:
         if status is not None and len(troubles):

@@ -60,6 +60,24 @@ def stop_reading(sdr: Any) -> None:
     load_pyrtlsdr().librtlsdr.rtlsdr_cancel_async(sdr.dev_p)
 
 
+def stream_while(sdr: Any, take: Callable[[bytes], bool], block_bytes: int) -> bool:
+    """Returns whether it was `take` that ended the stream. The dongle stays open for another.
+
+    A cancelled stream may end with an error code, on which pyrtlsdr would close the dongle.
+    """
+    library, goes_on = load_pyrtlsdr().librtlsdr, True
+
+    def deliver(block: Any, length: int, _context: object) -> None:
+        nonlocal goes_on
+        if goes_on and not (goes_on := take(ctypes.string_at(block, length))):
+            stop_reading(sdr)
+
+    callback = load_pyrtlsdr().rtlsdr.rtlsdr_read_async_cb_t(deliver)
+    library.rtlsdr_reset_buffer(sdr.dev_p)
+    library.rtlsdr_read_async(sdr.dev_p, callback, None, USB_BUFFERS, block_bytes)
+    return not goes_on
+
+
 class _TolerantLibrary(ctypes.CDLL):
     def __getattr__(self, name: str) -> Any:
         try:

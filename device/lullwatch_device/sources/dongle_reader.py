@@ -12,7 +12,13 @@ from queue import Full, Queue
 from threading import Thread
 from typing import Any
 
-from lullwatch_device.sources.dongle_driver import OpenError, lock_on, open_dongle, stop_reading
+from lullwatch_device.sources.dongle_driver import (
+    OpenError,
+    lock_on,
+    open_dongle,
+    stop_reading,
+    stream_while,
+)
 from lullwatch_device.sources.dongle_protocol import (
     FRAME_HEAD,
     NO_SEGMENT,
@@ -34,7 +40,7 @@ class Reader:
         self._requests: Queue[Request] = Queue()
         self._frames: Queue[bytes] = Queue(QUEUE_BLOCKS)
         self._sdr: Any = None
-        self._wanted: int | None = 0  # The segment to scan next. None once the parent has gone.
+        self._wanted = 0  # The segment to scan next.
         # Some faults show only in what the library prints. A full pipe drops the rest.
         self._chatter, sink = os.pipe()
         os.set_blocking(self._chatter, False)
@@ -54,7 +60,7 @@ class Reader:
                     f"pyrtlsdr failed to open the dongle: {error!r}.",
                     "Check that rtl_test can read it, and reinstall pyrtlsdr.",
                 )
-            self._parent.sendall(_frame(report.encode()))
+            self._parent.sendall(_frame(report.encode(), time.monotonic()))
             if not report.reusable:
                 break
         if self._sdr is not None:
@@ -70,31 +76,46 @@ class Reader:
 
         Any failure ends the process. The parent then opens the dongle again, which says why.
         """
-        segment, block_s = 0, request.block_bytes / 2 / request.sample_rate_hz
+        segment = 0
         self._discard(request, SETTLE_S + request.retune_s)
-        while True:
-            # Waking from a read can take long on a busy machine, so its start tells the time.
-            end_s = time.monotonic() + block_s
-            block = bytes(self._sdr.read_bytes(request.block_bytes))
-            if (wanted := self._wanted) is None:
-                return
-            with suppress(Full):
-                head = FRAME_HEAD.pack(end_s, len(block), segment, wanted != segment)
-                self._frames.put_nowait(head + block)
-            if wanted != segment:
-                segment, settled_s = wanted, time.monotonic() + request.retune_s
-                lock_on(self._sdr, request.segments_hz[segment], self._read_chatter)
-                self._discard(request, max(settled_s - time.monotonic(), SETTLE_S))
+        while (wanted := self._visit(segment, request)) is not None:
+            segment, settled_s = wanted, time.monotonic() + request.retune_s
+            lock_on(self._sdr, request.segments_hz[segment], self._read_chatter)
+            self._discard(request, max(settled_s - time.monotonic(), SETTLE_S))
+
+    def _visit(self, segment: int, request: Request) -> int | None:
+        """Streams until another segment is wanted, and gives that. None if the stream just ended.
+
+        Single reads would lose the samples between them, and no long frame would be heard whole.
+        """
+        block_s = request.block_bytes / 2 / request.sample_rate_hz
+        wanted, end_s = segment, time.monotonic()
+
+        def take(block: bytes) -> bool:
+            nonlocal wanted, end_s
+            # Counted from the stream's start, which a busy machine can't blur as it does arrivals.
+            end_s = min(end_s + block_s, time.monotonic())
+            wanted = self._wanted
+            self._queue(block, end_s, segment, ends=wanted != segment)
+            return wanted == segment
+
+        return wanted if stream_while(self._sdr, take, request.block_bytes) else None
 
     def _discard(self, request: Request, duration_s: float) -> None:
         self._sdr.read_bytes(STALE_BYTES + whole_packets(duration_s, request.sample_rate_hz))
 
     def _take_block(self, block: Any, _context: object) -> None:
         """The driver's callback. It must not wait, and the buffer is reused once it returns."""
+        self._queue(block, time.monotonic())
+
+    def _queue(
+        self, block: Any, at_s: float, segment: int = NO_SEGMENT, ends: bool = False
+    ) -> None:
         # The parent's clock notices a dropped block, as it does one that the dongle drops.
         with suppress(Full):
             if len(block) >= 2:
-                self._frames.put_nowait(_frame(bytes(block)[: len(block) // 2 * 2]))
+                samples = bytes(block)[: len(block) // 2 * 2]
+                self._frames.put_nowait(_frame(samples, at_s, segment, ends))
 
     def _send_frames(self) -> None:
         with suppress(OSError):
@@ -110,7 +131,6 @@ class Reader:
                         self._wanted = int(line)
                     else:
                         self._requests.put(Request.decode(line))
-            self._wanted = None
             if self._sdr is not None:
                 stop_reading(self._sdr)
                 time.sleep(CLOSE_S)
@@ -124,8 +144,8 @@ class Reader:
             return ""
 
 
-def _frame(payload: bytes) -> bytes:
-    return FRAME_HEAD.pack(time.monotonic(), len(payload), NO_SEGMENT, False) + payload
+def _frame(payload: bytes, at_s: float, segment: int = NO_SEGMENT, ends: bool = False) -> bytes:
+    return FRAME_HEAD.pack(at_s, len(payload), segment, ends) + payload
 
 
 if __name__ == "__main__":

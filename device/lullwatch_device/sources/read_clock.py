@@ -1,13 +1,13 @@
-"""Places a scanning receiver's blocks in time, from when each read began.
+"""Places a scanning receiver's blocks in time, from the times that its reader gives them.
 
-Nothing is queued between two of its reads, so no block is ever held to see whether it was late.
+The reader knows when each visit began, so no block is ever held to see whether it was late.
 """
 
 import math
 
 from lullwatch_device.sources.sample_clock import Arrival, Placed
 
-MAX_SEAM_S = 0.002  # The moments between reads add up to this, and then become a gap.
+ROUNDING_S = 1e-4  # Far more than summed times are off by, and far less than any real gap.
 SLOW_RETUNE_S = 0.1  # A retune may overrun by this much before it is worth a word.
 
 
@@ -21,18 +21,16 @@ class ReadClock:
         self.pause_s = retune_s + SLOW_RETUNE_S
         self._rate_hz = rate_hz
         self._next_sample = 0
-        self._follows_on = False
 
     def place(self, arrival: Arrival) -> list[Placed]:
         began_s = arrival.at_s - arrival.samples / self._rate_hz
-        # Reads can't overlap, so one that seems to has shown that the crystal runs fast.
+        # Blocks can't overlap, so one that seems to has shown that the crystal runs fast.
         self.origin_s = min(self.origin_s, began_s - self._next_sample / self._rate_hz)
-        first = max(round((began_s - self.origin_s) * self._rate_hz), self._next_sample)
-        if self._follows_on and first - self._next_sample < MAX_SEAM_S * self._rate_hz:
+        first = round((began_s - self.origin_s) * self._rate_hz)
+        if first - self._next_sample < ROUNDING_S * self._rate_hz:
             first = self._next_sample
         self._next_sample = first + arrival.samples
-        self._follows_on = not (arrival.stay and arrival.stay.ends)
         return [Placed(first, arrival.data, arrival.stay)]
 
     def restart(self) -> None:
-        self._follows_on = False
+        """Each block carries its own time, so there is nothing to forget."""

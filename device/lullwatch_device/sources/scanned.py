@@ -80,7 +80,8 @@ class ScannedSource:
             if run.stay.ends:
                 # These slots are unknown whatever comes, so advice need not wait for them.
                 settled_sample = end_sample + int(schedule.pace.retune_slots * self._slot_samples)
-                yield self._unheard(self._slot_of(settled_sample) - self._next_slot, run.origin_s)
+                if (slots := self._slot_of(settled_sample) - self._next_slot) > 0:
+                    yield self._unheard(slots, run.origin_s)
 
     def blank(self, first_slot: int, end_slot: int) -> None:
         for detector in self._detectors:

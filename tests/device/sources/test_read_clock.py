@@ -8,15 +8,14 @@ from lullwatch_device.sources.sample_clock import Arrival
 RATE_HZ, BLOCK = 100_000, bytes(2000)
 
 
-@pytest.mark.parametrize("step_s", [0.01 * (1 - 100e-6), 0.0103], ids=["fast crystal", "seams"])
-def test_blocks_keep_their_true_time_and_mostly_follow_on(step_s):
+@pytest.mark.parametrize("step_s", [0.01, 0.01 * (1 - 100e-6)], ids=["true", "fast crystal"])
+def test_blocks_keep_their_true_time_and_follow_on(step_s):
     clock, firsts = ReadClock(RATE_HZ, 0.015), []
     for began_s in 50 + step_s * np.arange(10_000):
         [block] = clock.place(Arrival(began_s + 0.01, BLOCK, Stay(0)))
-        assert clock.origin_s + block.first_sample / RATE_HZ == pytest.approx(began_s, abs=0.002)
+        assert clock.origin_s + block.first_sample / RATE_HZ == pytest.approx(began_s, abs=1e-5)
         firsts.append(block.first_sample)
-    assert np.diff(firsts).min() == 1000
-    assert (np.diff(firsts) == 1000).mean() > 0.85
+    assert set(np.diff(firsts)) == {1000}
 
 
 def test_even_the_quickest_retune_is_a_gap():
