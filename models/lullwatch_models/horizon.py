@@ -8,7 +8,7 @@ import numpy as np
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Flags, Ints
 
 MAX_FRAME_SLOTS: Final = 200
-MAX_LEAD_SLOTS: Final = 400
+MAX_LEAD_SLOTS: Final = 300
 MAX_IDLE_SLOTS: Final = 1000
 
 
@@ -21,8 +21,12 @@ class Horizon:
 
     def due(self, after: int, until: int) -> Ints:
         """Each `now` in (`after`, `until`] whose frame starts at a multiple of the frame length."""
+        nows = self.due_range(after, until)
+        return np.arange(nows.start, nows.stop, nows.step, dtype=np.int64)
+
+    def due_range(self, after: int, until: int) -> range:
         first = after + 1 + -(after + 1 + self.lead_slots) % self.frame_slots
-        return np.arange(first, until + 1, self.frame_slots, dtype=np.int64)
+        return range(first, until + 1, self.frame_slots)
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,9 @@ def outcomes(cells: Cells, starts: Ints, frame_slots: int) -> Outcomes:
 
 def slots_until(flags: Flags) -> Ints:
     """Along the last axis, how far off the next set flag is; the end counts as one."""
-    slots = np.arange(flags.shape[-1], dtype=np.int64)
-    following = np.where(flags, slots, len(slots))[..., ::-1]
-    distance: Ints = np.minimum.accumulate(following, axis=-1)[..., ::-1] - slots
-    return distance
+    slots = np.arange(flags.shape[-1], dtype=np.int32)
+    following = np.where(flags, slots, np.int32(len(slots)))[..., ::-1]
+    return np.asarray(np.minimum.accumulate(following, axis=-1)[..., ::-1] - slots)
 
 
 def idle_slots(cells: Cells, starts: Ints) -> tuple[Ints, Ints]:

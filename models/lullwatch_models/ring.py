@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lullwatch_models.occupancy import Ints
-
 EVERY_CHANNEL = slice(None)
 
 
@@ -32,5 +30,5 @@ class Ring:
             return data[..., start:stop]
         return np.concatenate([data[..., start:], data[..., : stop - self._size]], axis=-1)
 
-    def at(self, slots: Ints, channels: slice = EVERY_CHANNEL) -> NDArray[Any]:
-        return self._data[..., channels, :].take(slots % self._size, axis=-1)
+    def at(self, slots: range, channels: slice = EVERY_CHANNEL) -> NDArray[Any]:
+        return self.span(slots.start, slots[-1] + 1, channels)[..., :: slots.step]

@@ -41,11 +41,12 @@ class Beats:
 
     def learn(self, busy: Flags, first: int) -> None:
         """Takes the `(slots,)` from slot `first`."""
-        slots = first + np.flatnonzero(busy)
-        breaks = np.flatnonzero(np.diff(slots) > QUIET_SLOTS) + 1
-        for run in np.split(slots, breaks) if len(slots) else ():
-            self._close(int(run[0]))
-            self._on_air = (self._on_air[0] if self._on_air else int(run[0]), int(run[-1]) + 1)
+        if len(slots := busy.nonzero()[0]):
+            breaks = (slots[1:] - slots[:-1] > QUIET_SLOTS).nonzero()[0].tolist()
+            for start, last in zip([0, *(at + 1 for at in breaks)], [*breaks, -1], strict=True):
+                self._close(first + int(slots[start]))
+                began = self._on_air[0] if self._on_air else first + int(slots[start])
+                self._on_air = began, first + int(slots[last]) + 1
         self._close(first + len(busy))
 
     def predict(self, first: int, slots: int) -> Floats:

@@ -1,28 +1,37 @@
 """The default recipe's inputs: runs the estimators and lays out what they say."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lullwatch_models.belief import Belief, frame_beliefs
 from lullwatch_models.features import echo, outlook, recency, tables
 from lullwatch_models.features.beats import Beats
 from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon, slots_until
-from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, Ints, SensingErrors
+from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, SensingErrors
 from lullwatch_models.ring import EVERY_CHANNEL, Ring
 from lullwatch_models.scales import MAX_LOGIT, log_time
 
 VERSION = 1
 """Bundles name the version that they were trained on. Any change to an input needs a new one."""
 
-LESSON_SLOTS = 256
-"""Each channel's estimators learn this often; its echo filter, at every second lesson."""
-EXAMPLE_STRIDE = 2
+LESSON_SLOTS = 512
+"""The tables and the echo filter learn this often. Half as often costs much on changeable bands."""
+LOOK_SLOTS = 256
+"""The echo and the beats are projected ahead this often."""
+HIT_STRIDE = 2
 """No table has bins under two slots wide, so an example at every slot would add little."""
+IDLE_STRIDE = 10
+GROUP_CHANNELS = 16
+"""Each job is done for this many channels at a time, in turns, so that no frame waits for all."""
 MAX_GROUPS = 8
-GROUP_CHANNELS = 4
-"""Channels take their lessons in turns, in groups, so that no frame waits for them all."""
+FEW_CHANNELS = 4
+"""For up to this many the jobs are quick, and doing them together lets a replay batch more."""
 TABLE_MEMORY_SLOTS = 24_576
 BEAT_MEMORY_SLOTS = 1_000_000
 """The beat tables get one example a minute from a sensor."""
@@ -65,23 +74,19 @@ class DefaultFeatures:
     def __init__(self, channels: int, horizon: Horizon, errors: SensingErrors) -> None:
         self._horizon = horizon
         self._now = 0
-        self._cells = Ring((channels,), 2 * LESSON_SLOTS, np.int8, fill=UNKNOWN)
+        self._cells = Ring((channels,), 2 * LOOK_SLOTS, np.int8, fill=UNKNOWN)
         self._belief = Belief(channels, errors)
         self._recency = recency.Recency(channels, horizon.lead_slots)
         self._echo = echo.Echo(channels)
         self._beats = [Beats() for _ in range(channels)]
-        self._echo_outlook = outlook.Outlook(channels, horizon)
-        self._beat_outlook = outlook.Outlook(channels, horizon)
+        self._outlook = outlook.Outlook(2, channels, horizon, LOOK_SLOTS)
         self._hit = _Target(channels, _HIT_CONTEXTS, first_guess=0.2)
         self._start = _Target(channels, _START_CONTEXTS, first_guess=0.2)
         self._idle = _Target(channels, _IDLE_CONTEXTS, first_guess=0.6)
+        self._rota = self._plan_rota(channels)
+        self._turns = sorted({*self._rota, LESSON_SLOTS})
 
-        groups = min(2 ** int(math.log2(max(channels // GROUP_CHANNELS, 1))), MAX_GROUPS)
-        edges = [channels * group // groups for group in range(groups + 1)]
-        self._groups = [slice(edges[group], edges[group + 1]) for group in range(groups)]
-        self._turn_slots = LESSON_SLOTS // groups
-
-        self._standing = np.zeros((3 * len(tables.SUMMARY) + 4, channels), dtype=np.float32)
+        self._standing = np.zeros((3 * len(tables.SUMMARY) + 4, channels, 1), dtype=np.float32)
         self._standing[-3] = math.log(horizon.frame_slots / 10) / 3
         self._standing[-2] = math.log1p(horizon.lead_slots) / 3 - 1
         self._standing[-1] = math.log1p(errors.false_alarm_rate * 1e4) / 7
@@ -89,80 +94,101 @@ class DefaultFeatures:
 
     def advance(self, cells: Cells) -> Floats:
         """Takes the next slots. Gives `(frames, channels, INPUTS)` for the frames that fall due."""
-        inputs = [np.empty((len(INPUTS), cells.shape[1], 0), dtype=np.float32)]
+        frames = len(self._horizon.due_range(self._now, self._now + len(cells)))
+        inputs, done = np.empty((len(INPUTS), cells.shape[1], frames), dtype=np.float32), 0
         while len(cells):
-            piece, cells = np.split(cells, [self._turn_slots - self._now % self._turn_slots])
-            self._cells.write(self._now, piece.T)
-            self._recency.observe(piece.T, self._now)
-            nows = self._horizon.due(self._now, self._now + len(piece))
-            self._now += len(piece)
-            if len(nows):
-                inputs.append(self._inputs(nows))
-            if self._now % self._turn_slots == 0:
-                self._learn(self._groups[self._now // self._turn_slots % len(self._groups)])
-        return np.concatenate(inputs, axis=2).T
+            phase = self._now % LESSON_SLOTS
+            piece = cells[: self._turns[bisect_right(self._turns, phase)] - phase].T
+            cells = cells[piece.shape[1] :]
+            self._cells.write(self._now, piece)
+            self._recency.observe(piece, self._now)
+            nows = self._horizon.due_range(self._now, self._now + piece.shape[1])
+            self._now += piece.shape[1]
+            if nows:
+                self._fill(inputs[:, :, done : done + len(nows)], nows)
+                done += len(nows)
+            if jobs := self._rota.get(self._now % LESSON_SLOTS):
+                for job in jobs:
+                    job(self._now)
+                self._publish()
+        return inputs.T
 
-    def _contexts(self, nows: Ints, channels: slice) -> tuple[Ints, tuple[Floats, ...]]:
-        parts = (self._recency, self._echo_outlook, self._beat_outlook)
-        contexts, inputs = zip(*(part.at(nows, channels) for part in parts), strict=True)
-        return np.concatenate(contexts), inputs
+    def _plan_rota(self, channels: int) -> dict[int, list[Callable[[int], None]]]:
+        """The jobs that fall due at each value of `now`, counted within a lesson."""
+        groups = min(-(-channels // GROUP_CHANNELS), MAX_GROUPS)
+        turn = 0 if channels <= FEW_CHANNELS else LOOK_SLOTS // (2 * groups)
+        rota: dict[int, list[Callable[[int], None]]] = defaultdict(list)
+        for number in range(groups):
+            group = slice(channels * number // groups, channels * (number + 1) // groups)
+            for phase, job in (
+                (0, partial(self._look_ahead, relearn=False)),
+                (turn, partial(self._learn_frames, late=turn)),
+                (LOOK_SLOTS, partial(self._look_ahead, relearn=True)),
+                (LOOK_SLOTS + turn, partial(self._learn_idle_times, late=turn)),
+            ):
+                rota[2 * number * turn + phase].append(partial(job, channels=group))
+        return dict(rota)
 
-    def _inputs(self, nows: Ints) -> Floats:
-        contexts, direct = self._contexts(nows, EVERY_CHANNEL)
+    def _fill(self, inputs: Floats, nows: range) -> None:
+        contexts, recent = self._recency.contexts_and_inputs(nows)
+        contexts = np.concatenate([contexts, self._outlook.contexts(nows, EVERY_CHANNEL)])
         (shifts, hit), (_, start), (_, idle) = (
             target.tables.estimate(contexts[target.rows])
             for target in (self._hit, self._start, self._idle)
         )
-        log_odds = np.concatenate([[hit, start, 3 * idle], shifts]) / MAX_LOGIT
-        standing = np.repeat(self._standing[:, :, None], len(nows), axis=2)
-        inputs: Floats = np.concatenate([log_odds, *direct, standing])
-        return np.minimum(np.maximum(inputs, -1, out=inputs), 1, out=inputs)
+        changing = inputs[: -len(self._standing)]
+        np.concatenate(
+            [[hit, start, 3 * idle], shifts, recent, self._outlook.inputs(nows)], out=changing
+        )
+        changing[: 3 + len(shifts)] *= 1 / MAX_LOGIT
+        np.minimum(np.maximum(changing, -1, out=changing), 1, out=changing)
+        inputs[len(changing) :] = self._standing
 
-    def _learn(self, channels: slice) -> None:
+    def _look_ahead(self, now: int, channels: slice, relearn: bool) -> None:
         # Judging a slot takes the one after it, so beliefs end one slot short of `now`.
-        end = self._now - 1
-        first = end - LESSON_SLOTS
+        first, end = now - 1 - LOOK_SLOTS, now - 1
         self._belief.learn(self._cells.span(first - 1, end + 1, channels), first, channels)
-        self._learn_frames(end, channels)
-        self._learn_idle_times(end, channels)
-        self._look_ahead(end, channels)
-        self._publish()
+        if relearn:
+            oldest = end - LESSON_SLOTS - echo.MAX_LAG_SLOTS
+            self._echo.learn(self._belief.span(oldest, end, channels), channels)
+        past = self._belief.span(end - echo.MAX_LAG_SLOTS, end, channels)
+        echoes = self._echo.predict(past, channels)[:, 1:]
+        curves = np.array([echoes, echoes])
+        fresh = past[0, :, -LOOK_SLOTS:] > 0.5
+        for beats, busy, curve in zip(self._beats[channels], fresh, curves[1], strict=True):
+            beats.learn(busy, first)
+            curve[:] = beats.predict(now, len(curve))
+        self._outlook.plan(curves, now, channels)
 
-    def _examples(self, end: int, length: int, channels: slice) -> tuple[Ints, Floats]:
+    def _examples(
+        self, now: int, length: int, stride: int, channels: slice
+    ) -> tuple[NDArray[np.int16], Floats]:
         """The contexts of this lesson's stretches of `length` slots, and the beliefs about them."""
-        first = end - length - LESSON_SLOTS + 1
-        nows = np.arange(first, first + LESSON_SLOTS, EXAMPLE_STRIDE) - self._horizon.lead_slots
-        return self._contexts(nows, channels)[0], self._belief.span(first, end, channels)
+        first = now - length - LESSON_SLOTS
+        nows = range(
+            first - self._horizon.lead_slots, now - length - self._horizon.lead_slots, stride
+        )
+        contexts = [part.contexts(nows, channels) for part in (self._recency, self._outlook)]
+        return np.concatenate(contexts), self._belief.span(first, now - 1, channels)
 
-    def _learn_frames(self, end: int, channels: slice) -> None:
-        frame_slots = self._horizon.frame_slots
-        contexts, past = self._examples(end, frame_slots, channels)
-        seen = frame_beliefs(past, frame_slots, EXAMPLE_STRIDE)
+    def _learn_frames(self, now: int, channels: slice, late: int) -> None:
+        """As of the group's last look, `late` slots ago, which is as far as the beliefs go."""
+        contexts, past = self._examples(now - late, self._horizon.frame_slots, HIT_STRIDE, channels)
+        seen = frame_beliefs(past, self._horizon.frame_slots, HIT_STRIDE)
         for target, values, weights in (
             (self._hit, seen.hit, seen.scorable),
             (self._start, seen.starts_busy, seen.start_heard),
         ):
             target.tables.learn(contexts[target.rows], values, weights, LESSON_SLOTS, channels)
 
-    def _learn_idle_times(self, end: int, channels: slice) -> None:
-        contexts, (busy, heard) = self._examples(end, MAX_IDLE_SLOTS, channels)
-        starts = np.s_[:, :LESSON_SLOTS:EXAMPLE_STRIDE]
+    def _learn_idle_times(self, now: int, channels: slice, late: int) -> None:
+        contexts, (busy, heard) = self._examples(now - late, MAX_IDLE_SLOTS, IDLE_STRIDE, channels)
+        starts = np.s_[:, :LESSON_SLOTS:IDLE_STRIDE]
         idle = log_time(np.minimum(slots_until(busy > 0.5)[starts], MAX_IDLE_SLOTS))
-        weights = heard[starts] - busy[starts]
+        weights = (heard[starts] - busy[starts]) * (IDLE_STRIDE / HIT_STRIDE)
         self._idle.tables.learn(contexts[self._idle.rows], idle, weights, LESSON_SLOTS, channels)
-
-    def _look_ahead(self, end: int, channels: slice) -> None:
-        past = self._belief.span(end - echo.MAX_LAG_SLOTS - 2 * LESSON_SLOTS, end, channels)
-        if self._now // LESSON_SLOTS % 2:
-            self._echo.learn(past, channels)
-        echoes = self._echo.predict(past[:, :, -echo.MAX_LAG_SLOTS :], channels)
-        self._echo_outlook.plan(echoes[:, 1:], self._now, LESSON_SLOTS, channels)
-
-        for beats, busy in zip(self._beats[channels], past[0, :, -LESSON_SLOTS:], strict=True):
-            beats.learn(busy > 0.5, end - LESSON_SLOTS)
-        due = [beats.predict(self._now, echo.AHEAD_SLOTS) for beats in self._beats[channels]]
-        self._beat_outlook.plan(np.array(due), self._now, LESSON_SLOTS, channels)
 
     def _publish(self) -> None:
         summaries = (target.tables.summary for target in (self._hit, self._start, self._idle))
-        self._standing[:-3] = np.concatenate([*summaries, [self._echo.strength]])
+        standing = np.concatenate([*summaries, [self._echo.strength]])
+        self._standing[:-3, :, 0] = standing.clip(-1, 1)

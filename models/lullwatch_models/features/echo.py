@@ -41,6 +41,8 @@ class Echo:
         self._covariance = np.zeros((channels, MAX_LAG_SLOTS), dtype=np.float32)
         self._totals = np.zeros((2, channels, 1), dtype=np.float32)
         self._filter = np.zeros((channels, _SIZE // 2 + 1), dtype=np.complex64)
+        # For each slot ahead, the weight of the teeth that reach back into the past.
+        self._reach = np.zeros((channels, AHEAD_SLOTS), dtype=np.float32)
         self.strength = np.zeros(channels, dtype=np.float32)
         """The autocorrelation, averaged over the filter's teeth."""
 
@@ -50,23 +52,40 @@ class Echo:
         keep = float(np.exp(-new_slots / MEMORY_SLOTS))
         totals, covariance = self._totals[:, channels], self._covariance[channels]
         totals[:] = keep * totals + past[:, :, MAX_LAG_SLOTS:].sum(axis=2, keepdims=True)
+        covariance *= keep
+        if not len(rows := np.flatnonzero(past[0].max(axis=1))):
+            return  # Silence teaches the filter nothing.
 
-        centred = (past[0] - past[1] * totals[0] / np.maximum(totals[1], 1))[:, ::-1]
+        mean = totals[0, rows] / np.maximum(totals[1, rows], 1)
+        centred = (past[0, rows] - past[1, rows] * mean)[:, ::-1]
         products = _waveform(_spectrum(centred) * _spectrum(centred[:, :new_slots]).conj())
-        covariance[:] = keep * covariance + products[:, :MAX_LAG_SLOTS]
+        covariance[rows] += products[:, :MAX_LAG_SLOTS]
 
-        correlation = covariance / (covariance[:, :1] + 1e-4)
+        correlation = covariance[rows] / (covariance[rows, :1] + 1e-4)
         taps = _comb(correlation)
-        self._filter[channels] = _spectrum(taps)
-        self.strength[channels] = (taps * correlation).sum(axis=1)
+        self._filter[channels][rows] = _spectrum(taps)
+        reach = taps.sum(axis=1, keepdims=True) - taps[:, :AHEAD_SLOTS].cumsum(axis=1)
+        self._reach[channels][rows] = np.maximum(reach, 0)
+        self.strength[channels][rows] = (taps * correlation).sum(axis=1)
 
     def predict(self, past: Floats, channels: slice) -> Floats:
         """A busy score for the `AHEAD_SLOTS` after `past`, which spans `MAX_LAG_SLOTS`."""
-        echoes = _waveform(_spectrum(past) * self._filter[channels])[:, :, MAX_LAG_SLOTS:]
-        busy, heard = np.maximum(echoes * float(np.sqrt(_SIZE)), 0)
+        busy, heard = np.zeros_like(self._reach[channels]), self._reach[channels].copy()
+        # Most channels of a real band are silent, and most are heard throughout.
+        for echoes, values, needed in (
+            (busy, past[0], past[0].max(axis=1) > 0),
+            (heard, past[1], past[1].min(axis=1) == 0),
+        ):
+            if needed.any():
+                echoes[needed] = self._echoes(values[needed], self._filter[channels][needed])
         # The added tenth keeps a tooth or two from speaking for the whole comb.
         score: Floats = np.minimum(busy / (heard + 0.1), 1)
         return score
+
+    @staticmethod
+    def _echoes(past: Floats, filters: NDArray[np.complex64]) -> Floats:
+        echoes = _waveform(_spectrum(past) * filters)[:, MAX_LAG_SLOTS:]
+        return np.asarray(np.maximum(echoes * float(np.sqrt(_SIZE)), 0))
 
 
 def _comb(correlation: Floats) -> Floats:

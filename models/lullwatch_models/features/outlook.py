@@ -1,13 +1,14 @@
 """Reads a curve of predicted busy scores as it bears on each frame."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lullwatch_models.horizon import Horizon, slots_until
-from lullwatch_models.occupancy import Floats, Ints
+from lullwatch_models.occupancy import Floats
 from lullwatch_models.ring import Ring
 from lullwatch_models.scales import log_time
 
-HISTORY_SLOTS = 2048
+HISTORY_SLOTS = 2304
 PEAK_BINS = 14
 START_BINS = 4
 CONTEXT_BINS = PEAK_BINS * START_BINS
@@ -15,31 +16,50 @@ WAIT_BINS = 24
 
 INPUTS = ("peak", "start", "wait")
 
+_BIN_SCALES = np.array([PEAK_BINS, START_BINS, WAIT_BINS], dtype=np.float32)[:, None, None] - 0.01
+
 
 class Outlook:
-    def __init__(self, channels: int, horizon: Horizon) -> None:
+    """For several curves at once. Each `plan` serves the next `ahead_slots`."""
+
+    def __init__(self, curves: int, channels: int, horizon: Horizon, ahead_slots: int) -> None:
         self._horizon = horizon
-        self._inputs = Ring((len(INPUTS), channels), HISTORY_SLOTS, np.float32)
+        self._inputs = Ring((curves, len(INPUTS), channels), ahead_slots + 1, np.float32)
+        self._contexts = Ring((curves, 2, channels), HISTORY_SLOTS, np.int16)
+        self._ahead_slots = ahead_slots
 
-    def plan(self, curve: Floats, now: int, slots: int, channels: slice) -> None:
-        """Prepares for the `slots` values after `now`. `curve` starts at slot `now`."""
-        curve = curve[:, 1 + self._horizon.lead_slots :]
-        peak = _sliding_max(curve[:, 1 : slots + self._horizon.frame_slots - 1], slots)
-        # A predicted burst stands well over the curve's own level, and near its highest points.
-        level = 0.35 * curve.max(axis=1, keepdims=True) + 0.65 * curve.mean(axis=1, keepdims=True)
-        wait = log_time(slots_until(curve > np.maximum(level, 0.05))[:, :slots])
-        inputs = np.array([np.sqrt(peak), np.sqrt(curve[:, :slots]), np.minimum(wait, 1)])
-        self._inputs.write(now + 1, inputs, channels)
-
-    def at(self, nows: Ints, channels: slice) -> tuple[Ints, Floats]:
-        """Two contexts, the frame's scores and the wait for a burst, and the `INPUTS`."""
-        inputs = self._inputs.at(nows, channels)
-        bins = (inputs * _BIN_SCALES).astype(np.int64)
+    def plan(self, curves: Floats, now: int, channels: slice) -> None:
+        """Prepares for what follows `now`, where the `(curves, channels, slots)` start."""
+        slots, shape = self._ahead_slots, curves.shape[:2]
+        curves = curves.reshape(-1, curves.shape[2])[:, 1 + self._horizon.lead_slots :]
+        highest = curves.max(axis=1, keepdims=True)
+        inputs = np.zeros((len(INPUTS), len(curves), slots), dtype=np.float32)
+        inputs[2] = 1
+        if len(rows := np.flatnonzero(highest)):
+            inputs[:, rows] = self._read(curves[rows], highest[rows])
+        bins = (inputs * _BIN_SCALES).astype(np.int16)
         bins[1] += START_BINS * bins[0]
-        return bins[1:], inputs
+        for ring, values in ((self._inputs, inputs), (self._contexts, bins[1:])):
+            ring.write(now + 1, values.reshape(-1, *shape, slots).swapaxes(0, 1), channels)
 
+    def _read(self, curves: Floats, highest: Floats) -> Floats:
+        slots = self._ahead_slots
+        peak = _sliding_max(curves[:, 1 : slots + self._horizon.frame_slots - 1], slots)
+        # A predicted burst stands well over the curve's own level, and near its highest points.
+        level = 0.35 * highest + 0.65 * curves.mean(axis=1, keepdims=True)
+        wait = slots_until(curves > np.maximum(level, 0.05))[:, :slots]
+        unseen = wait + np.arange(slots, dtype=np.int32) >= curves.shape[1]
+        wait = np.where(unseen, 1, np.minimum(log_time(wait), 1))
+        return np.array([np.sqrt(peak), np.sqrt(curves[:, :slots]), wait])
 
-_BIN_SCALES = np.array([PEAK_BINS, START_BINS, WAIT_BINS], dtype=np.float32)[:, None, None] - 0.01
+    def contexts(self, nows: range, channels: slice) -> NDArray[np.int16]:
+        """Two for each curve: the frame's scores, and the wait for a burst."""
+        contexts = self._contexts.at(nows, channels)
+        return contexts.reshape(-1, *contexts.shape[2:])
+
+    def inputs(self, nows: range) -> Floats:
+        inputs = self._inputs.at(nows)
+        return inputs.reshape(-1, *inputs.shape[2:])
 
 
 def _sliding_max(values: Floats, outputs: int) -> Floats:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lullwatch_models.occupancy import Floats, Ints
+from lullwatch_models.occupancy import Floats
 from lullwatch_models.scales import MAX_LOGIT, logit, sigmoid
 
 MEANS_MEMORY_SLOTS = np.array([512, 4096, 32_768, 524_288])
@@ -16,8 +17,10 @@ TABLE_PRIOR = 3.0
 """Examples' worth of pull on each bin toward the mean."""
 BLEND_PRIOR = 12.0
 """The pull on the blend's weights toward their starting values."""
+BLEND_STRIDE = 3
+"""The blend has few weights, and neighbouring examples are much alike."""
 FIRST_WEIGHT = 0.15
-MAX_WEIGHT_STEP = 0.25
+MAX_WEIGHT_STEP = 0.4
 """A Newton step overshoots when a rare event surprises it."""
 
 SUMMARY = ("mean_fast", "mean", "mean_slow", "mean_ever", "skill_fast", "skill", "examples")
@@ -55,19 +58,25 @@ class Tables:
         """`SUMMARY` for each channel, scaled to lie between -1 and 1."""
         self._publish(slice(None))
 
-    def estimate(self, contexts: Ints) -> tuple[Floats, Floats]:
+    def estimate(self, contexts: NDArray[np.int16]) -> tuple[Floats, Floats]:
         """Each table's shift and the blend's log-odds, for `(tables, channels, examples)`."""
         shifts = self._shifts.take(contexts + self._offsets)
-        # `accumulate` adds in one order, whatever the number of examples. `sum` does not.
-        weighted = np.add.accumulate(shifts * self._table_weights, axis=0)[-1]
-        return shifts, self._intercept + weighted
+        # This adds in one order whatever the number of examples, and numpy's `sum` does not.
+        return shifts, sum(shifts * self._table_weights, self._intercept)
 
     def learn(
-        self, contexts: Ints, targets: Floats, weights: Floats, slots: int, channels: slice
+        self,
+        contexts: NDArray[np.int16],
+        targets: Floats,
+        weights: Floats,
+        slots: int,
+        channels: slice,
     ) -> None:
         """Takes the last `slots`' examples. Targets and weights are `(channels, examples)`."""
         index = contexts + self._offsets[:, channels]
-        self._learn_blend(self._shifts.take(index), targets, weights, slots, channels)
+        some = np.s_[..., ::BLEND_STRIDE]
+        shifts = self._shifts.take(index[some])
+        self._learn_blend(shifts, targets[some], BLEND_STRIDE * weights[some], slots, channels)
 
         amounts = np.array([weights * targets, weights])
         sums, bins = self._sums[:, :, channels], self._bins[:, channels]
@@ -75,19 +84,20 @@ class Tables:
         sums += amounts.sum(axis=2)[:, None]
         bins *= np.exp(-slots / self._bin_memory_slots).astype(np.float32)
         places = (index - self._offsets[0, channels][0]).ravel()
+        repeated = np.empty(index.shape)
         for total, amount in zip(bins, amounts, strict=True):
-            added = np.bincount(places, np.tile(amount.ravel(), len(index)), total.size)
-            total += added.reshape(total.shape)
+            repeated[:] = amount
+            total += np.bincount(places, repeated.ravel(), total.size).reshape(total.shape)
         self._publish(channels)
 
     def _learn_blend(
         self, shifts: Floats, targets: Floats, weights: Floats, slots: int, channels: slice
     ) -> None:
         fast, mean, slow, _ = self._means[:, channels, None]
-        terms = np.ones((len(targets), len(self._first_weights), targets.shape[1]))
+        terms = np.ones((len(targets), len(self._first_weights), targets.shape[1]), np.float32)
         terms[:, :-3], terms[:, -3], terms[:, -2] = shifts.swapaxes(0, 1), fast - mean, slow - mean
         blend = self._weights[channels]
-        guess = sigmoid(mean + (blend[:, None] @ terms)[:, 0])
+        guess = sigmoid(mean + (blend[:, None].astype(np.float32) @ terms)[:, 0])
 
         errors = self._errors[:, :, channels]
         errors *= np.exp(-slots / SKILL_MEMORY_SLOTS)[:, None]
