@@ -1,7 +1,7 @@
 """Wide plans, through real pyrtlsdr over the stand-in, and through the simulator."""
 
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ from lullwatch_device.sources.trace import TraceSource
 from lullwatch_device.status import Status
 from lullwatch_host.listening import listen
 from lullwatch_host.options import ListenOptions
+from lullwatch_host.station import Station, StationOptions
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.support.command import advice_in, assert_refused, report, run, succeed
 
@@ -99,7 +100,7 @@ def test_a_tuner_that_settles_slowly_needs_a_longer_retune(air, tmp_path, retune
 
 
 @pytest.mark.realtime
-def test_the_agent_stays_with_its_channel_and_its_status_holds(air, tmp_path):
+def test_the_agents_status_holds_through_retunes(air, tmp_path):
     options = "--plan", write_plan(tmp_path), "--duration", 4, "--lead-slots", 100
     lines = advice_in(succeed("agent", "rtlsdr:", *options, "--json"))
     settled = [line for line in lines if line["slot"] > 1500]
@@ -179,6 +180,19 @@ def test_floors_outlast_visits_and_our_own_transmission_is_not_heard(scenario, t
     # A warm-up at each visit would take the whole of it.
     assert heard[1100:].mean() > 0.75
     assert not any(block.status.any() for block in blocks if block.status is not None)
+
+
+def test_the_agent_listens_mostly_where_the_radio_is(scenario, tmp_path):
+    blocks = []
+    with ExitStack() as stack:
+        options = ListenOptions(plan=write_plan(tmp_path))
+        station = Station(scenario, options, StationOptions(), stack)
+        station.agent.advisor.pin(9)
+        station.agent.listeners.append(blocks.append)
+        station.agent.run(station.listening.blocks(4))
+    heard = np.concatenate([block.cells for block in blocks])[1000:] != UNKNOWN
+    assert heard[:, 9].mean() > 0.8
+    assert heard.any(axis=0).all()
 
 
 def test_survey_hears_every_segment_alike_and_finds_their_loads():
