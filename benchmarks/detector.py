@@ -8,7 +8,6 @@ FOLDER holds 250 kS/s `*.cu8` recordings, each beside a `*.bursts.csv` of `start
 import argparse
 import csv
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +18,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_device.channels import Channels
-from lullwatch_device.sensing.fft import import_fftw
-from lullwatch_device.sensing.framer import Framer
-from lullwatch_device.sensing.grid import lay_out
-from lullwatch_device.sensing.spectrometer import Spectrometer
 from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.sources.base import Capture, IqSource, Samples
 from lullwatch_device.sources.detected import DetectedSource
@@ -219,43 +214,6 @@ def recordings(folder: Path) -> str:
     )
 
 
-def speed(count: int) -> str:
-    """CPU time on live-sized blocks: the best of several interleaved rounds."""
-    fftw = import_fftw()
-    if fftw is None:
-        return "pyFFTW is not installed"
-    channels, slots = comb(count), 6000
-    iq = digitise(white(slots, 6))
-    grid = lay_out(CAPTURE, channels, 1)
-    source, target = (fftw.zeros_aligned((10, grid.fft_size), np.complex64) for _ in range(2))
-    plan = fftw.FFTW(source, target, flags=("FFTW_MEASURE",))
-    fftw.forget_wisdom()  # Or the detector's plans would gain from that measurement.
-
-    def bare() -> None:
-        for _ in range(slots // 10):
-            plan.execute()
-
-    def energy() -> None:
-        framer, spectrometer = Framer(grid), Spectrometer(grid, CAPTURE.format)
-        for run in iq.samples():
-            for batch in framer.cut(run.first_sample, run.iq):
-                spectrometer.measure(batch, None)
-
-    jobs: list[Callable[[], object]] = [bare, energy, partial(detect, iq, channels)]
-    rounds = [[_cpu_ms(job) for job in jobs] for _ in range(7)]
-    bare_ms, energy_ms, whole_ms = np.min(rounds, axis=0) / (slots * STEP / 1e6)
-    return (
-        f"bare FFTW {bare_ms:.2f} ms per million samples; energy stage {energy_ms / bare_ms:.1f} ×,"
-        f" whole detector {whole_ms / bare_ms:.1f} ×"
-    )
-
-
-def _cpu_ms(job: Callable[[], object]) -> float:
-    start = time.process_time()
-    job()
-    return 1e3 * (time.process_time() - start)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, metavar="FOLDER")
@@ -265,8 +223,6 @@ def main() -> None:
         "Detection at +10 dB": detection,
         "Wrong slots after a 6 dB gain step": gain_step,
         "SNR loss at Pd 0.9, Pf 0.01": snr_loss,
-        "Speed, 16 channels": partial(speed, 16),
-        "Speed, 128 channels": partial(speed, 128),
     }
     if folder:
         figures["Recordings"] = partial(recordings, folder)

@@ -16,5 +16,14 @@ def cpu_s(processes: list[Path]) -> float:
 
 
 def pss_mb(processes: list[Path]) -> float:
-    rollups = ((process / "smaps_rollup").read_text() for process in processes)
-    return sum(int(re.search(r"^Pss: +(\d+)", text, re.MULTILINE)[1]) for text in rollups) / 1024
+    return _megabytes(processes, "Pss")
+
+
+def private_mb(processes: list[Path]) -> float:
+    """Unlike PSS, this doesn't move when another program starts to share a library."""
+    return _megabytes(processes, "Anonymous")
+
+
+def _megabytes(processes: list[Path], field: str) -> float:
+    rollups = "".join((process / "smaps_rollup").read_text() for process in processes)
+    return sum(map(int, re.findall(rf"^{field}: +(\d+)", rollups, re.MULTILINE))) / 1024

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+import msgspec
+
 from lullwatch_device.status import Status
 from lullwatch_models.occupancy import Floats
 
@@ -14,8 +16,8 @@ class Mode(StrEnum):
     WAIT = "WAIT"  # Don't transmit.
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
+# Structs, because a frozen dataclass is several times slower to make, and these are per frame.
+class Advice(msgspec.Struct, frozen=True, gc=False):
     """For the frame that begins at `slot`. Unless the status is OK, it says no more than WAIT."""
 
     slot: int
@@ -31,8 +33,7 @@ class Advice:
     """`(3, channels)`: every channel's `Forecast`. NaN for a channel that can't be seen."""
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(msgspec.Struct, frozen=True, gc=False):
     """Advice on its way out."""
 
     seq: int

@@ -116,7 +116,7 @@ class Agent:
             horizon = self.advisor.horizon
             due = horizon.due(block.end_slot, block.end_slot + horizon.frame_slots)
             notice = Advice(int(due[0]) + horizon.lead_slots, block.fault or Status.LATE)
-            reports.append(replace(self._numbered(notice, None), start_s=now_s))
+            reports.append(Report(self._numbered(notice, None).seq, notice, start_s=now_s))
         if reports:
             self._last_sent_s = now_s
             for output in self.outputs:

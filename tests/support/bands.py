@@ -1,9 +1,9 @@
 """Bands and forecasters for tests."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from lullwatch_device.sources.base import Block
 from lullwatch_device.sources.paced import ended

@@ -16,6 +16,8 @@ from lullwatch_models.errors import LullwatchError
 log = logging.getLogger(__name__)
 
 QUEUE_LINES = 64
+LINES_PER_WRITE = 8
+"""Few enough to leave within the write timeout, even at 4800 baud."""
 REOPEN_S = 1.0
 WARY_S = 60.0
 """For this long after a peer stopped reading, each line clears away any before it."""
@@ -94,12 +96,14 @@ class Port:
                 case bytes(line):
                     self._wire_free_s = time.monotonic() + wire_s(len(line), self._lines.baud)
                     self._put(line)
-                case Report() as report:
-                    self._put_report(report)
+                case [Report(start_s=float()) as report]:
+                    self._put_in_time(report)
+                case list(reports):
+                    self._put(b"".join(self._lines.line(one, 0) or b"" for one in reports))
                 case None:
                     return
 
-    def _next(self) -> Report | bytes | None:
+    def _next(self) -> list[Report] | bytes | None:
         with self._changed:
             self._changed.wait_for(
                 lambda: self._reports or self._answer_lines or self._closing.is_set()
@@ -110,17 +114,16 @@ class Port:
             if self._answer_lines and not (self._reports and self._reports[0].start_s):
                 return self._answer_lines.popleft()
             self._changed.notify_all()
-            return self._reports.popleft()
+            # With no deadline, one write can carry several.
+            count = 1 if self._reports[0].start_s else min(len(self._reports), LINES_PER_WRITE)
+            return [self._reports.popleft() for _ in range(count)]
 
-    def _put_report(self, report: Report) -> None:
-        now_s = time.monotonic()
-        line = self._lines.line(report, now_s)
-        end_s = now_s + wire_s(len(line), self._lines.baud) if line else None
-        if line:
-            self._put(line, perishable=report.start_s is not None)
-        if report.start_s is not None:
-            self._wire_free_s = end_s or now_s
-            self._on_sent(report, end_s)
+    def _put_in_time(self, report: Report) -> None:
+        now_s, end_s = time.monotonic(), None
+        if line := self._lines.line(report, now_s):
+            self._wire_free_s = end_s = now_s + wire_s(len(line), self._lines.baud)
+            self._put(line, perishable=True)
+        self._on_sent(report, end_s)
 
     def _put(self, line: bytes, perishable: bool = False) -> None:
         stalled = False

@@ -16,8 +16,9 @@ from lullwatch_models.forecast import Forecast, Forecaster
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Flags, Floats, Ints
 
-REVIEW_FRAMES = 16
-"""The policy learns once in this many frames, and so can work on as many at a time."""
+REVIEW_SLOTS = 320
+LEAST_REVIEW_FRAMES = 16
+"""The policy learns this often, and so can work on the frames in between all at once."""
 WAIT_BELOW = 0.2
 TR_FROM = 0.5
 """In P(the frame starts idle). Between the two it is worth the radio's own check, so it gets TS."""
@@ -48,6 +49,7 @@ class Advisor:
         self._chooser = Chooser(channels, rules.hold_ms / frame_ms, rules.tie_seed)
         self._free_from_slot = np.zeros(channels, dtype=np.int64)
         self._shunned_to_slot = np.zeros(channels, dtype=np.int64)
+        self._review_frames = max(REVIEW_SLOTS // horizon.frame_slots, LEAST_REVIEW_FRAMES)
         self._frames = 0
         self._advised_to_slot = 0
 
@@ -80,7 +82,8 @@ class Advisor:
 
         advice: list[Advice] = []
         while len(advice) < len(nows):
-            rows = slice(len(advice), len(advice) + REVIEW_FRAMES - self._frames % REVIEW_FRAMES)
+            until_review = self._review_frames - self._frames % self._review_frames
+            rows = slice(len(advice), len(advice) + until_review)
             wants_tr = None if said.wants_tr is None else said.wants_tr[rows]
             if ageing:
                 forecast[:, rows] = ageing.fade(forecast[:, rows], trust[rows])
@@ -90,7 +93,7 @@ class Advisor:
             self.referee.note(batch, forecast[:, rows])
             advice += batch
             self._frames += len(batch)
-            if self._frames % REVIEW_FRAMES == 0:
+            if self._frames % self._review_frames == 0:
                 self.referee.review(int(nows[rows][-1]))
                 if ageing:
                     ageing.review(int(nows[rows][-1]))

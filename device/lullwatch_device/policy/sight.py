@@ -21,10 +21,15 @@ class Sight:
         self, first: int, cells: Cells, status: NDArray[np.uint8] | None, nows: Ints
     ) -> tuple[Flags, list[Status]]:
         """Takes the slots from `first`. Gives the visible channels and the status at `nows`."""
+        if len(cells) and cells.min() != UNKNOWN and (status is None or not status.any()):
+            self._last_known[:] = first + len(cells)
+            everything = np.ones((len(nows), cells.shape[1]), dtype=np.bool_)
+            return everything, [self._status(now, sees=True) for now in nows.tolist()]
+
         times = np.arange(first + 1, first + 1 + len(cells))
         known_at = np.where(cells != UNKNOWN, times[:, None], self._last_known)
         np.maximum.accumulate(known_at, axis=0, out=known_at)
-        self._last_known = known_at[-1]
+        self._last_known = known_at[-1].copy()
         visible: Flags = nows[:, None] - known_at[nows - first - 1] < self._stale_slots
 
         troubles = np.flatnonzero(status) if status is not None else times[:0]

@@ -36,10 +36,13 @@ class Spectrometer:
         self._window = np.repeat(window, 2)
 
         longest = grid.window_start(BATCH_STEPS) + 2 * grid.fft_size
-        self._samples, self._mirror = np.zeros((2, longest), np.complex64)
-        self._fft = Fft(BATCH_STEPS, grid.fft_size)
+        self._samples = np.zeros(longest, np.complex64)
+        self._fft = Fft(BATCH_STEPS + 2, grid.fft_size)
+        self._mirror = self._fft.input.reshape(
+            -1
+        )  # Free until the windows go in, and in the cache.
         bins = self._fft.output.view(np.float32)
-        self._subband_bins = bins.reshape(BATCH_STEPS, grid.subbands, -1)
+        self._subband_bins = bins.reshape(len(bins), grid.subbands, -1)
         self._bins_from = sliding_window_view(bins, 2 * grid.channel_bins, axis=1)[:, ::2]
         self._first_bins = np.array(grid.first_bins)
 

@@ -90,8 +90,8 @@ class _TolerantLibrary(ctypes.CDLL):
 
 @cache
 def load_pyrtlsdr() -> Any:
-    # pyrtlsdr does without numpy if its import fails, which keeps this process small.
-    sys.modules["numpy"] = None  # type: ignore[assignment]
+    # pyrtlsdr does without these if their import fails, which keeps this process small.
+    sys.modules.update(dict.fromkeys(("numpy", "ssl")))  # type: ignore[arg-type]
     ctypes.CDLL = _TolerantLibrary  # type: ignore[misc]
     try:
         import rtlsdr

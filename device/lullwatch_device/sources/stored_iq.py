@@ -14,7 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 from lullwatch_device.sources.base import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
 
-BLOCK_SAMPLES = 1 << 16  # Hides the cost of a call, and still fits a Pi's cache.
+BLOCK_SAMPLES = 1 << 16  # For each 600 kS/s: about a dozen frames, which then share each call.
+MAX_BLOCKS = 4
 SAMPLE_RATES_HZ = (1, 1_000_000_000)
 
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
@@ -102,9 +103,10 @@ class StoredIq:
         if stretch.count is not None and not self._file.closed:
             self._file.seek(stretch.first_byte)
         done = 0
+        most = BLOCK_SAMPLES * min(max(self.capture.sample_rate_hz // 600_000, 1), MAX_BLOCKS)
         while not self._file.closed:
-            left = BLOCK_SAMPLES if stretch.count is None else stretch.count - done
-            data = self._file.read(min(left, BLOCK_SAMPLES) * self._encoding.sample_bytes)
+            left = most if stretch.count is None else stretch.count - done
+            data = self._file.read(min(left, most) * self._encoding.sample_bytes)
             if len(data) < self._encoding.sample_bytes:
                 break
             iq = self._encoding.decode(data)
