@@ -39,6 +39,7 @@ class Agent:
         """Each is shown every block, as the advisor saw it, after its advice has gone out."""
         self.latency = Latency()
         self.late_frames = 0
+        self.has_advised = False
         self.line_s: float | None = 0.0
         """What a line adds to the latency. None if a port measures that for itself."""
         self._source = source
@@ -118,7 +119,7 @@ class Agent:
             notice = Advice(int(due[0]) + horizon.lead_slots, block.fault or Status.LATE)
             reports.append(Report(self._numbered(notice, None).seq, notice, start_s=now_s))
         if reports:
-            self._last_sent_s = now_s
+            self._last_sent_s, self.has_advised = now_s, True
             for output in self.outputs:
                 output.send(reports)
 

@@ -43,7 +43,7 @@ def paced(
     started_s: float | None = None
     most_slots = max(int(MAX_PIECE_MS / slot_ms), 1)
     for block in blocks:
-        started_s = started_s or time.monotonic()
+        started_s = started_s or time.monotonic() - block.first_slot * slot_ms / 1000
         first = block.first_slot
         while first < block.end_slot:
             due = int(horizon.due(first, first + horizon.frame_slots)[0])

@@ -47,6 +47,9 @@ def run(
         elif not station.has_wire:
             agent.outputs.append(PlainLines(station.lines))
         agent.run(listening.blocks(options.duration_s))
+        if not agent.has_advised:
+            frame = f"{listening.horizon.frame_slots} slots of {listening.band.slot_ms:g} ms"
+            raise InputError(f"The source ended within its first frame ({frame}).", "Use a longer one.")
 
 
 def _show(station: Station, stack: ExitStack) -> None:
