@@ -8,13 +8,12 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import Protocol, TypeAlias
 
-import numpy as np
-
 from lullwatch_device.advice import Advice, KeepOff, OnAir, Order, Pin, Report
 from lullwatch_device.latency import Latency
 from lullwatch_device.link.sentences import SEQ_MODULUS
 from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.sources.base import Block, Source
+from lullwatch_device.spans import Spans
 from lullwatch_device.status import Status
 from lullwatch_models.occupancy import UNKNOWN
 
@@ -45,7 +44,7 @@ class Agent:
         self._source = source
         self._slot_s = source.band.slot_ms / 1000
         self._errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._on_air: list[tuple[int, int]] = []
+        self._on_air = Spans()
         self._origin_s: float | None = None
         self._end_slot = 0
         self._seq = 0
@@ -77,7 +76,7 @@ class Agent:
                 first = math.floor(slot - GUARD_MS / slot_ms)
                 end = math.ceil(slot + (duration_ms + GUARD_MS) / slot_ms)
                 self._source.blank(first, end)
-                self._errands.put(lambda: self._on_air.append((first, end)))
+                self._on_air.add(first, end)
             case Pin(pinned) if pinned is None or pinned in channels:
                 self._errands.put(lambda: self.advisor.pin(pinned))
             case KeepOff(channel, duration_ms) if channel in channels:
@@ -96,12 +95,9 @@ class Agent:
         return self._end_slot if origin_s is None else (time.monotonic() - origin_s) / self._slot_s
 
     def _without_own_signal(self, block: Block) -> Block:
-        self._on_air = [span for span in self._on_air if span[1] > block.first_slot]
-        if not self._on_air:
+        ours = self._on_air.covered(block.first_slot, block.end_slot)
+        if ours is None:
             return block
-        ours = np.zeros(len(block.cells), dtype=np.bool_)
-        for first, end in self._on_air:
-            ours[max(first - block.first_slot, 0) : end - block.first_slot] = True
         cells = block.cells.copy()
         cells[ours] = UNKNOWN
         status = None if block.status is None else block.status * ~ours

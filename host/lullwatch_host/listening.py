@@ -13,7 +13,9 @@ from lullwatch_device.sources.base import Block
 from lullwatch_device.sources.paced import ended, paced
 from lullwatch_device.timing import ANY_TIMING, Timing
 from lullwatch_host.options import ListenOptions
-from lullwatch_host.sources import STANDARD_INPUT, Opened, Opener
+from lullwatch_host.sources import open_source
+from lullwatch_host.sources.files import STANDARD_INPUT
+from lullwatch_host.sources.opener import Opened, Opener
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.manifest import Validity
 from lullwatch_models.occupancy import Band
@@ -115,6 +117,6 @@ def listen(
     read_ahead: bool = False,
 ) -> Iterator[Listening]:
     timing = Timing(options.merged_plan(), valid_for, options.packet_ms, line_ms)
-    opened = Opener(options, timing, read_ahead).open(name)
+    opened = open_source(Opener(options, timing, read_ahead), name)
     with closing(opened.source):
         yield Listening(name, opened, options, timing)

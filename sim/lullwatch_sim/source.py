@@ -21,6 +21,7 @@ from lullwatch_sim.tuner import SimulatedTuner
 BLOCK_MS = 2048
 MAX_BLOCK_SLOTS = 4096
 MAX_TRACKS = 8192
+MAX_SLOT_MS = 10_000
 SAMPLE_RATES_HZ = (250_000, 1_024_000, 2_400_000)
 
 
@@ -39,7 +40,7 @@ class Simulation:
         self.channels = channels or scenario.channels.resolve()
         self.slot_ms = slot_ms or scenario.slot_ms
         self.block_slots = min(max(round(BLOCK_MS / self.slot_ms), 1), MAX_BLOCK_SLOTS)
-        self._check_emitters()
+        self._check_limits()
 
     def traffic(self) -> Traffic:
         return Traffic(self.scenario.emitters, len(self.channels), self.slot_ms, self.seed)
@@ -78,7 +79,10 @@ class Simulation:
             seed=seed,
         )
 
-    def _check_emitters(self) -> None:
+    def _check_limits(self) -> None:
+        if self.slot_ms > MAX_SLOT_MS:
+            problem = f"A scenario's slot may be {MAX_SLOT_MS:,} ms at most, not {self.slot_ms:g}."
+            raise InputError(problem, "Shorten it.")
         channels, emitters = len(self.channels), self.scenario.emitters
         for emitter in emitters:
             if (emitter.channel or 0) >= channels:

@@ -82,6 +82,14 @@ def test_our_own_transmission_is_unknown_and_no_overload(rig):
     assert {report.advice.status for report in rig.reports} == {Status.OK}
 
 
+def test_a_flood_of_overlapping_transmissions_is_one_unknown_stretch(rig):
+    rig.feed(0, 100, late_s=0.0155)
+    for duration_ms in [*range(1, 200), 50] * 100:
+        rig.agent.obey(OnAir(duration_ms))
+    rig.feed(100, 400)
+    assert sum((block.cells == UNKNOWN).all(axis=1).sum() for block in rig.heard) == 210
+
+
 def test_keep_off_runs_from_the_moment_it_arrived(rig):
     rig.feed(0, 100, late_s=0.015)
     rig.agent.obey(KeepOff(0, 2000))

@@ -44,7 +44,7 @@ class SerialDevice:
             self._serial = serial.serial_for_url(
                 port, baud, timeout=READ_TIMEOUT_S, write_timeout=write_timeout_s, exclusive=True
             )
-        except (OSError, ValueError, OverflowError) as error:
+        except (OSError, ValueError, OverflowError, termios.error) as error:
             raise _explain(port, error) from error
 
     def read(self) -> bytes:

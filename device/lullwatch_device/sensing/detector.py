@@ -6,7 +6,6 @@ Every stage updates on fixed step numbers, so the cells don't depend on how the 
 """
 
 import math
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -19,7 +18,7 @@ from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.spectrometer import Spectrometer
 from lullwatch_device.sensing.steps import GOOD, Steps
 from lullwatch_device.sources.base import Capture, Samples
-from lullwatch_models.occupancy import Flags
+from lullwatch_device.spans import Spans
 
 YIELD_SLOTS = 1024  # Slots are handed over once this many are ready, which bounds their memory.
 
@@ -39,8 +38,7 @@ class Detector:
         self._spectrometer = Spectrometer(self._grid, capture.format)
         self._floor = Floor(self._grid)
         self._decider = Decider(self._grid, false_alarm_rate, hang_ms)
-        self._blanks: list[tuple[int, int]] = []
-        self._new_blanks: deque[tuple[int, int]] = deque()  # Another thread may append.
+        self._blanks = Spans()
 
     @property
     def noise_rms(self) -> float | None:
@@ -50,9 +48,8 @@ class Detector:
 
     def blank(self, first_slot: int, end_slot: int) -> None:
         """Makes these slots unknown and learns nothing from them, as far as they are to come."""
-        if first_slot < end_slot:
-            steps = self._grid.steps_per_slot
-            self._new_blanks.append((first_slot * steps, end_slot * steps))
+        steps = self._grid.steps_per_slot
+        self._blanks.add(first_slot * steps, end_slot * steps)
 
     def rehearse(self, opening: Iterable[Samples]) -> None:
         """Learns from samples that will then be fed from the start, so that there is no warm-up."""
@@ -71,7 +68,6 @@ class Detector:
         count = 0
         for batch in self._framer.cut(run.first_sample, run.iq):
             steps = self._measure(batch)
-            self._blanks = [(first, end) for first, end in self._blanks if end >= batch.end_step]
             if slots := self._decider.decide(steps, self._floor.divide(steps)):
                 ready.append(slots)
                 count += len(slots.cells)
@@ -83,18 +79,8 @@ class Detector:
 
     def _measure(self, batch: Batch) -> Steps:
         return self._spectrometer.measure(
-            batch, self._blanked(batch.first_step - 1, batch.end_step)
+            batch, self._blanks.covered(batch.first_step - 1, batch.end_step)
         )
-
-    def _blanked(self, first_step: int, end_step: int) -> Flags | None:
-        while self._new_blanks:
-            self._blanks.append(self._new_blanks.popleft())
-        if not self._blanks:
-            return None
-        blanked = np.zeros(end_step - first_step, np.bool_)
-        for first, end in self._blanks:
-            blanked[max(0, first - first_step) : max(0, end - first_step)] = True
-        return blanked
 
 
 def _join(parts: list[Slots]) -> Slots:

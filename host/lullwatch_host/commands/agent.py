@@ -1,5 +1,6 @@
 """`lullwatch agent`."""
 
+import logging
 import sys
 from contextlib import ExitStack, suppress
 
@@ -9,6 +10,8 @@ from lullwatch_host.station import Station, StationOptions
 from lullwatch_host.stopping import Stopped
 from lullwatch_host.views.advice_streams import JsonLines, PlainLines
 from lullwatch_models.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -49,7 +52,9 @@ def run(
         agent.run(listening.blocks(options.duration_s))
         if not agent.has_advised:
             frame = f"{listening.horizon.frame_slots} slots of {listening.band.slot_ms:g} ms"
-            raise InputError(f"The source ended within its first frame ({frame}).", "Use a longer one.")
+            log.warning(
+                "The source ended within its first frame (%s), so there is no advice.", frame
+            )
 
 
 def _show(station: Station, stack: ExitStack) -> None:

@@ -12,7 +12,7 @@ from lullwatch_device.sources.trace_writer import TraceWriter
 from lullwatch_host.files import check_output
 from lullwatch_host.listening import Listening, listen
 from lullwatch_host.options import Force, Json, ListenOptions, OutputPath, SourceName
-from lullwatch_host.sources import TRACE_SUFFIXES
+from lullwatch_host.sources.files import TRACE_SUFFIXES
 from lullwatch_host.stopping import Stopped, undisturbed
 from lullwatch_host.survey.runs import RunFinder, Runs
 from lullwatch_host.views.progress import bars

@@ -9,7 +9,7 @@ from lullwatch_device.sources.sweep_log import SweepLog
 from lullwatch_host.files import check_output, write_output
 from lullwatch_host.listening import Listening, listen
 from lullwatch_host.options import Force, Json, ListenOptions, SourceName
-from lullwatch_host.sources import STANDARD_INPUT
+from lullwatch_host.sources.files import STANDARD_INPUT
 from lullwatch_host.stopping import Stopped, undisturbed
 from lullwatch_host.survey.findings import ranked, recommended
 from lullwatch_host.survey.predictability import skills
