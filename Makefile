@@ -10,7 +10,7 @@ demo: .venv/.base
 # Tests that run against the clock go last, and get the machine to themselves.
 test: export PATH := $(PATH):$(CURDIR)/.venv/smpmgr/bin
 test: .venv/.full .venv/smpmgr/bin/smpmgr
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not realtime and not install"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not realtime and not install"
 	$(BIN)/pytest -q -m realtime
 
 test-install: .venv/.full

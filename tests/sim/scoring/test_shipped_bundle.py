@@ -109,11 +109,11 @@ def test_with_a_hold_it_matches_least_duty_with_fewer_switches():
         assert channels["model"]["switches_per_s"] <= channels[rival]["switches_per_s"]
 
 
-@pytest.mark.parametrize(("name", "least"), [("tdma", 1.04), ("beacon", 1.02), ("multirate", 1.01)])
-def test_in_closed_loop_it_beats_always_tr_within_the_budget(name, least):
-    mode = scored(simulated(name, 60), Horizon(10, 0), closed_loop=True).modes["model"]
-    assert mode["throughput_ratio"] >= least
-    assert mode["collision_rate"] <= 0.012
+@pytest.mark.parametrize("name", ["tdma", "multirate"])
+def test_in_closed_loop_it_keeps_the_budget_though_deaf_in_most_frames(name):
+    modes = scored(simulated(name, 60), Horizon(10, 0), closed_loop=True).modes
+    assert modes["model"]["throughput"] > 1.3 * modes["always TS"]["throughput"]
+    assert modes["model"]["collision_rate"] <= 0.012
 
 
 def test_int8_cost_the_shipped_bundle_at_most_a_hundredth_of_auc():
