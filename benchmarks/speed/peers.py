@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from benchmarks.speed.workload import CAPTURE, MILLIONS, Workload
-from lullwatch_device.sensing.fft import import_fftw
+from lullwatch_models.fft import import_fftw
 
 STEP, FFT_SIZE, BATCH = 2400, 3072, 16
 SYSTEM_PYTHON = "/usr/bin/python3"

@@ -1,6 +1,5 @@
 """What the agent tells the radio, and what the radio tells the agent."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -45,22 +44,19 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     """Likewise, when the last slot that the advice used ended."""
 
 
-@dataclass(frozen=True)
-class OnAir:
+class OnAir(msgspec.Struct, frozen=True):
     """`$PLWT`: our link is on the air from now."""
 
     duration_ms: int
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(msgspec.Struct, frozen=True):
     """`$PLWC`: our link is on this channel. None lets go."""
 
     channel: int | None
 
 
-@dataclass(frozen=True)
-class KeepOff:
+class KeepOff(msgspec.Struct, frozen=True):
     """`$PLWV`: keep off this channel from now."""
 
     channel: int

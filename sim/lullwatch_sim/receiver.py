@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_device.channels import Channels
-from lullwatch_device.sensing.fft import Complexes, fast_size
 from lullwatch_device.sensing.grid import slot_samples, taper
 from lullwatch_device.sensing.tuning import check_inside
 from lullwatch_device.sources.base import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
+from lullwatch_models.fft import Complexes, fast_size
 from lullwatch_models.occupancy import Flags
 
 BLOCK_S = 0.01  # As from a live dongle.

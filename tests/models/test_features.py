@@ -62,7 +62,7 @@ def test_the_echo_finds_a_narrow_emitter_beside_a_wide_one():
     slots = np.arange(20_480 + echo.AHEAD_SLOTS)
     wide, narrow = slots % 333 < 80, slots % 171 < 4
     past = np.array([[wide | narrow], [np.ones(len(slots))]], np.float32)
-    filters = echo.Echo(1)
+    filters = echo.Echo(1, at_once=1)
     for end in range(echo.MAX_LAG_SLOTS + 512, 20_481, 512):
         filters.learn(past[:, :, end - echo.MAX_LAG_SLOTS - 512 : end], ALL)
     score = filters.predict(past[:, :, 20_480 - echo.MAX_LAG_SLOTS : 20_480], ALL)[0]
@@ -71,19 +71,21 @@ def test_the_echo_finds_a_narrow_emitter_beside_a_wide_one():
     assert np.median(score[wide]) > np.quantile(score[~narrow & ~wide], 0.99)
 
 
-def beats_after(starts, slots):
+def beats_after(starts, slots, ahead):
     busy = np.zeros(slots, dtype=bool)
     for start in starts:
         busy[start : start + 100 : 2] = True  # On-off keyed.
     beats = Beats()
     for first in range(0, slots, 256):
         beats.learn(busy[first : first + 256], first)
-    return beats
+    score = np.zeros(ahead, np.float32)
+    beats.predict(slots, score)
+    return score
 
 
 def test_interleaved_slow_sensors_are_each_expected_to_the_slot():
-    beats = beats_after([*range(500, 200_000, 31_007), *range(9000, 200_000, 47_311)], 200_192)
-    score = beats.predict(200_192, 48_000)
+    starts = [*range(500, 200_000, 31_007), *range(9000, 200_000, 47_311)]
+    score = beats_after(starts, 200_192, ahead=48_000)
     onsets = 200_192 + np.flatnonzero(np.diff((score > 0.4).astype(int)) == 1) + 1
     assert onsets.tolist() == pytest.approx([500 + 7 * 31_007, 9000 + 5 * 47_311], abs=1)
 
@@ -91,4 +93,4 @@ def test_interleaved_slow_sensors_are_each_expected_to_the_slot():
 def test_random_transmissions_raise_almost_no_expectation():
     starts = np.cumsum(np.random.default_rng(0).exponential(5000, 200) + 300).astype(int)
     end = int(starts[-1]) + 512
-    assert (beats_after(starts, end).predict(end, 60_000) > 0.6).mean() < 0.002
+    assert (beats_after(starts, end, ahead=60_000) > 0.6).mean() < 0.002

@@ -27,17 +27,22 @@ class AdviceLines:
         self._band = band
         self._frame_ms = band.slot_ms * horizon.frame_slots
         self._lead_ms = band.slot_ms * horizon.lead_slots
+        self._last_size = TYPICAL_LINE_BYTES
 
     def line(self, report: Report, now_s: float) -> bytes | None:
         """The line to start sending at `now_s`. None if its frame would begin before it ends."""
         if report.advice.status != Status.OK:
             return self._encode(report, None)
         ahead_ms = self._lead_ms if report.start_s is None else 1000 * (report.start_s - now_s)
-        draft = self._encode(report, round(ahead_ms))
+        # The field depends on the line's own length, which is nearly always the last one's.
+        guess_ms = max(round(ahead_ms - 1000 * wire_s(self._last_size, self.baud)), 0)
+        draft = self._encode(report, guess_ms)
+        self._last_size = len(draft)
         start_ms = ahead_ms - 1000 * wire_s(len(draft), self.baud)
         if start_ms < 0 and report.start_s is not None:
             return None
-        return self._encode(report, max(round(start_ms), 0))
+        rounded_ms = max(round(start_ms), 0)
+        return draft if rounded_ms == guess_ms else self._encode(report, rounded_ms)
 
     def check_capacity(self) -> None:
         last, hz = len(self._band.channels_hz) - 1, self._band.channels_hz

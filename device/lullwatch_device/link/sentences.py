@@ -2,9 +2,10 @@
 
 import operator
 import re
-from dataclasses import dataclass
 from functools import reduce
 from typing import TypeAlias
+
+import msgspec
 
 from lullwatch_device.advice import KeepOff, Mode, OnAir, Order, Pin
 
@@ -16,8 +17,7 @@ MAX_ON_AIR_MS = 60_000
 _SENTENCE = re.compile(rb"\$(PLW[A-Z]),([0-9A-Z_,.\-]{0,71})\*([0-9A-Fa-f]{2})[\r\n]")
 
 
-@dataclass(frozen=True, slots=True)
-class AdviceLine:
+class AdviceLine(msgspec.Struct, frozen=True, gc=False):
     """`$PLWA`, field by field."""
 
     seq: int
@@ -38,8 +38,8 @@ _NAMES = {AdviceLine: "PLWA", OnAir: "PLWT", Pin: "PLWC", KeepOff: "PLWV"}
 
 
 def encode(sentence: Sentence) -> bytes:
-    values = (getattr(sentence, name) for name in sentence.__match_args__)
-    fields = ",".join("" if value is None else str(value) for value in values)
+    values = msgspec.structs.astuple(sentence)
+    fields = ",".join(["" if value is None else f"{value}" for value in values])
     body = f"{_NAMES[type(sentence)]},{fields}".encode()
     return b"$%s*%02X\r\n" % (body, _checksum(body))
 

@@ -16,6 +16,8 @@ MARGIN = 0.6
 """In standard deviations of one frame's outcome, for a lead that has lasted one hold."""
 MARGIN_DECAY = 0.75
 """Between the power of time at which random traffic averages out, and that for periodic."""
+WEIGHINGS_PER_HOLD = 8
+"""Averages over a hold change too slowly to be worth comparing at every frame."""
 LEAST_VARIANCE = 0.002
 """Keeps a margin between channels that are all but silent."""
 
@@ -26,6 +28,9 @@ class Chooser:
         self._hold_frames = hold_frames
         self._taste = TIE_BREAK_WORTH * np.random.default_rng(seed).random(channels, np.float32)
         self._current: int | None = None
+        self._best = 0
+        self._circumstances: tuple[int | None, bytes] = None, b""
+        self._unweighed: list[Floats] = []
         self._frames = 0
         self._moved_at = 0
         self._averages = np.zeros((len(AVERAGE_HOLDS), channels))
@@ -41,23 +46,30 @@ class Chooser:
         if len(worth) == 1:
             return 0, 0
         self._frames += 1
+        self._unweighed.append(worth)
         current = self._current if self.pinned is None else self.pinned
         forced = current is None or not usable[current]
-        appeal = self._appeal(worth, None if forced else current) if self._hold_frames else worth
-        best = int(np.where(usable, appeal, -np.inf).argmax())
-        if current is not None and not usable[best]:
-            best = current
+        due = len(self._unweighed) * WEIGHINGS_PER_HOLD >= min(self._hold_frames, self._frames)
+        circumstances = current, usable.tobytes()
+        if due or forced or circumstances != self._circumstances:
+            self._circumstances = circumstances
+            appeal = self._appeal(None if forced else current) if self._hold_frames else worth
+            self._unweighed.clear()
+            self._best = int(np.where(usable, appeal, -np.inf).argmax())
+            if current is not None and not usable[self._best]:
+                self._best = current
 
         free = forced or self._frames - self._moved_at >= self._hold_frames
-        channel = best if current is None or (free and self.pinned is None) else current
+        channel = self._best if current is None or (free and self.pinned is None) else current
         if channel != self._current:
             self._current, self._moved_at = channel, self._frames
-        return channel, best
+        return channel, self._best
 
-    def _appeal(self, worth: Floats, current: int | None) -> Floats:
+    def _appeal(self, current: int | None) -> Floats:
         """How far each channel's lead over the current one exceeds the margin for a move."""
         spans = np.minimum(AVERAGE_HOLDS * max(self._hold_frames, 1), self._frames)
-        self._averages += (worth - self._averages) / spans
+        total, frames = np.array(self._unweighed).sum(axis=0), len(self._unweighed)
+        self._averages += (total - frames * self._averages) / spans
         if current is None:
             return np.asarray(self._averages.mean(axis=0))
         here = self._averages[:, current, None]

@@ -1,5 +1,7 @@
 """Estimates the mean of noise from energies of which most may hold signals."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from lullwatch_device.sensing.noise import NoiseLaw
@@ -7,6 +9,7 @@ from lullwatch_models.occupancy import Floats
 
 CENSORED_NOISE = 0.05  # Cutting more rejects weaker signals, but makes the estimate noisier.
 MIN_SEED = 4  # Fewer of the lowest energies can lie far below the rest by chance.
+PLENTY = 1024  # A third of this many still places the cut to about 1%.
 
 
 class CensoredMean:
@@ -23,11 +26,11 @@ class CensoredMean:
         rows, count = energies.shape
         seed = min(max(MIN_SEED, round(seed_fraction * count)), count)
         ordered = np.sort(energies, axis=1)
-        means = np.cumsum(ordered, axis=1)[:, seed - 1 :]
-        means /= np.arange(seed, count + 1, dtype=np.float32) * self._kept_mean
-        stop = np.ones(means.shape, np.bool_)
-        np.greater(ordered[:, seed:], self._cut * means[:, :-1], out=stop[:, :-1])
-        noise: Floats = means[np.arange(rows), stop.argmax(axis=1)]
+        cuts = ordered.cumsum(axis=1)[:, seed - 1 :]
+        cuts *= _reciprocals(self._cut / self._kept_mean, count)[seed - 1 :]
+        stop = np.empty(cuts.shape, np.bool_)
+        stop[:, :-1], stop[:, -1] = ordered[:, seed:] > cuts[:, :-1], True
+        noise: Floats = cuts[np.arange(rows), stop.argmax(axis=1)] / self._cut
         return noise
 
     def over_time(self, energies: Floats, seed_fraction: float) -> Floats:
@@ -35,10 +38,17 @@ class CensoredMean:
 
         A weak burst dips under the cut now and then, but seldom three times running.
         """
-        rough = self.of(energies, seed_fraction)
+        # Every third energy still takes in each quiet run of three, and sorting is the main cost.
+        some = energies[:, ::3] if energies.shape[1] >= PLENTY else energies
+        rough = self.of(some, seed_fraction)
         low = energies <= self._cut * rough[:, None]
         quiet = low[:, :-2] & low[:, 1:-1] & low[:, 2:]
         total = np.einsum("ij,ij->i", energies[:, 1:-1], quiet.astype(np.float32))
         # The rough mean counts as one more energy, and so stands in where none is left.
         noise = (total / self._kept_mean + rough) / (np.count_nonzero(quiet, axis=1) + 1)
         return np.asarray(noise, np.float32)
+
+
+@lru_cache(maxsize=8)
+def _reciprocals(scale: float, count: int) -> Floats:
+    return (scale / np.arange(1, count + 1)).astype(np.float32)

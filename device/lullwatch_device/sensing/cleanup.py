@@ -1,8 +1,11 @@
 """Estimates a receiver's DC offset and IQ image from what is left of them in its spectra."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from lullwatch_device.sensing.fft import Complexes
+from lullwatch_models.fft import Complexes
 
 DC_MEMORY = 0.9  # Per update. Averaging this long leaves the centre channel's noise untouched.
 DC_JUMP_VARIANCES = 12  # Noise moves one update's mean this far about once in a thousand.
@@ -22,14 +25,13 @@ class DcOffset:
         self._weight = 0.0
         self._jumps = 0
 
-    def update(self, residues: Complexes) -> None:
+    def update(self, residues: Sequence[complex]) -> None:
         """Takes the means of some steps from which `value` was already subtracted."""
         if len(residues) < 2:
             return
-        wide = residues.astype(np.complex128)
-        mean = complex(wide.sum()) / len(wide)
-        wide -= mean
-        variance = float(np.vdot(wide, wide).real) / (len(wide) * (len(wide) - 1))
+        count = len(residues)
+        mean = sum(residues) / count
+        variance = math.hypot(*[abs(one - mean) for one in residues]) ** 2 / (count * (count - 1))
         if variance == 0:
             return
         if self._weight and abs(mean) ** 2 > DC_JUMP_VARIANCES * (variance + 1 / self._weight):

@@ -4,6 +4,7 @@ It counts time in good steps, so it holds still through gaps, overloads and our 
 """
 
 import math
+from statistics import median
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Floor:
 
         Learns from the good steps, and marks those that came too early as `UNCALIBRATED`.
         """
-        ratios = np.zeros_like(steps.channels)
+        ratios = np.zeros(steps.channels.shape, np.float32)
         good = (steps.conditions == GOOD).nonzero()[0]
         start = 0
         while start < len(ratios):
@@ -76,7 +77,7 @@ class Floor:
             else:
                 floor = self._channel_shape * self._level.value
                 np.divide(steps.channels[start:end], floor, out=ratios[start:end])
-            self._learn(steps.subbands[taken])
+            self._learn(steps.subbands.take(taken, axis=0))
             start = end
         return ratios
 
@@ -89,7 +90,7 @@ class Floor:
         periods = np.split(energies[: count * self._period], count) if count else []
         levels = [self._remember(period) for period in periods] or [self._estimate(energies)]
         # The opening's own level, unless a burst across the whole band has raised it.
-        level = float(min(np.median(levels[: WARMUP_PERIODS[0]]), np.median(levels)))
+        level = min(median(levels[: WARMUP_PERIODS[0]]), median(levels))
         self._level = Level(level, self._level_error)
         self._waiting = self._waiting[: self._period]
 
@@ -129,7 +130,7 @@ class Floor:
         if end >= self._grid.subbands:
             before = self._shape
             self._set_shape(np.concatenate(self._measured))
-            level.value *= float(np.median(before / self._shape))
+            level.value *= median((before / self._shape).tolist())
             self._measured.clear()
             # A young shape rests on few steps, so it is redone whenever their number doubles.
             self._shape_due = self._periods + min(self._periods, SHAPE_PERIODS)
@@ -137,7 +138,7 @@ class Floor:
     def _set_shape(self, measured: Floats) -> None:
         grid = self._grid
         shape = self._fit.without_signals(np.maximum(measured / measured.max(), MIN_SHAPE))
-        self._shape = shape / np.median(shape)
+        self._shape = shape / median(shape.tolist())
 
         # Each sub-band's noise is shared among its bins along the slope to its neighbours.
         middles = (np.arange(grid.subbands) + 0.5) * grid.subband_bins - 0.5

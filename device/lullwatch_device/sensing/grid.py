@@ -7,14 +7,15 @@ samples: boundaries are rounded from exact fractions, so slot time never drifts.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from lullwatch_device.channels import Channels
-from lullwatch_device.sensing.fft import fast_size
 from lullwatch_device.sensing.tuning import check_inside
 from lullwatch_device.sources.base import Capture
 from lullwatch_models.errors import InputError
+from lullwatch_models.fft import fast_size
 from lullwatch_models.occupancy import Floats, Ints
 
 MIN_SLOT_MS = 0.1  # Shorter, and a frame is over before a line of advice could be sent.
@@ -42,6 +43,11 @@ class Grid:
     first_bins: tuple[int, ...]
     """Each channel's lowest bin. Bins rise with frequency, and DC is bin `fft_size // 2`."""
 
+    @cached_property
+    def samples_per_steps(self) -> tuple[int, int]:
+        """`step_samples` as plain integers, which are much quicker to work with."""
+        return self.step_samples.as_integer_ratio()
+
     @property
     def step_s(self) -> float:
         return float(self.step_samples / self.sample_rate_hz)
@@ -65,8 +71,8 @@ class Grid:
 
         The first would begin before sample 0, and is moved up to it.
         """
-        end = (step + 1) * self.step_samples.numerator // self.step_samples.denominator
-        return max(0, end - self.fft_size)
+        samples, steps = self.samples_per_steps
+        return max(0, (step + 1) * samples // steps - self.fft_size)
 
     def window_starts(self, first_step: int, end_step: int) -> Ints:
         return np.array([self.window_start(step) for step in range(first_step, end_step)], np.int64)
@@ -75,7 +81,8 @@ class Grid:
         """How many windows end at or before this sample."""
         if sample < self.fft_size:
             return 0
-        return ((sample + 1) * self.step_samples.denominator - 1) // self.step_samples.numerator
+        samples, steps = self.samples_per_steps
+        return ((sample + 1) * steps - 1) // samples
 
     def first_step_from(self, sample: int) -> int:
         """The first step whose window holds no earlier sample."""

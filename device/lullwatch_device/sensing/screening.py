@@ -22,22 +22,20 @@ class Screen:
         self._high_rail = math.ceil(sample_format.zero + RAIL * sample_format.full_scale)
         self._clipped_values = max(MIN_CLIPPED_VALUES, CLIPPED_FRACTION * 2 * window_samples)
         self._whole_sample = np.dtype(f"u{2 * sample_format.dtype.itemsize}")
-        run = np.arange(min(FROZEN_SAMPLES, window_samples))
-        self._ends = np.array([run, window_samples - 1 - run])
+        self._run = min(FROZEN_SAMPLES, window_samples)
 
     def conditions(self, values: NDArray[Any], windows: NDArray[Any]) -> Conditions:
         """Judges `windows`, `(steps, 2 × samples)`, which are cut from the flat run `values`."""
         conditions = np.zeros(len(windows), np.uint8)
-        ends = windows.view(self._whole_sample)[:, self._ends]
-        frozen = (ends == ends[..., :1]).all(axis=2)
-        any_frozen = frozen.any()
-        if any_frozen:
-            conditions[frozen.any(axis=1)] = LOST
+        samples = windows.view(self._whole_sample)
+        ends = np.concatenate([samples[:, : self._run], samples[:, -self._run :]])
+        frozen = (ends == ends[:, :1]).all(axis=1)
+        if any_frozen := np.count_nonzero(frozen):
+            conditions[frozen.reshape(2, -1).any(axis=0)] = LOST
         if self._has_rails and (values.min() <= self._low_rail or values.max() >= self._high_rail):
             at_rail = (windows <= self._low_rail) | (windows >= self._high_rail)
             # A strong carrier near DC also holds still, at a rail. That is a signal, not silence.
             conditions[at_rail.sum(axis=1) >= self._clipped_values] = CLIPPED
             if any_frozen:
-                samples = windows.view(self._whole_sample)
                 conditions[(samples == samples[:, :1]).all(axis=1)] = LOST
         return conditions

@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict
 from typing import Annotated
 
 from cyclopts import Parameter
+from msgspec.structs import asdict
 
 from lullwatch_device.link.device import Device
 from lullwatch_device.link.sentences import AdviceLine, SentenceReader, encode

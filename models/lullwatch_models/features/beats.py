@@ -19,6 +19,8 @@ SLACK_SLOTS = 4
 SLACK_SHARE = 2e-4
 """With `SLACK_SLOTS`, how far a sensor's clock may slip in one period."""
 
+_QUIET = bytes(QUIET_SLOTS)
+
 
 @dataclass(frozen=True)
 class _Expected:
@@ -41,24 +43,23 @@ class Beats:
 
     def learn(self, busy: Flags, first: int) -> None:
         """Takes the `(slots,)` from slot `first`."""
-        if len(slots := busy.nonzero()[0]):
-            breaks = (slots[1:] - slots[:-1] > QUIET_SLOTS).nonzero()[0].tolist()
-            for start, last in zip([0, *(at + 1 for at in breaks)], [*breaks, -1], strict=True):
-                self._close(first + int(slots[start]))
-                began = self._on_air[0] if self._on_air else first + int(slots[start])
-                self._on_air = began, first + int(slots[last]) + 1
-        self._close(first + len(busy))
+        slots, end = busy.tobytes(), 0  # Searching bytes is quicker than any numpy call.
+        while (start := slots.find(1, end)) >= 0:
+            if (end := slots.find(_QUIET, start)) < 0:
+                end = slots.rfind(1) + 1
+            self._close(first + start)
+            self._on_air = self._on_air[0] if self._on_air else first + start, first + end
+        self._close(first + len(slots))
 
-    def predict(self, first: int, slots: int) -> Floats:
-        """A busy score for each of the `slots` from `first`."""
+    def predict(self, first: int, score: Floats) -> None:
+        """Raises `score`, for the slots from `first`, where a transmission is due."""
         self._expected = [beat for beat in self._expected if beat.end + QUIET_SLOTS > first]
-        score = np.zeros(slots, dtype=np.float32)
+        slots = len(score)
         for beat in self._expected:
             if beat.start - QUIET_SLOTS < first + slots:
                 times = np.arange(slots, dtype=np.float32) + 0.5
                 inside = np.minimum(times - (beat.start - first), (beat.end - first) - times)
                 np.maximum(score, beat.chance * sigmoid(inside / beat.blur_slots), out=score)
-        return score
 
     def _close(self, now: int) -> None:
         if self._on_air and now - self._on_air[1] >= QUIET_SLOTS:

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from lullwatch_models.belief import Belief, frame_beliefs
 from lullwatch_models.features import echo, outlook, recency, tables
 from lullwatch_models.features.beats import Beats
-from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon, slots_until
+from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon, idle_times
 from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, SensingErrors
 from lullwatch_models.ring import EVERY_CHANNEL, Ring
 from lullwatch_models.scales import MAX_LOGIT, log_time
@@ -30,6 +31,10 @@ IDLE_STRIDE = 10
 GROUP_CHANNELS = 16
 """Each job is done for this many channels at a time, in turns, so that no frame waits for all."""
 MAX_GROUPS = 8
+MAX_TURN_SLOTS = 24
+"""Between a group's jobs: enough to put each into a live block of its own."""
+BATCH_SLOTS = 512
+"""The most that is taken in before the jobs catch up. The histories have this much to spare."""
 FEW_CHANNELS = 4
 """For up to this many the jobs are quick, and doing them together lets a replay batch more."""
 TABLE_MEMORY_SLOTS = 24_576
@@ -58,6 +63,14 @@ INPUTS = (
     "lead",
     "false_alarms",
 )
+_LEARNT = slice(INPUTS.index(recency.INPUTS[0]))
+_SHIFTS = slice(3, _LEARNT.stop)
+_RECENT = slice(_LEARNT.stop, _LEARNT.stop + len(recency.INPUTS))
+_OUTLOOK = slice(_RECENT.stop, _RECENT.stop + 2 * len(outlook.INPUTS))
+_STANDING = slice(_OUTLOOK.stop, None)
+_LEARNT_SCALES = np.array([1, 1, 3, *[1] * len(_HIT_CONTEXTS)], "f4")[:, None, None] / MAX_LOGIT
+
+Job: TypeAlias = Callable[[int], None]
 
 
 class _Target:
@@ -69,95 +82,112 @@ class _Target:
         bins = [_CONTEXTS[name] for name in contexts]
         self.tables = tables.Tables(channels, bins, memory, first_guess)
 
+    def estimate(self, contexts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        return self.tables.estimate(contexts.take(self.rows, axis=0))
+
 
 class DefaultFeatures:
     def __init__(self, channels: int, horizon: Horizon, errors: SensingErrors) -> None:
+        groups = _groups(channels)
         self._horizon = horizon
         self._now = 0
-        self._cells = Ring((channels,), 2 * LOOK_SLOTS, np.int8, fill=UNKNOWN)
+        self._cells = Ring((channels,), BATCH_SLOTS + 2 * LOOK_SLOTS, np.int8, fill=UNKNOWN)
         self._belief = Belief(channels, errors)
+        self._believed_to = np.full(channels, -1)
         self._recency = recency.Recency(channels, horizon.lead_slots)
-        self._echo = echo.Echo(channels)
+        self._echo = echo.Echo(channels, at_once=-(-channels // len(groups)))
         self._beats = [Beats() for _ in range(channels)]
         self._outlook = outlook.Outlook(2, channels, horizon, LOOK_SLOTS)
         self._hit = _Target(channels, _HIT_CONTEXTS, first_guess=0.2)
         self._start = _Target(channels, _START_CONTEXTS, first_guess=0.2)
         self._idle = _Target(channels, _IDLE_CONTEXTS, first_guess=0.6)
-        self._rota = self._plan_rota(channels)
+        self._rota = self._plan_rota(groups, spread=channels > FEW_CHANNELS)
         self._turns = sorted({*self._rota, LESSON_SLOTS})
 
-        self._standing = np.zeros((3 * len(tables.SUMMARY) + 4, channels, 1), dtype=np.float32)
+        self._standing = np.zeros((len(INPUTS[_STANDING]), 1, channels), dtype=np.float32)
         self._standing[-3] = math.log(horizon.frame_slots / 10) / 3
         self._standing[-2] = math.log1p(horizon.lead_slots) / 3 - 1
         self._standing[-1] = math.log1p(errors.false_alarm_rate * 1e4) / 7
+        self._standing.clip(-1, 1, out=self._standing)
         self._publish()
 
     def advance(self, cells: Cells) -> Floats:
         """Takes the next slots. Gives `(frames, channels, INPUTS)` for the frames that fall due."""
         frames = len(self._horizon.due_range(self._now, self._now + len(cells)))
-        inputs, done = np.empty((len(INPUTS), cells.shape[1], frames), dtype=np.float32), 0
-        while len(cells):
-            phase = self._now % LESSON_SLOTS
-            piece = cells[: self._turns[bisect_right(self._turns, phase)] - phase].T
-            cells = cells[piece.shape[1] :]
-            self._cells.write(self._now, piece)
-            self._recency.observe(piece, self._now)
-            nows = self._horizon.due_range(self._now, self._now + piece.shape[1])
-            self._now += piece.shape[1]
-            if nows:
-                self._fill(inputs[:, :, done : done + len(nows)], nows)
-                done += len(nows)
-            if jobs := self._rota.get(self._now % LESSON_SLOTS):
-                for job in jobs:
-                    job(self._now)
-                self._publish()
-        return inputs.T
+        inputs, done = np.empty((len(INPUTS), frames, cells.shape[1]), dtype=np.float32), 0
+        for first in range(0, len(cells), BATCH_SLOTS):
+            batch = cells[first : first + BATCH_SLOTS].T
+            self._cells.write(self._now, batch)
+            self._recency.observe(batch, self._now)
+            done += self._run(self._now + batch.shape[1], inputs[:, done:])
+        learnt = inputs[_LEARNT]
+        learnt *= _LEARNT_SCALES
+        np.minimum(np.maximum(learnt, -1, out=learnt), 1, out=learnt)
+        return inputs.transpose(1, 2, 0)
 
-    def _plan_rota(self, channels: int) -> dict[int, list[Callable[[int], None]]]:
+    def _plan_rota(self, groups: list[slice], spread: bool) -> dict[int, list[Job]]:
         """The jobs that fall due at each value of `now`, counted within a lesson."""
-        groups = min(-(-channels // GROUP_CHANNELS), MAX_GROUPS)
-        turn = 0 if channels <= FEW_CHANNELS else LOOK_SLOTS // (2 * groups)
-        rota: dict[int, list[Callable[[int], None]]] = defaultdict(list)
-        for number in range(groups):
-            group = slice(channels * number // groups, channels * (number + 1) // groups)
+        turn = min(LOOK_SLOTS // (3 * len(groups)), MAX_TURN_SLOTS) if spread else 0
+        rota: dict[int, list[Job]] = defaultdict(list)
+        for number, group in enumerate(groups):
             for phase, job in (
-                (0, partial(self._look_ahead, relearn=False)),
+                (0, self._look_ahead),
                 (turn, partial(self._learn_frames, late=turn)),
-                (LOOK_SLOTS, partial(self._look_ahead, relearn=True)),
+                (LOOK_SLOTS - turn, self._learn_echoes),
+                (LOOK_SLOTS, self._look_ahead),
                 (LOOK_SLOTS + turn, partial(self._learn_idle_times, late=turn)),
             ):
-                rota[2 * number * turn + phase].append(partial(job, channels=group))
+                rota[3 * number * turn + phase].append(partial(job, channels=group))
         return dict(rota)
 
-    def _fill(self, inputs: Floats, nows: range) -> None:
-        contexts, recent = self._recency.contexts_and_inputs(nows)
-        contexts = np.concatenate([contexts, self._outlook.contexts(nows, EVERY_CHANNEL)])
-        (shifts, hit), (_, start), (_, idle) = (
-            target.tables.estimate(contexts[target.rows])
-            for target in (self._hit, self._start, self._idle)
-        )
-        changing = inputs[: -len(self._standing)]
-        np.concatenate(
-            [[hit, start, 3 * idle], shifts, recent, self._outlook.inputs(nows)], out=changing
-        )
-        changing[: 3 + len(shifts)] *= 1 / MAX_LOGIT
-        np.minimum(np.maximum(changing, -1, out=changing), 1, out=changing)
-        inputs[len(changing) :] = self._standing
+    def _run(self, end: int, inputs: Floats) -> int:
+        """Does the jobs up to `end`, and fills in and counts the frames that fall between them."""
+        if nows := self._horizon.due_range(self._now, end):
+            contexts, recent = self._recency.contexts_and_inputs(nows)
+            inputs[_RECENT, : len(nows)] = recent.swapaxes(1, 2)
+        rows = slice(0, 0)
+        while self._now < end:
+            phase = self._now % LESSON_SLOTS
+            stop = min(self._now - phase + self._turns[bisect_right(self._turns, phase)], end)
+            if due := self._horizon.due_range(self._now, stop):
+                rows = slice(rows.stop, rows.stop + len(due))
+                self._read(due, contexts[:, :, rows], inputs[:, rows])
+            self._now = stop
+            if jobs := self._rota.get(stop % LESSON_SLOTS):
+                for job in jobs:
+                    job(stop)
+                self._publish()
+        return len(nows)
 
-    def _look_ahead(self, now: int, channels: slice, relearn: bool) -> None:
-        # Judging a slot takes the one after it, so beliefs end one slot short of `now`.
-        first, end = now - 1 - LOOK_SLOTS, now - 1
-        self._belief.learn(self._cells.span(first - 1, end + 1, channels), first, channels)
-        if relearn:
-            oldest = end - LESSON_SLOTS - echo.MAX_LAG_SLOTS
-            self._echo.learn(self._belief.span(oldest, end, channels), channels)
-        past = self._belief.span(end - echo.MAX_LAG_SLOTS, end, channels)
-        echoes = self._echo.predict(past, channels)[:, 1:]
-        curves = np.array([echoes, echoes])
+    def _read(self, nows: range, recent_contexts: NDArray[np.int16], inputs: Floats) -> None:
+        """Fills in `(INPUTS, nows, channels)` from what has been learnt so far."""
+        contexts = np.concatenate([recent_contexts, self._outlook.contexts(nows, EVERY_CHANNEL)])
+        contexts = contexts.swapaxes(1, 2).astype(np.intp, order="C")
+        inputs[_SHIFTS], inputs[0] = self._hit.estimate(contexts)
+        _, inputs[1] = self._start.estimate(contexts)
+        _, inputs[2] = self._idle.estimate(contexts)
+        inputs[_OUTLOOK] = self._outlook.inputs(nows).swapaxes(1, 2)
+        inputs[_STANDING] = self._standing
+
+    def _past(self, now: int, slots: int, channels: slice) -> Floats:
+        """The latest beliefs. Judging a slot takes the next, so they end one short of `now`."""
+        first, end = int(self._believed_to[channels.start]), now - 1
+        if first < end:
+            self._belief.learn(self._cells.span(first - 1, now, channels), first, channels)
+            self._believed_to[channels] = end
+        return self._belief.span(end - slots, end, channels)
+
+    def _learn_echoes(self, now: int, channels: slice) -> None:
+        self._echo.learn(self._past(now, echo.MAX_LAG_SLOTS + LESSON_SLOTS, channels), channels)
+
+    def _look_ahead(self, now: int, channels: slice) -> None:
+        past = self._past(now, echo.MAX_LAG_SLOTS, channels)
+        curves = np.zeros((2, past.shape[1], echo.AHEAD_SLOTS - 1), dtype=np.float32)
+        curves[0] = self._echo.predict(past, channels)[:, 1:]
         fresh = past[0, :, -LOOK_SLOTS:] > 0.5
         for beats, busy, curve in zip(self._beats[channels], fresh, curves[1], strict=True):
-            beats.learn(busy, first)
-            curve[:] = beats.predict(now, len(curve))
+            beats.learn(busy, now - 1 - LOOK_SLOTS)
+            beats.predict(now, curve)
         self._outlook.plan(curves, now, channels)
 
     def _examples(
@@ -184,11 +214,15 @@ class DefaultFeatures:
     def _learn_idle_times(self, now: int, channels: slice, late: int) -> None:
         contexts, (busy, heard) = self._examples(now - late, MAX_IDLE_SLOTS, IDLE_STRIDE, channels)
         starts = np.s_[:, :LESSON_SLOTS:IDLE_STRIDE]
-        idle = log_time(np.minimum(slots_until(busy > 0.5)[starts], MAX_IDLE_SLOTS))
+        idle = log_time(idle_times(busy > 0.5, LESSON_SLOTS)[starts])
         weights = (heard[starts] - busy[starts]) * (IDLE_STRIDE / HIT_STRIDE)
         self._idle.tables.learn(contexts[self._idle.rows], idle, weights, LESSON_SLOTS, channels)
 
     def _publish(self) -> None:
         summaries = (target.tables.summary for target in (self._hit, self._start, self._idle))
-        standing = np.concatenate([*summaries, [self._echo.strength]])
-        self._standing[:-3, :, 0] = standing.clip(-1, 1)
+        np.concatenate([*summaries, self._echo.strength[None]], out=self._standing[:-3, 0])
+
+
+def _groups(channels: int) -> list[slice]:
+    count = min(-(-channels // GROUP_CHANNELS), MAX_GROUPS)
+    return [slice(channels * n // count, channels * (n + 1) // count) for n in range(count)]

@@ -1,8 +1,8 @@
 """Predicts the coming slots from the echoes of the last three thousand."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lullwatch_models.fft import RealFft
 from lullwatch_models.occupancy import Floats
 
 MAX_LAG_SLOTS = 3072
@@ -10,23 +10,15 @@ AHEAD_SLOTS = 1024
 MIN_LAG_SLOTS = 16
 """Shorter lags mostly say that a burst goes on, which the ages say better."""
 MEMORY_SLOTS = 12_288
-SMOOTHING_BINS = 128
-"""Spectral lines are judged against the mean of about this many bins around them."""
+BAND_BINS = 32
+NEARBY_BANDS = (0.125, 0.25, 0.25, 0.25, 0.125)
+"""A spectral line is judged against this mean of the bands around it."""
 LEAST_TAP = 0.07
 """Taps under this share of the largest are estimation noise."""
 
 _SIZE = MAX_LAG_SLOTS + AHEAD_SLOTS
 _TAPER = np.sqrt(np.cos(np.linspace(0, np.pi / 2, MAX_LAG_SLOTS, endpoint=False)), dtype="f4")
 _TAPER[0] = 0.5  # Lag 0 belongs to both halves of the autocorrelation.
-
-
-# With its default `norm`, numpy would transform float32 in double precision.
-def _spectrum(values: Floats, size: int = _SIZE) -> NDArray[np.complex64]:
-    return np.fft.rfft(values, size, norm="ortho").astype(np.complex64, copy=False)
-
-
-def _waveform(spectrum: NDArray[np.complex64] | Floats) -> Floats:
-    return np.fft.irfft(spectrum, norm="ortho").astype(np.float32, copy=False)
 
 
 class Echo:
@@ -37,7 +29,8 @@ class Echo:
     comes out near its full height, and with sharp edges.
     """
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, at_once: int) -> None:
+        """No call may be for more than `at_once` channels."""
         self._covariance = np.zeros((channels, MAX_LAG_SLOTS), dtype=np.float32)
         self._totals = np.zeros((2, channels, 1), dtype=np.float32)
         self._filter = np.zeros((channels, _SIZE // 2 + 1), dtype=np.complex64)
@@ -45,28 +38,35 @@ class Echo:
         self._reach = np.zeros((channels, AHEAD_SLOTS), dtype=np.float32)
         self.strength = np.zeros(channels, dtype=np.float32)
         """The autocorrelation, averaged over the filter's teeth."""
+        self._fft = RealFft(at_once, _SIZE)
+        self._comb = _Comb(at_once)
 
     def learn(self, past: Floats, channels: slice) -> None:
         """`past` is a `Belief.span` of `MAX_LAG_SLOTS` old slots and then the new ones."""
-        new_slots = past.shape[2] - MAX_LAG_SLOTS
-        keep = float(np.exp(-new_slots / MEMORY_SLOTS))
+        keep = float(np.exp((MAX_LAG_SLOTS - past.shape[2]) / MEMORY_SLOTS))
         totals, covariance = self._totals[:, channels], self._covariance[channels]
         totals[:] = keep * totals + past[:, :, MAX_LAG_SLOTS:].sum(axis=2, keepdims=True)
         covariance *= keep
-        if not len(rows := np.flatnonzero(past[0].max(axis=1))):
+        if not len(rows := past[0].max(axis=1).nonzero()[0]):
             return  # Silence teaches the filter nothing.
 
-        mean = totals[0, rows] / np.maximum(totals[1, rows], 1)
-        centred = (past[0, rows] - past[1, rows] * mean)[:, ::-1]
-        products = _waveform(_spectrum(centred) * _spectrum(centred[:, :new_slots]).conj())
-        covariance[rows] += products[:, :MAX_LAG_SLOTS]
+        centred = past[1, rows]
+        centred *= totals[0, rows] / -np.maximum(totals[1, rows], 1)
+        centred += past[0, rows]
+        whole = self._fft.of(centred).conj()
+        self._fft.waves[: len(rows), :MAX_LAG_SLOTS] = 0
+        new = self._fft.forward(len(rows))
+        new *= whole
+        lagged = self._fft.backward(len(rows))[:, :MAX_LAG_SLOTS] * (1 / _SIZE)
+        lagged += covariance[rows]
+        covariance[rows] = lagged
 
-        correlation = covariance[rows] / (covariance[rows, :1] + 1e-4)
-        taps = _comb(correlation)
-        self._filter[channels][rows] = _spectrum(taps)
+        correlation = lagged * (1 / (lagged[:, :1] + 0.01))
+        taps = self._comb.taps(correlation)
+        self._filter[channels][rows] = self._fft.of(taps)
         reach = taps.sum(axis=1, keepdims=True) - taps[:, :AHEAD_SLOTS].cumsum(axis=1)
         self._reach[channels][rows] = np.maximum(reach, 0)
-        self.strength[channels][rows] = (taps * correlation).sum(axis=1)
+        self.strength[channels][rows] = np.einsum("ij,ij->i", taps, correlation).clip(-1, 1)
 
     def predict(self, past: Floats, channels: slice) -> Floats:
         """A busy score for the `AHEAD_SLOTS` after `past`, which spans `MAX_LAG_SLOTS`."""
@@ -76,29 +76,38 @@ class Echo:
             (busy, past[0], past[0].max(axis=1) > 0),
             (heard, past[1], past[1].min(axis=1) == 0),
         ):
-            if needed.any():
-                echoes[needed] = self._echoes(values[needed], self._filter[channels][needed])
+            if len(rows := needed.nonzero()[0]):
+                spectra = self._fft.of(values[rows])
+                spectra *= self._filter[channels][rows]
+                ahead = self._fft.backward(len(rows))[:, MAX_LAG_SLOTS:]
+                echoes[rows] = np.maximum(ahead * (1 / _SIZE), 0)
         # The added tenth keeps a tooth or two from speaking for the whole comb.
         score: Floats = np.minimum(busy / (heard + 0.1), 1)
         return score
 
-    @staticmethod
-    def _echoes(past: Floats, filters: NDArray[np.complex64]) -> Floats:
-        echoes = _waveform(_spectrum(past) * filters)[:, MAX_LAG_SLOTS:]
-        return np.asarray(np.maximum(echoes * float(np.sqrt(_SIZE)), 0))
 
+class _Comb:
+    def __init__(self, at_once: int) -> None:
+        self._fft = RealFft(at_once, 2 * MAX_LAG_SLOTS)
+        self._band_sum = np.ones(BAND_BINS, dtype=np.float32)
+        # From the bands' sums to what a line in each must exceed: thrice the mean nearby, and the
+        # mean of all.
+        bands, half = MAX_LAG_SLOTS // BAND_BINS, len(NEARBY_BANDS) // 2
+        mirrored = np.pad(np.eye(bands), ((0, 0), (half, half)), "symmetric")
+        nearby = np.array([np.convolve(row, NEARBY_BANDS, "valid") for row in mirrored])
+        self._hurdle = ((3 * nearby + 1 / bands) / BAND_BINS).astype(np.float32)
 
-def _comb(correlation: Floats) -> Floats:
-    """Taps that sum to 1, or to 0 on a channel where nothing happens."""
-    power = np.maximum(_spectrum(correlation * _TAPER, 2 * MAX_LAG_SLOTS).real, 0)
-    half = SMOOTHING_BINS // 2
-    mirrored = np.concatenate([power[:, half:0:-1], power, power[:, : -half - 1 : -1]], axis=1)
-    sums = mirrored.cumsum(axis=1)
-    nearby = np.maximum(sums[:, SMOOTHING_BINS:] - sums[:, :-SMOOTHING_BINS], 0) / SMOOTHING_BINS
-    gain = power / (power + 3 * nearby + power.mean(axis=1, keepdims=True) + 1e-6)
+    def taps(self, correlation: Floats) -> Floats:
+        """They sum to 1, or to 0 on a channel where nothing happens."""
+        spectra = self._fft.of(correlation * _TAPER)
+        power = spectra.real[:, :-1].copy().reshape(len(spectra), -1, BAND_BINS)
+        np.maximum(power, 0, out=power)
+        power /= power + (power @ self._band_sum @ self._hurdle + 1e-4)[:, :, None]
+        spectra[:, :-1], spectra[:, -1] = power.reshape(len(spectra), -1), 0
 
-    taps = _waveform(gain)[:, :MAX_LAG_SLOTS]
-    taps[:, :MIN_LAG_SLOTS] = 0
-    taps = np.maximum(taps - LEAST_TAP * taps.max(axis=1, keepdims=True), 0)
-    comb: Floats = taps / (taps.sum(axis=1, keepdims=True) + 1e-6)
-    return comb
+        taps = self._fft.backward(len(spectra))[:, :MAX_LAG_SLOTS]
+        taps[:, :MIN_LAG_SLOTS] = 0
+        comb: Floats = taps - LEAST_TAP * taps.max(axis=1, keepdims=True)
+        np.maximum(comb, 0, out=comb)
+        comb *= 1 / (comb.sum(axis=1, keepdims=True) + 1e-4)
+        return comb

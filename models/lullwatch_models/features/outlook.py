@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_models.horizon import Horizon, slots_until
+from lullwatch_models.horizon import Horizon, idle_times
 from lullwatch_models.occupancy import Floats
 from lullwatch_models.ring import Ring
 from lullwatch_models.scales import log_time
@@ -47,10 +47,8 @@ class Outlook:
         peak = _sliding_max(curves[:, 1 : slots + self._horizon.frame_slots - 1], slots)
         # A predicted burst stands well over the curve's own level, and near its highest points.
         level = 0.35 * highest + 0.65 * curves.mean(axis=1, keepdims=True)
-        wait = slots_until(curves > np.maximum(level, 0.05))[:, :slots]
-        unseen = wait + np.arange(slots, dtype=np.int32) >= curves.shape[1]
-        wait = np.where(unseen, 1, np.minimum(log_time(wait), 1))
-        return np.array([np.sqrt(peak), np.sqrt(curves[:, :slots]), wait])
+        wait = idle_times(curves > np.maximum(level, 0.05), slots)
+        return np.array([np.sqrt(peak), np.sqrt(curves[:, :slots]), log_time(wait)])
 
     def contexts(self, nows: range, channels: slice) -> NDArray[np.int16]:
         """Two for each curve: the frame's scores, and the wait for a burst."""

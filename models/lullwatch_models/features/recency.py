@@ -7,7 +7,7 @@ from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Floats
 from lullwatch_models.ring import EVERY_CHANNEL, Ring
 from lullwatch_models.scales import log_time
 
-HISTORY_SLOTS = 2560
+HISTORY_SLOTS = 3072
 MAX_AGE_SLOTS = 8192
 BURST_GAP_SLOTS = 4
 """A missed slot or two inside a burst must not look like the start of another."""

@@ -39,9 +39,8 @@ class Tables:
     ) -> None:
         self._first_guess = first_guess
         self._bin_memory_slots = np.repeat(memory_slots, bins)
-        self._offsets = np.cumsum([0, *bins[:-1]])[:, None, None] + sum(bins) * np.arange(
-            channels
-        ).reshape(-1, 1)
+        # Where each table begins in the flattened bins: `(tables, channels)`.
+        self._offsets = np.cumsum([0, *bins[:-1]])[:, None] + sum(bins) * np.arange(channels)
         self._bins = np.zeros((2, channels, sum(bins)), dtype=np.float32)
         self._shifts = np.zeros((channels, sum(bins)), dtype=np.float32)
         self._sums = np.zeros((2, len(MEANS_MEMORY_SLOTS), channels))
@@ -51,16 +50,16 @@ class Tables:
         self._first_weights = np.array([FIRST_WEIGHT] * len(bins) + [0, 0, 0])
         self._weights = np.tile(self._first_weights, (channels, 1))
         self._curvature = np.zeros((channels, len(bins) + 3, len(bins) + 3))
-        self._table_weights = np.zeros((len(bins), channels, 1), dtype=np.float32)
-        self._intercept = np.zeros((channels, 1), dtype=np.float32)
+        self._table_weights = np.zeros((len(bins), 1, channels), dtype=np.float32)
+        self._intercept = np.zeros(channels, dtype=np.float32)
         self._means = np.zeros((len(MEANS_MEMORY_SLOTS), channels), dtype=np.float32)
         self.summary = np.zeros((len(SUMMARY), channels), dtype=np.float32)
         """`SUMMARY` for each channel, scaled to lie between -1 and 1."""
         self._publish(slice(None))
 
-    def estimate(self, contexts: NDArray[np.int16]) -> tuple[Floats, Floats]:
-        """Each table's shift and the blend's log-odds, for `(tables, channels, examples)`."""
-        shifts = self._shifts.take(contexts + self._offsets)
+    def estimate(self, contexts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """Each table's shift and the blend's log-odds, for `(tables, frames, channels)`."""
+        shifts = self._shifts.take(contexts + self._offsets[:, None])
         # This adds in one order whatever the number of examples, and numpy's `sum` does not.
         return shifts, sum(shifts * self._table_weights, self._intercept)
 
@@ -73,9 +72,9 @@ class Tables:
         channels: slice,
     ) -> None:
         """Takes the last `slots`' examples. Targets and weights are `(channels, examples)`."""
-        index = contexts + self._offsets[:, channels]
+        index = contexts + self._offsets[:, : len(targets), None]
         some = np.s_[..., ::BLEND_STRIDE]
-        shifts = self._shifts.take(index[some])
+        shifts = self._shifts[channels].take(index[some])
         self._learn_blend(shifts, targets[some], BLEND_STRIDE * weights[some], slots, channels)
 
         amounts = np.array([weights * targets, weights])
@@ -83,11 +82,10 @@ class Tables:
         sums *= np.exp(-slots / MEANS_MEMORY_SLOTS)[:, None]
         sums += amounts.sum(axis=2)[:, None]
         bins *= np.exp(-slots / self._bin_memory_slots).astype(np.float32)
-        places = (index - self._offsets[0, channels][0]).ravel()
         repeated = np.empty(index.shape)
         for total, amount in zip(bins, amounts, strict=True):
             repeated[:] = amount
-            total += np.bincount(places, repeated.ravel(), total.size).reshape(total.shape)
+            total += np.bincount(index.ravel(), repeated.ravel(), total.size).reshape(total.shape)
         self._publish(channels)
 
     def _learn_blend(
@@ -129,8 +127,8 @@ class Tables:
         self._shifts[channels] = logit(rates) - slow[:, None]
 
         *tables, fast_weight, slow_weight, constant = self._weights[channels].T
-        self._table_weights[:, channels, 0] = tables
-        self._intercept[channels, 0] = (
+        self._table_weights[:, 0, channels] = tables
+        self._intercept[channels] = (
             middle + fast_weight * (fast - middle) + slow_weight * (slow - middle) + constant
         )
         ours, plain = self._errors[:, :, channels]

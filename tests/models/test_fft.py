@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.fft
 
-from lullwatch_device.sensing import fft
+from lullwatch_models import fft
 
 
 @pytest.mark.parametrize("backend", ["fftw", "numpy"])
@@ -27,7 +27,7 @@ def test_scipy_is_not_loaded_but_still_can_be():
     script = (
         "import sys\n"
         "import lullwatch_device.sources.detected\n"
-        "from lullwatch_device.sensing.fft import Fft\n"
+        "from lullwatch_models.fft import Fft\n"
         "Fft(1, 16)\n"
         "assert not [name for name in sys.modules if name.startswith('scipy')]\n"
         "import scipy\n"
