@@ -28,19 +28,22 @@ class Belief:
         """Judges the slots from `first`. `cells` holds one more slot on either side of them."""
         before, slot, after = cells[:, :-2], cells[:, 1:-1], cells[:, 2:]
         around = np.array([IDLE, BUSY], dtype=np.int8)[:, None, None]
-        flanked = (before == around) & (after == around) & (slot != UNKNOWN)
+        heard = slot != UNKNOWN
+        flanked = (before == around) & (after == around) & heard
         lone = flanked & (slot != around)
 
         keep = np.exp(-slot.shape[1] / MEMORY_SLOTS)
         seen, expected = self._lone[:, channels], self._expected[:, channels]
-        seen[:] = keep * seen + lone.sum(axis=2)
-        expected[:] = keep * expected + self._error_rates * flanked.sum(axis=2)
+        seen[:] = keep * seen + lone.sum(axis=2, dtype=np.int32)
+        expected[:] = keep * expected + self._error_rates * flanked.sum(axis=2, dtype=np.int32)
         # Only an excess of over two standard deviations is taken for real.
         real = np.maximum(seen - expected - 2 * np.sqrt(expected), 0) / np.maximum(seen, 1e-9)
-        doubt = lone * (1 - real[:, :, None])
+        real = real.astype(np.float32)
 
-        busy = (slot == BUSY) - doubt[0] + doubt[1]
-        self._history.write(first, np.stack([busy, slot != UNKNOWN]), channels)
+        beliefs = np.array([slot == BUSY, heard], dtype=np.float32)
+        np.copyto(beliefs[0], real[0, :, None], where=lone[0])
+        np.copyto(beliefs[0], 1 - real[1, :, None], where=lone[1])
+        self._history.write(first, beliefs, channels)
 
     def span(self, first: int, end: int, channels: slice) -> Floats:
         """`(2, channels, slots)`: the chance that a slot was busy, and 1 if it was heard."""

@@ -65,6 +65,7 @@ def test_the_echo_finds_a_narrow_emitter_beside_a_wide_one():
     filters = echo.Echo(1, at_once=1)
     for end in range(echo.MAX_LAG_SLOTS + 512, 20_481, 512):
         filters.learn(past[:, :, end - echo.MAX_LAG_SLOTS - 512 : end], ALL)
+    filters.refit(ALL)
     score = filters.predict(past[:, :, 20_480 - echo.MAX_LAG_SLOTS : 20_480], ALL)[0]
     wide, narrow = wide[20_480:], narrow[20_480:]
     assert np.median(score[narrow & ~wide]) > np.quantile(score[~narrow & ~wide], 0.99)

@@ -42,12 +42,14 @@ def random_band(number: int, rng: Generator) -> tuple[Recording, Horizon]:
     if rng.random() < 0.6:
         errors = SensingErrors(_log_uniform(rng, 5e-5, 5e-3), rng.choice([0, 0.02, 0.05, 0.1]))
     # The defaults, and the papers' lead of 0, get more than their share.
-    frame_slots = 10 if rng.random() < 0.3 else round(_log_uniform(rng, *VALID_FOR.frame_slots))
+    # So do the ends of the range, where a net has neighbours on one side only.
+    any_frame = round(_log_uniform(rng, *VALID_FOR.frame_slots))
+    frame_slots = rng.choice([10, *VALID_FOR.frame_slots, any_frame], p=[0.3, 0.08, 0.04, 0.58])
     lead_slots = rng.choice([0, 20, int(rng.integers(0, 101))], p=[0.2, 0.2, 0.6])
 
     band, status = Band(tuple(range(channels)), 1, errors), np.zeros(slots, dtype=np.uint8)
     recording = Recording(band, misread(truth, errors, rng), status, truth.astype(np.int8))
-    return recording, Horizon(frame_slots, int(lead_slots))
+    return recording, Horizon(int(frame_slots), int(lead_slots))
 
 
 def _log_uniform(rng: Generator, low: float, high: float) -> float:

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from lullwatch_device.sources.base import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
 
-BLOCK_SAMPLES = 1 << 16  # For each 600 kS/s: about a dozen frames, which then share each call.
+BLOCK_SAMPLES = 1 << 17  # For each 600 kS/s: about two dozen frames, which then share each call.
 MAX_BLOCKS = 4
 SAMPLE_RATES_HZ = (1, 1_000_000_000)
 

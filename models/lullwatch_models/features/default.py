@@ -1,11 +1,8 @@
 """The default recipe's inputs: runs the estimators and lays out what they say."""
 
+import heapq
 import math
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,10 +64,7 @@ _LEARNT = slice(INPUTS.index(recency.INPUTS[0]))
 _SHIFTS = slice(3, _LEARNT.stop)
 _RECENT = slice(_LEARNT.stop, _LEARNT.stop + len(recency.INPUTS))
 _OUTLOOK = slice(_RECENT.stop, _RECENT.stop + 2 * len(outlook.INPUTS))
-_STANDING = slice(_OUTLOOK.stop, None)
 _LEARNT_SCALES = np.array([1, 1, 3, *[1] * len(_HIT_CONTEXTS)], "f4")[:, None, None] / MAX_LOGIT
-
-Job: TypeAlias = Callable[[int], None]
 
 
 class _Target:
@@ -84,6 +78,11 @@ class _Target:
 
     def estimate(self, contexts: NDArray[np.intp]) -> tuple[Floats, Floats]:
         return self.tables.estimate(contexts.take(self.rows, axis=0))
+
+    def learn(
+        self, contexts: NDArray[np.int16], targets: Floats, weights: Floats, channels: slice
+    ) -> None:
+        self.tables.learn(contexts[self.rows], targets, weights, LESSON_SLOTS, channels)
 
 
 class DefaultFeatures:
@@ -101,15 +100,23 @@ class DefaultFeatures:
         self._hit = _Target(channels, _HIT_CONTEXTS, first_guess=0.2)
         self._start = _Target(channels, _START_CONTEXTS, first_guess=0.2)
         self._idle = _Target(channels, _IDLE_CONTEXTS, first_guess=0.6)
-        self._rota = self._plan_rota(groups, spread=channels > FEW_CHANNELS)
-        self._turns = sorted({*self._rota, LESSON_SLOTS})
+        self._setting = (
+            np.array(
+                [
+                    [math.log(horizon.frame_slots / 10) / 3],
+                    [math.log1p(horizon.lead_slots) / 3 - 1],
+                    [math.log1p(errors.false_alarm_rate * 1e4) / 7],
+                ],
+                dtype=np.float32,
+            )
+            .clip(-1, 1)
+            .repeat(channels, axis=1)
+        )
 
-        self._standing = np.zeros((len(INPUTS[_STANDING]), 1, channels), dtype=np.float32)
-        self._standing[-3] = math.log(horizon.frame_slots / 10) / 3
-        self._standing[-2] = math.log1p(horizon.lead_slots) / 3 - 1
-        self._standing[-1] = math.log1p(errors.false_alarm_rate * 1e4) / 7
-        self._standing.clip(-1, 1, out=self._standing)
-        self._publish()
+        spacing = LOOK_SLOTS // len(groups)
+        turn = 0 if channels <= FEW_CHANNELS else min(spacing // 4, MAX_TURN_SLOTS)
+        # A heap, by the slot at which each group's next job falls due.
+        self._rota = [(n * spacing, n, self._jobs(group, turn)) for n, group in enumerate(groups)]
 
     def advance(self, cells: Cells) -> Floats:
         """Takes the next slots. Gives `(frames, channels, INPUTS)` for the frames that fall due."""
@@ -125,21 +132,6 @@ class DefaultFeatures:
         np.minimum(np.maximum(learnt, -1, out=learnt), 1, out=learnt)
         return inputs.transpose(1, 2, 0)
 
-    def _plan_rota(self, groups: list[slice], spread: bool) -> dict[int, list[Job]]:
-        """The jobs that fall due at each value of `now`, counted within a lesson."""
-        turn = min(LOOK_SLOTS // (3 * len(groups)), MAX_TURN_SLOTS) if spread else 0
-        rota: dict[int, list[Job]] = defaultdict(list)
-        for number, group in enumerate(groups):
-            for phase, job in (
-                (0, self._look_ahead),
-                (turn, partial(self._learn_frames, late=turn)),
-                (LOOK_SLOTS - turn, self._learn_echoes),
-                (LOOK_SLOTS, self._look_ahead),
-                (LOOK_SLOTS + turn, partial(self._learn_idle_times, late=turn)),
-            ):
-                rota[3 * number * turn + phase].append(partial(job, channels=group))
-        return dict(rota)
-
     def _run(self, end: int, inputs: Floats) -> int:
         """Does the jobs up to `end`, and fills in and counts the frames that fall between them."""
         if nows := self._horizon.due_range(self._now, end):
@@ -147,16 +139,14 @@ class DefaultFeatures:
             inputs[_RECENT, : len(nows)] = recent.swapaxes(1, 2)
         rows = slice(0, 0)
         while self._now < end:
-            phase = self._now % LESSON_SLOTS
-            stop = min(self._now - phase + self._turns[bisect_right(self._turns, phase)], end)
+            stop = min(self._rota[0][0], end)
             if due := self._horizon.due_range(self._now, stop):
                 rows = slice(rows.stop, rows.stop + len(due))
                 self._read(due, contexts[:, :, rows], inputs[:, rows])
             self._now = stop
-            if jobs := self._rota.get(stop % LESSON_SLOTS):
-                for job in jobs:
-                    job(stop)
-                self._publish()
+            while self._rota[0][0] == stop:
+                _, number, jobs = self._rota[0]
+                heapq.heapreplace(self._rota, (stop + next(jobs), number, jobs))
         return len(nows)
 
     def _read(self, nows: range, recent_contexts: NDArray[np.int16], inputs: Floats) -> None:
@@ -167,60 +157,66 @@ class DefaultFeatures:
         _, inputs[1] = self._start.estimate(contexts)
         _, inputs[2] = self._idle.estimate(contexts)
         inputs[_OUTLOOK] = self._outlook.inputs(nows).swapaxes(1, 2)
-        inputs[_STANDING] = self._standing
+        summaries = (target.tables.summary for target in (self._hit, self._start, self._idle))
+        standing = np.concatenate([*summaries, self._echo.strength[None], self._setting])
+        inputs[_OUTLOOK.stop :] = standing[:, None]
 
-    def _past(self, now: int, slots: int, channels: slice) -> Floats:
-        """The latest beliefs. Judging a slot takes the next, so they end one short of `now`."""
-        first, end = int(self._believed_to[channels.start]), now - 1
+    def _jobs(self, channels: slice, turn: int) -> Iterator[int]:
+        """One group's lessons. After each job it yields the slots until the next."""
+        while True:
+            self._look_ahead(channels)
+            yield turn
+            contexts, past = self._examples(self._horizon.frame_slots, HIT_STRIDE, channels)
+            seen = frame_beliefs(past, self._horizon.frame_slots, HIT_STRIDE)
+            self._hit.learn(contexts, seen.hit, seen.scorable, channels)
+            yield turn
+            self._start.learn(contexts, seen.starts_busy, seen.start_heard, channels)
+            yield LOOK_SLOTS - 2 * turn
+
+            self._look_ahead(channels)
+            yield turn
+            self._learn_idle_times(channels)
+            yield LOOK_SLOTS - 3 * turn
+            self._echo.learn(self._past(echo.MAX_LAG_SLOTS + LESSON_SLOTS, channels), channels)
+            yield turn
+            self._echo.refit(channels)
+            yield turn
+
+    def _past(self, slots: int, channels: slice) -> Floats:
+        """The latest beliefs. Judging a slot takes the next, so they end one short of now."""
+        first, end = int(self._believed_to[channels.start]), self._now - 1
         if first < end:
-            self._belief.learn(self._cells.span(first - 1, now, channels), first, channels)
+            self._belief.learn(self._cells.span(first - 1, end + 1, channels), first, channels)
             self._believed_to[channels] = end
         return self._belief.span(end - slots, end, channels)
 
-    def _learn_echoes(self, now: int, channels: slice) -> None:
-        self._echo.learn(self._past(now, echo.MAX_LAG_SLOTS + LESSON_SLOTS, channels), channels)
-
-    def _look_ahead(self, now: int, channels: slice) -> None:
-        past = self._past(now, echo.MAX_LAG_SLOTS, channels)
+    def _look_ahead(self, channels: slice) -> None:
+        past = self._past(echo.MAX_LAG_SLOTS, channels)
         curves = np.zeros((2, past.shape[1], echo.AHEAD_SLOTS - 1), dtype=np.float32)
         curves[0] = self._echo.predict(past, channels)[:, 1:]
         fresh = past[0, :, -LOOK_SLOTS:] > 0.5
         for beats, busy, curve in zip(self._beats[channels], fresh, curves[1], strict=True):
-            beats.learn(busy, now - 1 - LOOK_SLOTS)
-            beats.predict(now, curve)
-        self._outlook.plan(curves, now, channels)
+            beats.learn(busy, self._now - 1 - LOOK_SLOTS)
+            beats.predict(self._now, curve)
+        self._outlook.plan(curves, self._now, channels)
 
     def _examples(
-        self, now: int, length: int, stride: int, channels: slice
+        self, length: int, stride: int, channels: slice
     ) -> tuple[NDArray[np.int16], Floats]:
-        """The contexts of this lesson's stretches of `length` slots, and the beliefs about them."""
-        first = now - length - LESSON_SLOTS
-        nows = range(
-            first - self._horizon.lead_slots, now - length - self._horizon.lead_slots, stride
-        )
+        """The contexts of a lesson's stretches of `length` slots, and the beliefs about them."""
+        end = int(self._believed_to[channels.start])
+        first = end + 1 - length - LESSON_SLOTS
+        first_now = first - self._horizon.lead_slots
+        nows = range(first_now, first_now + LESSON_SLOTS, stride)
         contexts = [part.contexts(nows, channels) for part in (self._recency, self._outlook)]
-        return np.concatenate(contexts), self._belief.span(first, now - 1, channels)
+        return np.concatenate(contexts), self._belief.span(first, end, channels)
 
-    def _learn_frames(self, now: int, channels: slice, late: int) -> None:
-        """As of the group's last look, `late` slots ago, which is as far as the beliefs go."""
-        contexts, past = self._examples(now - late, self._horizon.frame_slots, HIT_STRIDE, channels)
-        seen = frame_beliefs(past, self._horizon.frame_slots, HIT_STRIDE)
-        for target, values, weights in (
-            (self._hit, seen.hit, seen.scorable),
-            (self._start, seen.starts_busy, seen.start_heard),
-        ):
-            target.tables.learn(contexts[target.rows], values, weights, LESSON_SLOTS, channels)
-
-    def _learn_idle_times(self, now: int, channels: slice, late: int) -> None:
-        contexts, (busy, heard) = self._examples(now - late, MAX_IDLE_SLOTS, IDLE_STRIDE, channels)
+    def _learn_idle_times(self, channels: slice) -> None:
+        contexts, (busy, heard) = self._examples(MAX_IDLE_SLOTS, IDLE_STRIDE, channels)
         starts = np.s_[:, :LESSON_SLOTS:IDLE_STRIDE]
         idle = log_time(idle_times(busy > 0.5, LESSON_SLOTS)[starts])
         weights = (heard[starts] - busy[starts]) * (IDLE_STRIDE / HIT_STRIDE)
-        self._idle.tables.learn(contexts[self._idle.rows], idle, weights, LESSON_SLOTS, channels)
-
-    def _publish(self) -> None:
-        summaries = (target.tables.summary for target in (self._hit, self._start, self._idle))
-        np.concatenate([*summaries, self._echo.strength[None]], out=self._standing[:-3, 0])
+        self._idle.learn(contexts, idle, weights, channels)
 
 
 def _groups(channels: int) -> list[slice]:

@@ -32,6 +32,7 @@ class Echo:
     def __init__(self, channels: int, at_once: int) -> None:
         """No call may be for more than `at_once` channels."""
         self._covariance = np.zeros((channels, MAX_LAG_SLOTS), dtype=np.float32)
+        self._changed = np.zeros(channels, dtype=np.bool_)
         self._totals = np.zeros((2, channels, 1), dtype=np.float32)
         self._filter = np.zeros((channels, _SIZE // 2 + 1), dtype=np.complex64)
         # For each slot ahead, the weight of the teeth that reach back into the past.
@@ -47,7 +48,8 @@ class Echo:
         totals, covariance = self._totals[:, channels], self._covariance[channels]
         totals[:] = keep * totals + past[:, :, MAX_LAG_SLOTS:].sum(axis=2, keepdims=True)
         covariance *= keep
-        if not len(rows := past[0].max(axis=1).nonzero()[0]):
+        self._changed[channels] = past[0].max(axis=1) > 0
+        if not len(rows := self._changed[channels].nonzero()[0]):
             return  # Silence teaches the filter nothing.
 
         centred = past[1, rows]
@@ -57,11 +59,14 @@ class Echo:
         self._fft.waves[: len(rows), :MAX_LAG_SLOTS] = 0
         new = self._fft.forward(len(rows))
         new *= whole
-        lagged = self._fft.backward(len(rows))[:, :MAX_LAG_SLOTS] * (1 / _SIZE)
-        lagged += covariance[rows]
-        covariance[rows] = lagged
+        covariance[rows] += self._fft.backward(len(rows))[:, :MAX_LAG_SLOTS]
 
-        correlation = lagged * (1 / (lagged[:, :1] + 0.01))
+    def refit(self, channels: slice) -> None:
+        """Brings the filters up to what has been learnt."""
+        if not len(rows := self._changed[channels].nonzero()[0]):
+            return
+        correlation = self._covariance[channels][rows]
+        correlation *= 1 / (correlation[:, :1] + 0.01 * _SIZE)
         taps = self._comb.taps(correlation)
         self._filter[channels][rows] = self._fft.of(taps)
         reach = taps.sum(axis=1, keepdims=True) - taps[:, :AHEAD_SLOTS].cumsum(axis=1)
