@@ -29,7 +29,7 @@ soak: .venv/.full
 	$(BIN)/python -m benchmarks.soak
 
 bundle: .venv/.full
-	$(BIN)/lullwatch train --synthetic 120 --seed 0 --force -o models/lullwatch_models/default.lull
+	$(BIN)/lullwatch train --synthetic 200 --seed 0 --force -o models/lullwatch_models/default.lull
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lullwatch needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'

@@ -15,15 +15,14 @@ def cpu_s(processes: list[Path]) -> float:
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
-def pss_mb(processes: list[Path]) -> float:
-    return _megabytes(processes, "Pss")
+def pss_mb(processes: list[Path], without: Path) -> float:
+    """Leaves out one mapped file."""
+    maps = "".join((process / "smaps").read_text() for process in processes)
+    mappings = re.findall(r"^\w+-\w+ (.*)\n(?:.*\n)*?Pss: +(\d+)", maps, re.MULTILINE)
+    return sum(int(kb) for name, kb in mappings if not name.endswith(str(without))) / 1024
 
 
 def private_mb(processes: list[Path]) -> float:
     """Unlike PSS, this doesn't move when another program starts to share a library."""
-    return _megabytes(processes, "Anonymous")
-
-
-def _megabytes(processes: list[Path], field: str) -> float:
     rollups = "".join((process / "smaps_rollup").read_text() for process in processes)
-    return sum(map(int, re.findall(rf"^{field}: +(\d+)", rollups, re.MULTILINE))) / 1024
+    return sum(map(int, re.findall(r"^Anonymous: +(\d+)", rollups, re.MULTILINE))) / 1024

@@ -59,7 +59,8 @@ def from_dongle(workload: Workload, count: int) -> tuple[float, float]:
             processes = family(agent.pid)
             before_s = cpu_s(processes)
             time.sleep(LIVE_S)
-            spent_s, memory_mb = cpu_s(processes) - before_s, pss_mb(processes)
+            spent_s = cpu_s(processes) - before_s
+            memory_mb = pss_mb(processes, without=workload.iq)  # The stand-in maps it as its air.
             agent.terminate()
     return 1e3 * spent_s / (LIVE_S * CAPTURE.sample_rate_hz / 1e6), memory_mb
 

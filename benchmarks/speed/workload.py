@@ -11,7 +11,7 @@ from lullwatch_sim.source import Simulation
 CAPTURE = Capture(446_000_000, 2_400_000)
 SPACING_HZ = 12_500
 FIRST_HZ = 445_206_250
-DURATION_S = 12
+DURATION_S = 30
 MILLIONS = DURATION_S * CAPTURE.sample_rate_hz / 1e6
 
 

@@ -36,14 +36,17 @@ def test_a_row_gets_the_same_answer_in_any_batch():
 
 @pytest.mark.parametrize(("frame", "lead"), [(2, 0), (10, 20), (50, 100)])
 def test_on_memoryless_traffic_the_forecasts_are_those_of_theory(frame, lead):
-    recording = simulated("memoryless", 60)
-    forecaster = default_model().forecaster(recording.band, Horizon(frame, lead))
-    starts = Horizon(frame, lead).due(30_000, 59_000) + lead
-    forecaster.advance(recording.cells[:30_000])
-    forecast = forecaster.advance(recording.cells[30_000:59_000])
-    idle = recording.truth[starts] == 0
-    risk, idle_slots = forecast.risk[idle].mean(), forecast.idle_slots[idle].mean()
-    starts_idle = forecast.starts_idle.mean()
+    def means(seed):
+        recording = simulated("memoryless", 60, seed)
+        forecaster = default_model().forecaster(recording.band, Horizon(frame, lead))
+        starts = Horizon(frame, lead).due(30_000, 59_000) + lead
+        forecaster.advance(recording.cells[:30_000])
+        said = forecaster.advance(recording.cells[30_000:59_000])
+        idle = recording.truth[starts] == 0
+        return said.risk[idle].mean(), said.starts_idle.mean(), said.idle_slots[idle].mean()
+
+    # One run holds only about 150 bursts.
+    risk, starts_idle, idle_slots = np.mean([means(seed) for seed in range(4)], axis=0)
     assert risk == pytest.approx(1 - math.exp(-(frame - 1) / 100), rel=0.35)
     assert starts_idle == pytest.approx(0.5, abs=0.2)
     assert idle_slots == pytest.approx(100 * math.log(2), rel=0.35)

@@ -26,8 +26,9 @@ PATIENCE_S = 2.0  # Outlasts a network's hiccup, and leaves time to be back with
 MAX_HELD_S = 4.0  # Twice the longest delay that is waited for; more is never going to catch up.
 MAX_SLIP_S = 0.5  # Bounds a backlog that passes for losses, or for a slow clock.
 MAX_BACKLOG_S = 5.0  # Rides out a slow disk, in 24 MB at 2.4 MS/s.
+MAX_JOINED_S = 0.05  # Longer blocks cost hardly less, and their first advice would be late.
 FIRST_RETRY_S = 0.1  # Most faults are gone at once.
-MAX_RETRY_S = 2.0  # Leaves time to be back within 5 s of the receiver's return.
+MAX_RETRY_S = 1.5  # Leaves time to be back within 5 s of the receiver's return.
 CLOSE_S = 2.0  # Only a name lookup or a connection attempt takes longer to give up.
 
 _NO_IQ = np.empty((0, 2), np.uint8)
@@ -67,7 +68,7 @@ class Supervisor:
         while not self._stop.is_set():
             with self._changed:
                 self._changed.wait_for(lambda: self._backlog, HEARTBEAT_S)
-                run = self._backlog.popleft() if self._backlog else None
+                run = self._take_backlog() if self._backlog else None
             if self._crash:
                 raise self._crash
             if run is None:
@@ -79,6 +80,19 @@ class Supervisor:
     def close(self) -> None:
         self._stop.set()
         self._thread.join(CLOSE_S)
+
+    def _take_backlog(self) -> Samples:
+        """Joins waiting blocks. They cost less together, which lets a slow board keep up."""
+        runs = [self._backlog.popleft()]
+        while self._backlog and len(runs) * self._receiver.block_s < MAX_JOINED_S:
+            last, following = runs[-1], self._backlog[0]
+            if last.stay or following.first_sample != last.first_sample + len(last.iq):
+                break
+            runs.append(self._backlog.popleft())
+        if len(runs) == 1:
+            return runs[0]
+        iq = np.concatenate([run.iq for run in runs])
+        return Samples(runs[0].first_sample, iq, runs[-1].origin_s)
 
     def _current_fault(self) -> Status | None:
         due_s = self._heard_at_s + self._receiver.block_s + self._clock.pause_s

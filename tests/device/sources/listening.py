@@ -27,6 +27,10 @@ class Air:
         """Where in the loop a run starts. Raises ValueError if it is not from the loop."""
         return self._wrapped.index(run.iq[:8].tobytes()) // 2
 
+    def holds(self, run):
+        """Whether the run is one unbroken stretch of the loop."""
+        return run.iq.tobytes() in self._wrapped[:-16] * 2
+
     def time_error_s(self, run):
         """How much later the source dates a run than it was really on the air."""
         claimed = run.origin_s * RATE_HZ + run.first_sample

@@ -88,6 +88,18 @@ def test_late_samples_and_a_slow_consumer_lose_nothing(kind, connect, standin, a
     assert_true_time(listener, air)
 
 
+def test_a_consumer_that_is_behind_gets_longer_runs(connect, air):
+    listener = connect("dongle")
+    listener.until_fresh()
+    time.sleep(0.3)
+    listener.until_fresh()
+
+    longest = max(listener.runs, key=lambda run: len(run.iq))
+    assert len(longest.iq) / RATE_HZ == pytest.approx(0.05, rel=0.01)
+    assert air.holds(longest)
+    assert listener.gaps_s == []
+
+
 @both
 def test_lost_samples_are_a_gap_and_later_ones_keep_true_time(kind, connect, standin, air, caplog):
     listener = connect(kind)
