@@ -83,7 +83,7 @@ def closed_loop(_: list[Path], model: list[str]) -> None:
     def row(name: str) -> list[str]:
         with tempfile.TemporaryDirectory() as folder:
             site = Path(folder, "site.lull")
-            lullwatch("train", f"sim:{name}", "--lead-slots", 0, "--duration", 300, "-o", site)
+            lullwatch("train", f"sim:{name}", "--lead-slots", 0, "-o", site)
             modes, trained = outcome(name, "--model", site)
         plain = f"{modes['always TS']['throughput_ratio']:.3f}"
         return [name, plain, outcome(name, *model)[1], trained]

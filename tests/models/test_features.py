@@ -24,10 +24,11 @@ def inputs_of(cells, horizon, sizes=(4096,), **errors):
 @given(
     st.builds(Horizon, st.integers(2, MAX_FRAME_SLOTS), st.integers(0, MAX_LEAD_SLOTS)),
     st.lists(st.integers(1, 700), min_size=3, max_size=5).filter(lambda sizes: sum(sizes) > 40),
-    st.integers(500, 2900),
+    st.integers(500, 4900),
+    st.sampled_from([1, 8, 37]),
 )
-def test_inputs_depend_on_neither_the_future_nor_the_block_size(horizon, sizes, cut):
-    cells = simulated("crowded", 3).cells
+def test_inputs_depend_on_neither_the_future_nor_the_block_size(horizon, sizes, cut, channels):
+    cells = np.tile(simulated("crowded", 5).cells, 5)[:, :channels]
     whole = inputs_of(cells, horizon, false_alarm_rate=0.001)
     early = inputs_of(cells[:cut], horizon, sizes, false_alarm_rate=0.001)
     assert len(early) == len(horizon.due(0, cut))

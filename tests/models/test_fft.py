@@ -23,6 +23,17 @@ def test_rows_agree_with_scipy_whatever_the_batch(backend, size, monkeypatch):
         np.testing.assert_array_equal(transform.run(1)[0], expected)
 
 
+@pytest.mark.parametrize("backend", ["fftw", "numpy"])
+def test_real_rows_agree_with_scipy_and_come_back(backend, monkeypatch):
+    if backend == "numpy":
+        monkeypatch.setattr(fft, "import_fftw", lambda: None)
+    rows = np.random.default_rng(0).standard_normal((3, 100), np.float32)
+    transform = fft.RealFft(4, 128)
+    transform.waves[:] = 7
+    np.testing.assert_allclose(transform.of(rows), scipy.fft.rfft(rows, 128), atol=1e-4)
+    np.testing.assert_allclose(transform.backward(3)[:, :100], 128 * rows, atol=1e-3)
+
+
 def test_scipy_is_not_loaded_but_still_can_be():
     script = (
         "import sys\n"

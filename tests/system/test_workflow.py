@@ -86,11 +86,12 @@ def test_record_train_and_advise_on_a_real_trace(recordings, tmp_path):
     train_and_advise(recordings / "traces" / "periodic_interferers.csv.gz", tmp_path)
 
 
-def test_trained_at_the_site_it_beats_always_tr_in_closed_loop_within_the_budget(tmp_path):
-    succeed("train", "sim:tdma", "--lead-slots", 0, "-o", tmp_path / "a.lull")
-    run = "sim:tdma", "--closed-loop", "--seed", 1, "--seeds", 1
+@pytest.mark.parametrize(("name", "ratio"), [("tdma", 1.04), ("multirate", 1.01)])
+def test_trained_at_the_site_it_beats_always_tr_in_closed_loop_in_budget(name, ratio, tmp_path):
+    succeed("train", f"sim:{name}", "--lead-slots", 0, "-o", tmp_path / "a.lull")
+    run = f"sim:{name}", "--closed-loop", "--seed", 1, "--seeds", 1
     mode = report("eval", *run, "--model", tmp_path / "a.lull")["modes"]["model"]
-    assert mode["throughput_ratio"] >= 1.04
+    assert mode["throughput_ratio"] >= ratio
     assert mode["collision_rate"] <= 0.012
 
 

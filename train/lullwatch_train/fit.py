@@ -32,11 +32,23 @@ class Schedule:
     learning_rate: float
     stay_near_start: bool
     """Decay toward the starting weights instead of zero, so that little data changes little."""
-    blend_share: float = 0.0
-    """How much of the mode net's target is the estimators' own blend instead of the outcome."""
 
 
-def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, report: Advance) -> Mlp:
+@dataclass(frozen=True)
+class Task:
+    """What one net is to learn."""
+
+    inputs: Any
+    targets: Floats
+    loss: Callable[[Any, Any], Any]
+    """From outputs and targets to each example's loss."""
+
+    def mean_loss(self, net: Mlp) -> float:
+        return float(np.mean(self.loss(net(self.inputs.astype(np.float32)), self.targets)))
+
+
+def mode_task(examples: Examples, blend_share: float = 0.0) -> Task:
+    """`blend_share` of the target is the estimators' own blend instead of the outcome."""
     tf = tensorflow()
 
     def loss(outputs: Any, targets: Any) -> Any:
@@ -49,14 +61,12 @@ def fit_mode(start: Mlp, examples: Examples, schedule: Schedule, seed: int, repo
     # A quiet channel adds little to the loss, yet its risks must be right too. The weights depend
     # on the inputs alone, so they bias nothing.
     weights = 1 / np.sqrt(chance("hit_mean_ever") + QUIET_HIT_RATE)
-    hit = examples.hit[rows] + schedule.blend_share * (chance("hit_blend") - examples.hit[rows])
+    hit = examples.hit[rows] + blend_share * (chance("hit_blend") - examples.hit[rows])
     targets = np.stack([hit, weights / weights.mean()], axis=1, dtype=np.float32)
-    return _fit(tf, start, examples.inputs[rows], targets, loss, schedule, seed, report)
+    return Task(examples.inputs[rows], targets, loss)
 
 
-def fit_channel(
-    start: Mlp, examples: Examples, schedule: Schedule, seed: int, report: Advance
-) -> Mlp:
+def channel_task(examples: Examples) -> Task:
     tf = tensorflow()
 
     def loss(outputs: Any, targets: Any) -> Any:
@@ -73,7 +83,7 @@ def fit_channel(
     # An answer past the cap must still count as wrong, or nothing would hold the int8 range in.
     heard[examples.heard_slots == MAX_IDLE_SLOTS] = np.inf
     targets = np.stack([examples.starts_idle, idle, heard], axis=1, dtype=np.float32)
-    return _fit(tf, start, examples.inputs, targets, loss, schedule, seed, report)
+    return Task(examples.inputs, targets, loss)
 
 
 def _log_loss(tf: Any, log_odds: Any, targets: Any) -> Any:
@@ -81,16 +91,8 @@ def _log_loss(tf: Any, log_odds: Any, targets: Any) -> Any:
     return tf.nn.sigmoid_cross_entropy_with_logits(targets, log_odds) + RANGE_PENALTY * excess**2
 
 
-def _fit(
-    tf: Any,
-    start: Mlp,
-    inputs: Any,
-    targets: Floats,
-    loss: Callable[[Any, Any], Any],
-    schedule: Schedule,
-    seed: int,
-    report: Advance,
-) -> Mlp:
+def fit(start: Mlp, task: Task, schedule: Schedule, seed: int, report: Advance) -> Mlp:
+    tf = tensorflow()
     layers = [(tf.Variable(weights), tf.Variable(biases)) for weights, biases in start.layers]
     variables = [variable for layer in layers for variable in layer]
     anchors = [weights * schedule.stay_near_start for weights, _ in start.layers]
@@ -105,14 +107,15 @@ def _fit(
                 for weights, biases in layers[:-1]:
                     values = tf.nn.relu(values @ weights + biases)
                 outputs = values @ layers[-1][0] + layers[-1][1]
-                error = tf.reduce_mean(loss(outputs, tf.gather(targets, rows)))
+                error = tf.reduce_mean(task.loss(outputs, tf.gather(targets, rows)))
             optimizer.apply(tape.gradient(error, variables), variables)
             for (weights, _), anchor in zip(layers, anchors, strict=True):
                 weights.assign_sub(DECAY * rate(optimizer.iterations) * (weights - anchor))
 
     rng, compiled = np.random.default_rng(seed), tf.function(steps)
-    tensors = tf.constant(inputs), tf.constant(targets)
+    tensors = tf.constant(task.inputs), tf.constant(task.targets)
     for _ in range(schedule.steps // STEPS_PER_REPORT):
-        compiled(*tensors, tf.constant(rng.integers(len(inputs), size=(STEPS_PER_REPORT, BATCH))))
+        batches = rng.integers(len(task.inputs), size=(STEPS_PER_REPORT, BATCH))
+        compiled(*tensors, tf.constant(batches))
         report(STEPS_PER_REPORT)
     return replace(start, layers=tuple((w.numpy(), b.numpy()) for w, b in layers))

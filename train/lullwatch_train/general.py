@@ -8,7 +8,7 @@ from lullwatch_models.bundle import Bundle
 from lullwatch_models.features.default import INPUTS, DefaultFeatures
 from lullwatch_train import blindness
 from lullwatch_train.examples import Examples, collect
-from lullwatch_train.fit import Schedule, fit_channel, fit_mode
+from lullwatch_train.fit import Schedule, channel_task, fit, mode_task
 from lullwatch_train.mlp import Mlp
 from lullwatch_train.packing import Fitted, make_bundle
 from lullwatch_train.progress import Progress
@@ -34,12 +34,11 @@ def train_general(bands: int, seed: int, progress: Progress) -> Bundle:
     training = Examples.join(parts)
 
     rng = np.random.default_rng(seed)
-    schedule = Schedule(
-        STEPS_PER_BAND * bands, LEARNING_RATE, stay_near_start=False, blend_share=BLEND_SHARE
-    )
+    schedule = Schedule(STEPS_PER_BAND * bands, LEARNING_RATE, stay_near_start=False)
     advance = progress("Fitting both nets", 2 * schedule.steps)
-    mode = fit_mode(Mlp.random(len(INPUTS), 1, rng), training, schedule, seed, advance)
-    channel = fit_channel(Mlp.random(len(INPUTS), 2, rng), training, schedule, seed, advance)
+    mode, channel = Mlp.random(len(INPUTS), 1, rng), Mlp.random(len(INPUTS), 2, rng)
+    mode = fit(mode, mode_task(training, BLEND_SHARE), schedule, seed, advance)
+    channel = fit(channel, channel_task(training), schedule, seed, advance)
     sources, labels = [f"{bands} random synthetic bands"], "the simulator's truth"
     fitted = Fitted("default", mode, channel, VALID_FOR, training, held_out, sources, labels, seed)
     return make_bundle(fitted, rivals={})

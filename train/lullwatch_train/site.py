@@ -1,6 +1,6 @@
 """Adapts the shipped bundle to one site's recordings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,20 @@ from lullwatch_models.features.default import DefaultFeatures
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.manifest import Validity
 from lullwatch_models.model import Model
-from lullwatch_models.occupancy import Floats
+from lullwatch_models.net import Net
+from lullwatch_models.occupancy import Flags, Floats
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_train import blindness, split
 from lullwatch_train.examples import Examples, collect
-from lullwatch_train.fit import BATCH, STEPS_PER_REPORT, Schedule, fit_channel, fit_mode
+from lullwatch_train.fit import (
+    BATCH,
+    STEPS_PER_REPORT,
+    Schedule,
+    Task,
+    channel_task,
+    fit,
+    mode_task,
+)
 from lullwatch_train.mlp import Mlp
 from lullwatch_train.packing import Fitted, make_bundle
 from lullwatch_train.progress import Advance, Progress
@@ -22,9 +31,10 @@ from lullwatch_train.progress import Advance, Progress
 MOST_EXAMPLES = 600_000
 EPOCHS = 20
 MOST_STEPS = 8000
-LEARNING_RATE = 0.002
-FULL_RATE_HITS = 5000
-"""With fewer hit frames than this to learn from, the rate is lower, and the nets change less."""
+LEARNING_RATES = (0.0002, 0.001, 0.006)
+"""A steady band rewards a high one. On a short or changeable recording, that learns accidents."""
+LOSS_TOLERANCE = 0.025
+"""A smaller gain isn't worth what the nets forget about traffic that the site hasn't had yet."""
 OTHER_LEAD_SLOTS = 60
 """A bundle made from files must also serve a dongle and rtl_tcp, which need longer leads."""
 LEAST_VARIANT_CHANNELS = 10
@@ -43,14 +53,23 @@ def train_site(
     slot_ms = split.common_slot_ms(recordings)
     split.check_recordings(recordings)
     default = Model(read_bundle(DEFAULT_BUNDLE))
-    training, held_out = _examples(recordings, horizon, only_this_lead, seed, progress)
+    training, is_late, held_out = _examples(recordings, horizon, only_this_lead, seed, progress)
 
     rounds = -(-min(EPOCHS * len(training) // BATCH, MOST_STEPS) // STEPS_PER_REPORT)
-    evidence = min(int((training.hit & training.scorable).sum()) / FULL_RATE_HITS, 1)
-    schedule = Schedule(rounds * STEPS_PER_REPORT, LEARNING_RATE * evidence, stay_near_start=True)
-    advance = progress("Fitting both nets", 2 * schedule.steps)
-    mode = fit_mode(Mlp.from_net(default.mode_net), training, schedule, seed, advance)
-    channel = fit_channel(Mlp.from_net(default.channel_net), training, schedule, seed, advance)
+    schedules = [
+        Schedule(rounds * STEPS_PER_REPORT, rate, stay_near_start=True) for rate in LEARNING_RATES
+    ]
+    advance = progress("Fitting both nets", 2 * (len(schedules) + 1) * schedules[0].steps)
+
+    def adapt(net: Net, task_of: Callable[[Examples], Task]) -> Mlp:
+        """At the lowest rate that, from the early examples, predicts the late ones about best."""
+        start = Mlp.from_net(net)
+        early, late = task_of(training.where(~is_late)), task_of(training.where(is_late))
+        losses = np.array([late.mean_loss(fit(start, early, s, seed, advance)) for s in schedules])
+        chosen = schedules[np.argmax(losses <= (1 + LOSS_TOLERANCE) * losses.min())]
+        return fit(start, task_of(training), chosen, seed, advance)
+
+    mode, channel = adapt(default.mode_net, mode_task), adapt(default.channel_net, channel_task)
 
     frame, lead = horizon.frame_slots, horizon.lead_slots
     low, high = default.bundle.manifest.valid_for.lead_slots
@@ -68,8 +87,11 @@ def _examples(
     only_this_lead: bool,
     seed: int,
     progress: Progress,
-) -> tuple[Examples, Examples]:
-    """Each recording as it was heard, and its opening as a half-deaf agent would hear it."""
+) -> tuple[Examples, Flags, Examples]:
+    """Those to train on, which of them are late in their recording, and those held out.
+
+    Each recording is taken as it was heard, and its opening as a half-deaf agent would hear it.
+    """
     rng, most = np.random.default_rng(seed), MOST_EXAMPLES // len(recordings)
     slots = sum(len(one.cells) + 2 * len(_opening(one).cells) for one in recordings.values())
     advance = progress("Running the estimators", slots // horizon.frame_slots)
@@ -87,14 +109,17 @@ def _examples(
 
     near = horizon if only_this_lead else replace(horizon, lead_slots=0)
     far = horizon if only_this_lead else replace(horizon, lead_slots=OTHER_LEAD_SLOTS)
-    for recording in map(_opening, recordings.values()):
+    late_slots = [split.late_slot(part) for part in training]
+    is_late = [part.start_slot >= slot for part, slot in zip(training, late_slots, strict=True)]
+    for recording, late_slot in zip(map(_opening, recordings.values()), late_slots, strict=True):
         gapped = blindness.with_gaps(recording.cells, horizon.frame_slots, rng, share=0.5)
         for variant, inputs in (
             (near, blindness.transmitting(features(recording, near), recording.cells, near, rng)),
             (far, blindness.listening(features(recording, far), gapped)),
         ):
             training.append(collect(_counted(inputs, advance), recording, variant, most // 4, rng))
-    return Examples.join(training), Examples.join(held_out)
+            is_late.append(training[-1].start_slot >= late_slot)
+    return Examples.join(training), np.concatenate(is_late), Examples.join(held_out)
 
 
 def _opening(recording: Recording) -> Recording:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import MAX_IDLE_SLOTS
 from lullwatch_models.manifest import SLOT_TOLERANCE
@@ -11,6 +13,8 @@ from lullwatch_sim.scoring.recording import Recording
 from lullwatch_train.examples import Examples
 
 TRAINING_SHARE = 0.75
+LATE_SHARE = 0.25
+"""Of the training part: enough to choose a learning rate on."""
 GAP_SLOTS = MAX_IDLE_SLOTS
 """No training label may reach into the held-out part, and an idle time reaches this far."""
 LEAST_SLOTS = 5000
@@ -29,6 +33,12 @@ def training_part(examples: Examples, recording: Recording) -> Examples:
 
 def held_out_part(examples: Examples, recording: Recording) -> Examples:
     return examples.where(examples.start_slot >= training_slots(recording))
+
+
+def late_slot(training: Examples) -> float:
+    """Where the last `LATE_SHARE` of one recording's scorable training examples begin."""
+    slots = training.start_slot[training.scorable]
+    return float(np.quantile(slots, 1 - LATE_SHARE)) if len(slots) else math.inf
 
 
 def labels_of(recordings: Mapping[str, Recording]) -> str:

@@ -22,8 +22,6 @@ MOST_TRUST_FRAMES = 20.0
 UNSEEN_COLLISIONS = 1.5
 """Assumed on top of those seen, which makes the first advice cautious."""
 SAFETY_SIGMAS = 0.5
-STAND_IN_DOUBT = 0.2
-"""A stand-in is right only as far as the two nets agree, which is to about this share."""
 DOUBT_HITS = 5.0
 """Taken to have ended within their frame, until more have been heard."""
 DEBT_COLLISIONS = (-8.0, 0.0, 3.0, 12.0)
@@ -97,7 +95,6 @@ class Budget:
         spread = np.sqrt((self._mix**2 * variances).cumsum())
         bound = (expected + SAFETY_SIGMAS * spread) / (self._mix.cumsum() + 1e-9)
         bound += UNSEEN_COLLISIONS / (frames.cumsum() + 1e-9)
-        bound *= 1 + STAND_IN_DOUBT * blind[0].cumsum() / (frames.cumsum() + 1e-9)
         fits = self._allowed & (
             bound <= self._budget * np.interp(self._debt, DEBT_COLLISIONS, DEBT_SCALES)
         )

@@ -12,6 +12,9 @@ from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Floats, unknown_cells
 from lullwatch_models.ring import EVERY_CHANNEL
 
+UNFORESEEN = 0.15
+"""Chances under about this are too rough for their ratio to be believed."""
+
 
 class Referee:
     def __init__(self, band: Band, horizon: Horizon, collision_budget: float) -> None:
@@ -68,10 +71,23 @@ class Referee:
         next_busy, next_heard = past[:, :, self._frame_slots :: self._frame_slots]
         false_alarm, miss = self._errors.false_alarm_rate, self._errors.miss_rate
         foreseen = 1 - forecast[1, 1:].T[chosen]
-        surprise = (next_busy[chosen] - false_alarm) / (1 - miss - false_alarm) - foreseen
+        lingers = (next_busy[chosen] - false_alarm) / (1 - miss - false_alarm)
 
         heard = seen.scorable[chosen] > 0.5
         blind = ~heard & (seen.starts_busy[chosen] < 0.5) & (next_heard[chosen] > 0)
-        told, hit = heard | blind, np.where(blind, risk + surprise, seen.hit[chosen])
+        told = heard | blind
+        hit = np.where(blind, self._stand_in(lingers, risk, foreseen), seen.hit[chosen])
         results = Results(risk[told], was_tr[told], blind[told], hit[told], next_busy[chosen][told])
         self.budget.learn(results, frames=len(advice))
+
+    def _stand_in(self, next_busy: Floats, risk: Floats, foreseen: Floats) -> Floats:
+        """For the hits of unheard frames. `foreseen` is the forecast of `next_busy`.
+
+        A busy next slot is a hit unless its burst began just then. The forecasts say how likely
+        that is, but where they expected no burst, every slot of the frame is as likely as another.
+        """
+        unforeseen = UNFORESEEN * (1 - 1 / self._frame_slots)
+        began_inside = np.minimum((risk + unforeseen) / (foreseen + UNFORESEEN), 1)
+        ended_inside = np.maximum(risk - foreseen, 0)
+        hits: Floats = next_busy * began_inside + ended_inside
+        return hits
