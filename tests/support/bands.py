@@ -1,5 +1,6 @@
 """Bands and forecasters for tests."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -58,3 +59,9 @@ class Scripted:
         shape = len(starts), cells.shape[1]
         columns = self.risk(starts[:, None]), self.starts_idle(starts[:, None]), 100.0
         return Forecast(*(np.broadcast_to(one, shape).astype(np.float32) for one in columns))
+
+
+def assert_within_budget(modes):
+    """The default 1% and three standard errors: the policy spends its budget, on average."""
+    frames, rate = modes["tr_frames"], modes["collision_rate"]
+    assert not frames or rate <= 0.01 + 3 * math.sqrt(0.01 * 0.99 / frames)

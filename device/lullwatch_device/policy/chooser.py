@@ -12,13 +12,15 @@ TIE_BREAK_WORTH = 0.002
 """A private taste in channels, so that agents that hear the same band don't herd."""
 AVERAGE_HOLDS = np.array([1.0, 3.0, 12.0, 64.0])[:, None]
 """A large lead must last for one hold, and a small one for many."""
-MARGIN = 0.6
-"""In standard deviations of one frame's outcome, for a lead that has lasted one hold."""
-MARGIN_DECAY = 0.75
+MARGIN = 3.0
+"""For a lead that has lasted one hold, in standard deviations of such leads."""
+MARGIN_DECAY = 0.6
 """Between the power of time at which random traffic averages out, and that for periodic."""
+FIRST_VARIANCE = 0.004
+"""Of a channel's worth over one hold, until its own is known. It counts for one hold."""
 WEIGHINGS_PER_HOLD = 8
 """Averages over a hold change too slowly to be worth comparing at every frame."""
-LEAST_VARIANCE = 0.002
+LEAST_VARIANCE = 1e-4
 """Keeps a margin between channels that are all but silent."""
 
 
@@ -34,6 +36,7 @@ class Chooser:
         self._frames = 0
         self._moved_at = 0
         self._averages = np.zeros((len(AVERAGE_HOLDS), channels))
+        self._variance = np.full(channels, FIRST_VARIANCE)
 
     def worth(self, forecast: Forecast) -> Floats:
         """`(frames, channels)`: mainly the chance that the whole frame is clear."""
@@ -67,15 +70,16 @@ class Chooser:
 
     def _appeal(self, current: int | None) -> Floats:
         """How far each channel's lead over the current one exceeds the margin for a move."""
-        spans = np.minimum(AVERAGE_HOLDS * max(self._hold_frames, 1), self._frames)
-        total, frames = np.array(self._unweighed).sum(axis=0), len(self._unweighed)
-        self._averages += (total - frames * self._averages) / spans
+        hold, frames = max(self._hold_frames, 1), len(self._unweighed)
+        spans = np.minimum(AVERAGE_HOLDS * hold, self._frames)
+        self._averages += (np.array(self._unweighed).sum(axis=0) - frames * self._averages) / spans
+        swings = (self._averages[0] - self._averages[-2]) ** 2
+        self._variance += (swings - self._variance) * (frames / (spans[-1] + hold))
         if current is None:
             return np.asarray(self._averages.mean(axis=0))
-        here = self._averages[:, current, None]
-        variance = np.abs(here * (1 - here)) + LEAST_VARIANCE
-        margins = MARGIN * np.sqrt(variance) * (max(self._hold_frames, 1) / spans) ** MARGIN_DECAY
-        leads = self._averages - here
+        spread = np.sqrt(self._variance + self._variance[current] + LEAST_VARIANCE)
+        margins = MARGIN * spread * (hold / spans) ** MARGIN_DECAY
+        leads = self._averages - self._averages[:, current, None]
         # A long average remembers a channel that has since filled up, so shorter ones must agree.
         appeal: Floats = np.minimum(leads - margins, np.minimum.accumulate(leads)).max(axis=0)
         appeal[current] = 0

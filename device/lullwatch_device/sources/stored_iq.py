@@ -6,7 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, Self
+from io import BufferedIOBase
+from typing import IO, Any, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,6 +17,7 @@ from lullwatch_models.errors import InputError
 
 BLOCK_SAMPLES = 1 << 17  # For each 600 kS/s: about two dozen frames, which then share each call.
 MAX_BLOCKS = 4
+STREAM_SAMPLES = 1 << 16  # A pipe may be fed in real time, and a read waits until it is full.
 SAMPLE_RATES_HZ = (1, 1_000_000_000)
 
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
@@ -102,18 +104,27 @@ class StoredIq:
     def _read(self, stretch: Stretch) -> Iterator[Samples]:
         if stretch.count is not None and not self._file.closed:
             self._file.seek(stretch.first_byte)
-        done = 0
+        done, size = 0, self._encoding.sample_bytes
         most = BLOCK_SAMPLES * min(max(self.capture.sample_rate_hz // 600_000, 1), MAX_BLOCKS)
         while not self._file.closed:
-            left = most if stretch.count is None else stretch.count - done
-            data = self._file.read(min(left, most) * self._encoding.sample_bytes)
-            if len(data) < self._encoding.sample_bytes:
+            if stretch.count is None:
+                data = self._read_stream(STREAM_SAMPLES * size)
+            else:
+                data = self._file.read(min(stretch.count - done, most) * size)
+            if len(data) < size:
                 break
             iq = self._encoding.decode(data)
             yield Samples(stretch.first_sample + done, iq)
             done += len(iq)
         if stretch.count is None and not done and not self._file.closed:
             raise InputError(f"No samples came from {self._name}.", "Check what feeds it.")
+
+    def _read_stream(self, size: int) -> bytes:
+        """One `read` would go on waiting for a stalled pipe, though Ctrl-C had come midway."""
+        stream, data = cast(BufferedIOBase, self._file), b""
+        while len(data) < size and (more := stream.read1(size - len(data))):
+            data += more
+        return data
 
 
 def whole_samples(name: object, size_bytes: int, encoding: Encoding) -> int:

@@ -17,6 +17,7 @@ from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.scoring.evaluation import Setting, scored_starts
 from lullwatch_sim.scoring.scanning import replay_scan, score_scan
 from lullwatch_sim.tuner import scan
+from tests.support.bands import assert_within_budget
 
 # With a hold, the hit rate is that of whichever quiet channel was picked, however it is scanned.
 SETTING = Setting(Horizon(10, 20), Rules(hold_ms=0, scanning=True))
@@ -69,7 +70,7 @@ def test_predictive_scanning_finds_half_as_many_idle_frames_again(whole, predict
     assert ours["idle_frames_per_s"] >= 1.5 * theirs["idle_frames_per_s"]
     assert ours["hit_rate"] <= theirs["hit_rate"]
     assert ours["tr_share"] > 0.5
-    assert ours["collision_rate"] <= SETTING.rules.collision_budget
+    assert_within_budget(ours)
     assert max(ours["longest_away_ms"], theirs["longest_away_ms"]) < 1000
 
 

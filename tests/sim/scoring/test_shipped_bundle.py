@@ -1,6 +1,5 @@
 """The figures that the shipped bundle must reach, on one seed each."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.scoring.evaluation import Setting, evaluate
 from lullwatch_sim.scoring.recording import hold
-from tests.support.bands import default_model, simulated
+from tests.support.bands import assert_within_budget, default_model, simulated
 
 HORIZON = Horizon(10, 20)
 
@@ -39,18 +38,13 @@ def scored(recording, horizon=HORIZON, **setting):
     return evaluate(recording, {"model": default_model().forecaster}, Setting(horizon, **setting))
 
 
-def assert_within_budget(result):
-    frames, rate = (result.modes["model"][key] for key in ("tr_frames", "collision_rate"))
-    assert not frames or rate <= 0.01 + 3 * math.sqrt(0.01 * 0.99 / frames)
-
-
 def assert_reaches(result, auc, skill, cut):
     scores = result.forecasts["model"]
     assert scores["auc"] >= auc
     assert scores["brier_skill"] >= skill
     assert scores["collisions_cut"] >= cut
     assert 1 / 1.5 <= scores["mean_risk"] / scores["true_rate"] <= 1.5
-    assert_within_budget(result)
+    assert_within_budget(result.modes["model"])
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -85,7 +79,7 @@ def test_the_corners_of_its_range(frame, lead):
 def test_the_budget_holds_from_30_to_90_s_after_a_change():
     result = scored(simulated("shift", 150), score_from_s=90)
     assert result.modes["model"]["tr_share"] > 0.3
-    assert_within_budget(result)
+    assert_within_budget(result.modes["model"])
 
 
 def test_being_blind_for_a_tenth_of_the_frames_costs_little():
@@ -99,7 +93,7 @@ def test_without_a_hold_it_finds_the_gaps_in_a_crowded_band():
     result = scored(simulated("crowded", 60), rules=Rules(hold_ms=0))
     assert result.channels["model"]["clear_share"] >= 0.975
     assert result.modes["model"]["clear_tr_share"] >= 0.5
-    assert_within_budget(result)
+    assert_within_budget(result.modes["model"])
 
 
 def test_with_a_hold_it_matches_least_duty_with_fewer_switches():
