@@ -7,14 +7,14 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/lullwatch demo
 
-# Tests that run against the clock go last, and get the machine to themselves.
+# Tests that run against the clock go last, when no other test keeps the CPU busy.
 test: export PATH := $(PATH):$(CURDIR)/.venv/smpmgr/bin
 test: .venv/.full .venv/smpmgr/bin/smpmgr
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not realtime and not install"
-	$(BIN)/pytest -q -m realtime
+	$(BIN)/pytest -q -n 2 --dist worksteal -m realtime
 
 test-install: .venv/.full
-	$(BIN)/pytest -q -n 2 -m install
+	$(BIN)/pytest -q -n 2 --timeout 900 -m install
 
 lint: .venv/.full
 	$(BIN)/ruff check .
@@ -40,10 +40,10 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.full: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[train,test]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[train,test]'
 	@touch $@ .venv/.base
 
 # The stock SMP client pins its own smpclient, so it gets an environment of its own.
 .venv/smpmgr/bin/smpmgr: | $(BIN)/pip
 	$(BIN)/python -m venv .venv/smpmgr
-	.venv/smpmgr/bin/pip install --quiet smpmgr
+	.venv/smpmgr/bin/pip install --quiet --no-compile smpmgr

@@ -26,7 +26,7 @@ def call(*command, **options):
 
 def venv(folder, *packages, python=sys.executable):
     call(python, "-m", "venv", folder)
-    call(folder / "bin" / "pip", "install", "--quiet", *packages)
+    call(folder / "bin" / "pip", "install", "--quiet", "--no-compile", *packages)
     return folder / "bin"
 
 
