@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start the command hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-install lint bench soak bundle
 
@@ -40,10 +42,10 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.full: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable '.[train,test]'
+	$(BIN)/pip install --quiet --editable '.[train,test]'
 	@touch $@ .venv/.base
 
 # The stock SMP client pins its own smpclient, so it gets an environment of its own.
 .venv/smpmgr/bin/smpmgr: | $(BIN)/pip
 	$(BIN)/python -m venv .venv/smpmgr
-	.venv/smpmgr/bin/pip install --quiet --no-compile smpmgr
+	.venv/smpmgr/bin/pip install --quiet smpmgr

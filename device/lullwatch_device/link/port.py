@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 QUEUE_LINES = 64
 LINES_PER_WRITE = 8
 """Few enough to leave within the write timeout, even at 4800 baud."""
+WAKE_S = 0.001
+"""A sleep overruns by up to this, and the wire should not stand idle for it."""
 REOPEN_S = 1.0
 WARY_S = 60.0
 """For this long after a peer stopped reading, each line clears away any before it."""
@@ -90,11 +92,11 @@ class Port:
     def _write(self) -> None:
         while True:
             # Bytes that wait in the kernel grow stale out of reach, so keep its queue empty.
-            if (wait_s := self._wire_free_s - time.monotonic()) > 0:
+            if (wait_s := self._wire_free_s - WAKE_S - time.monotonic()) > 0:
                 time.sleep(wait_s)
             match self._next():
                 case bytes(line):
-                    self._wire_free_s = time.monotonic() + wire_s(len(line), self._lines.baud)
+                    self._wire_free_s = self._next_byte_s() + wire_s(len(line), self._lines.baud)
                     self._put(line)
                 case [Report(start_s=float()) as report]:
                     self._put_in_time(report)
@@ -118,8 +120,11 @@ class Port:
             count = 1 if self._reports[0].start_s else min(len(self._reports), LINES_PER_WRITE)
             return [self._reports.popleft() for _ in range(count)]
 
+    def _next_byte_s(self) -> float:
+        return max(time.monotonic(), self._wire_free_s)
+
     def _put_in_time(self, report: Report) -> None:
-        now_s, end_s = time.monotonic(), None
+        now_s, end_s = self._next_byte_s(), None
         if line := self._lines.line(report, now_s):
             self._wire_free_s = end_s = now_s + wire_s(len(line), self._lines.baud)
             self._put(line, perishable=True)

@@ -22,7 +22,7 @@ OS_GROUP, IMAGE_GROUP, LULLWATCH_GROUP = 0, 1, 64
 STATUS_COMMAND, HISTORY_COMMAND = 0, 1
 
 BUFFER_BYTES: Final = 1024
-MAX_CHUNK_BYTES: Final = 1024
+MAX_CHUNK_BYTES: Final = 1984
 
 Reply: TypeAlias = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0)]

@@ -34,8 +34,10 @@ WIRE_BYTES_PER_BYTE = 3.5
 """Base64, line marks, and the share of the link that advice takes."""
 OVERHEAD_BYTES = 80
 STATUS_BYTES = 600
-CHUNK_BYTES = (96, 960)
+CHUNK_BYTES = (96, 1984)
 """Chunks halve after a loss and grow after a success, between these sizes."""
+MAX_UPLOAD_BYTES = 960
+"""With its header, this fits the buffer that the agent announces."""
 MAX_RESTARTS = 5
 
 OnProgress = Callable[[int, int], None]
@@ -50,7 +52,7 @@ class Remote:
         self._transport = LineTransport(device)
         self._client = SMPClient(self._transport, name)
         self._patience_s = FIRST_PATIENCE_S
-        self._chunk_bytes = CHUNK_BYTES[1]
+        self._chunk_bytes = MAX_UPLOAD_BYTES
 
     def status(self) -> AgentStatus:
         request = StatusRead()
@@ -64,7 +66,7 @@ class Remote:
         size, offset, restarts = len(bundle.data), 0, 0
 
         def chunk() -> ImageUploadWrite:
-            data = bundle.data[offset : offset + self._chunk_bytes]
+            data = bundle.data[offset : offset + min(self._chunk_bytes, MAX_UPLOAD_BYTES)]
             if offset:
                 return ImageUploadWrite(off=offset, data=data)
             return ImageUploadWrite(off=0, data=data, len=size, sha=bytes.fromhex(bundle.id))
@@ -113,7 +115,7 @@ class Remote:
                 problem = f"The port {self._name} went away ({error})."
                 raise RunError(problem, "Check the cable, and run the command again.") from error
             self._patience_s = PATIENCE_S
-            self._chunk_bytes = min(self._chunk_bytes + 32, CHUNK_BYTES[1])
+            self._chunk_bytes = min(self._chunk_bytes * 17 // 16 + 16, CHUNK_BYTES[1])
             if success(answer):
                 return answer
             raise self._refusal(answer)
