@@ -89,7 +89,7 @@ SECTIONS = {"compare": compare, "stages": stages, "commands": commands}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=5)
 given = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
     work = Workload(Path(folder))

@@ -1,5 +1,6 @@
 """Puts an agent together: its source, bundle, ports and management."""
 
+import gc
 import logging
 import os
 import sys
@@ -66,6 +67,7 @@ class Station:
     def __init__(
         self, source: str, listen_options: ListenOptions, options: StationOptions, stack: ExitStack
     ) -> None:
+        gc.freeze()  # A full collection would otherwise walk every module, and delay a line.
         self._stack = stack
         base, line_s = (
             read_bundle(options.model or DEFAULT_BUNDLE),

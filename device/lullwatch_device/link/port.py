@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from lullwatch_device.advice import Report
-from lullwatch_device.link.advice_lines import AdviceLines, wire_s
+from lullwatch_device.link.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
 from lullwatch_device.link.device import WRITE_TIMEOUT_S, Device
 from lullwatch_device.sources.fault_log import FaultLog
 from lullwatch_models.errors import LullwatchError
@@ -16,8 +16,8 @@ from lullwatch_models.errors import LullwatchError
 log = logging.getLogger(__name__)
 
 QUEUE_LINES = 64
-LINES_PER_WRITE = 8
-"""Few enough to leave within the write timeout, even at 4800 baud."""
+WRITE_S = WRITE_TIMEOUT_S / 4
+"""A replay's lines have no deadline, so one write carries as many as can leave in this time."""
 WAKE_S = 0.001
 """A sleep overruns by up to this, and the wire should not stand idle for it."""
 REOPEN_S = 1.0
@@ -73,12 +73,14 @@ class Port:
             return
         with self._changed:
             for report in reports:
-                if report.start_s is None:
-                    self._changed.wait_for(
-                        lambda: len(self._reports) < QUEUE_LINES or self._stalled
-                    )
+                while report.start_s is None and self._must_wait():
+                    self._changed.notify_all()
+                    self._changed.wait()
                 self._reports.append(report)
-                self._changed.notify_all()
+            self._changed.notify_all()
+
+    def _must_wait(self) -> bool:
+        return len(self._reports) == QUEUE_LINES and not self._stalled
 
     def close(self) -> None:
         with self._changed:
@@ -116,8 +118,8 @@ class Port:
             if self._answer_lines and not (self._reports and self._reports[0].start_s):
                 return self._answer_lines.popleft()
             self._changed.notify_all()
-            # With no deadline, one write can carry several.
-            count = 1 if self._reports[0].start_s else min(len(self._reports), LINES_PER_WRITE)
+            most = max(int(WRITE_S / wire_s(TYPICAL_LINE_BYTES, self._lines.baud)), 1)
+            count = 1 if self._reports[0].start_s else min(len(self._reports), most)
             return [self._reports.popleft() for _ in range(count)]
 
     def _next_byte_s(self) -> float:

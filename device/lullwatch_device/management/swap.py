@@ -1,5 +1,6 @@
 """Changes a running agent's forecaster between two frames."""
 
+import gc
 import time
 
 from lullwatch_device.agent import Agent
@@ -39,6 +40,8 @@ class Swapper:
         else:
             self._start_afresh(model.forecaster(advisor.band, horizon), horizon)
         self._model = model
+        del running
+        gc.collect()  # Estimators refer to themselves, and their megabytes would linger.
 
     def _start_afresh(self, forecaster: Forecaster, horizon: Horizon) -> None:
         slots = min(WARM_UP_CELLS // len(self._agent.advisor.band.channels_hz), MOST_WARM_UP_SLOTS)

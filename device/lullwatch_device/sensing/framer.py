@@ -58,6 +58,7 @@ class Framer:
         self._next_step = 0
         self._next_sample = 0
         self._tail: NDArray[Any] | None = None
+        self._buffer: NDArray[Any] = np.empty(0)
 
     def cut(self, first_sample: int, iq: NDArray[Any]) -> Iterator[Batch]:
         """Yields the steps that `iq`, `(samples, 2)`, completes. It keeps no view of `iq`."""
@@ -66,7 +67,7 @@ class Framer:
             raise ValueError(f"Sample {first_sample} came after sample {self._next_sample - 1}.")
         values = np.ascontiguousarray(iq).reshape(-1)
         if first_sample == self._next_sample and self._tail is not None:
-            values = np.concatenate([self._tail, values])
+            values = self._joined(self._tail, values)
         self._next_sample = first_sample + len(iq)
         origin = self._next_sample - len(values) // 2
 
@@ -80,3 +81,10 @@ class Framer:
                 self._next_step = min(first - first % BATCH_STEPS + BATCH_STEPS, end_step)
                 yield _batch(grid, first, self._next_step, values, origin)
         self._tail = values[2 * max(0, grid.window_start(self._next_step) - origin) :].copy()
+
+    def _joined(self, tail: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+        """In memory that is kept: the kernel would have to clear a fresh megabyte each time."""
+        size = len(tail) + len(values)
+        if len(self._buffer) < size:
+            self._buffer = np.empty(size + 2 * self._grid.fft_size, values.dtype)
+        return np.concatenate([tail, values], out=self._buffer[:size])
