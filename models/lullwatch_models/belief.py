@@ -11,6 +11,8 @@ HISTORY_SLOTS = 4096
 MEMORY_SLOTS = 65_536
 """Misreads are rare, so it takes a long count to tell them from real one-slot bursts."""
 
+_AROUND = np.array([IDLE, BUSY], dtype=np.int8)[:, None, None]
+
 
 class Belief:
     """Doubts a slot that differs from both its neighbours, as far as misreads explain such slots.
@@ -26,11 +28,16 @@ class Belief:
 
     def learn(self, cells: Cells, first: int, channels: slice) -> None:
         """Judges the slots from `first`. `cells` holds one more slot on either side of them."""
+        slot = cells[:, 1:-1]
+        beliefs = np.array([slot == BUSY, slot != UNKNOWN], dtype=np.float32)
+        if self._error_rates.any():
+            self._doubt(beliefs[0], cells, channels)
+        self._history.write(first, beliefs, channels)
+
+    def _doubt(self, busy: Floats, cells: Cells, channels: slice) -> None:
         before, slot, after = cells[:, :-2], cells[:, 1:-1], cells[:, 2:]
-        around = np.array([IDLE, BUSY], dtype=np.int8)[:, None, None]
-        heard = slot != UNKNOWN
-        flanked = (before == around) & (after == around) & heard
-        lone = flanked & (slot != around)
+        flanked = (before == _AROUND) & (after == _AROUND) & (slot != UNKNOWN)
+        lone = flanked & (slot != _AROUND)
 
         keep = np.exp(-slot.shape[1] / MEMORY_SLOTS)
         seen, expected = self._lone[:, channels], self._expected[:, channels]
@@ -38,12 +45,9 @@ class Belief:
         expected[:] = keep * expected + self._error_rates * flanked.sum(axis=2, dtype=np.int32)
         # Only an excess of over two standard deviations is taken for real.
         real = np.maximum(seen - expected - 2 * np.sqrt(expected), 0) / np.maximum(seen, 1e-9)
-        real = real.astype(np.float32)
-
-        beliefs = np.array([slot == BUSY, heard], dtype=np.float32)
-        np.copyto(beliefs[0], real[0, :, None], where=lone[0])
-        np.copyto(beliefs[0], 1 - real[1, :, None], where=lone[1])
-        self._history.write(first, beliefs, channels)
+        real = real.astype(np.float32)[:, :, None]
+        np.copyto(busy, real[0], where=lone[0])
+        np.copyto(busy, 1 - real[1], where=lone[1])
 
     def span(self, first: int, end: int, channels: slice) -> Floats:
         """`(2, channels, slots)`: the chance that a slot was busy, and 1 if it was heard."""
