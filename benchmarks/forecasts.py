@@ -39,6 +39,7 @@ def open_loop(traces: list[Path], model: list[str]) -> None:
         report = lullwatch("eval", source, "--lead-slots", 20, *model)
         ours, duty = report["forecasts"]["model"], report["forecasts"]["duty"]
         mode, overall = report["modes"]["model"], report["overall"]
+        few = f" of {mode['tr_frames']:.0f} frames" if 0 < mode["tr_frames"] < 500 else ""
         return [
             name_of(source),
             f"{duty['auc']:.2f} → {ours['auc']:.2f}",
@@ -47,7 +48,7 @@ def open_loop(traces: list[Path], model: list[str]) -> None:
             f"{ours['mean_risk'] / ours['true_rate']:.2f}",
             f"{overall['median_idle_error_ms']:.0f} → {ours['idle_error_ms']:.0f}",
             f"{mode['clear_tr_share']:.0%}",
-            cell(mode["collision_rate"], ".2%"),
+            cell(mode["collision_rate"], ".2%") + few,
             f"{overall['budget_for_half_tr']:.1%}",
         ]
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lullwatch_device.sources.dongle_protocol import Report, Request
@@ -78,7 +79,15 @@ def stream_while(sdr: Any, take: Callable[[bytes], bool], block_bytes: int) -> b
     return not goes_on
 
 
-class _TolerantLibrary(ctypes.CDLL):
+class _DriverLibrary(ctypes.CDLL):
+    """What pyrtlsdr gets in place of `CDLL`."""
+
+    def __init__(self, name: Any, *arguments: Any, **options: Any) -> None:
+        # pyrtlsdr also tries `../librtlsdr.so`, which anyone may have put in /tmp.
+        if "/" in str(name) and not Path(name).is_absolute():
+            raise OSError(f"{name} depends on the working directory")
+        super().__init__(name, *arguments, **options)
+
     def __getattr__(self, name: str) -> Any:
         try:
             return super().__getattr__(name)
@@ -92,7 +101,7 @@ class _TolerantLibrary(ctypes.CDLL):
 def load_pyrtlsdr() -> Any:
     # pyrtlsdr does without these if their import fails, which keeps this process small.
     sys.modules.update(dict.fromkeys(("numpy", "ssl")))  # type: ignore[arg-type]
-    ctypes.CDLL = _TolerantLibrary  # type: ignore[misc]
+    ctypes.CDLL = _DriverLibrary  # type: ignore[misc]
     try:
         import rtlsdr
     except (ImportError, AttributeError, OSError) as error:

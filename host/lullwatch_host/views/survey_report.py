@@ -42,7 +42,7 @@ class Report:
 
 
 def survey_text(report: Report) -> Iterator[RenderableType]:
-    yield f"{printable(report.source)}: {extent(report)}.\n"
+    yield f"{printable(report.source).removesuffix(':')}: {extent(report)}.\n"
     yield table(HEADINGS[0], HEADINGS[1:], rows(report))
     yield ""
     yield from (verdict(report), outlook(report), *caveats(report))

@@ -14,6 +14,7 @@ from lullwatch_device.sources.dongle import Dongle
 from lullwatch_device.status import Status
 from lullwatch_models.errors import InputError, RunError
 from tests.device.sources.listening import CAPTURE, Listener, assert_true_time, eventually
+from tests.support.standin import build
 
 
 def dongle(selector="", capture=CAPTURE):
@@ -91,6 +92,17 @@ def test_a_missing_library_says_what_to_install(tmp_path, monkeypatch):
     for name in ("librtlsdr.so", "librtlsdr.so.0"):
         (tmp_path / name).touch()  # The loader stops at these, and never finds the system's.
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    with pytest.raises(RunError, match="apt install rtl-sdr"):
+        dongle()
+
+
+def test_a_library_near_the_working_directory_is_not_loaded(tmp_path, monkeypatch, program):
+    build(tmp_path, program("cc"))
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "librtlsdr.so.0").touch()  # Hides the system's, as above.
+    (tmp_path / "work" / "librtlsdr.so").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "work"))
+    monkeypatch.chdir(tmp_path / "work")
     with pytest.raises(RunError, match="apt install rtl-sdr"):
         dongle()
 
