@@ -31,7 +31,7 @@ from lullwatch_train.progress import Advance, Progress
 MOST_EXAMPLES = 600_000
 EPOCHS = 20
 MOST_STEPS = 8000
-LEARNING_RATES = (0.0002, 0.001, 0.006)
+LEARNING_RATES = (0.0005, 0.0017, 0.006)
 """A steady band rewards a high one. On a short or changeable recording, that learns accidents."""
 LOSS_TOLERANCE = 0.025
 """A smaller gain isn't worth what the nets forget about traffic that the site hasn't had yet."""

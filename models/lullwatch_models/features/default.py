@@ -100,18 +100,7 @@ class DefaultFeatures:
         self._hit = _Target(channels, _HIT_CONTEXTS, first_guess=0.2)
         self._start = _Target(channels, _START_CONTEXTS, first_guess=0.2)
         self._idle = _Target(channels, _IDLE_CONTEXTS, first_guess=0.6)
-        self._setting = (
-            np.array(
-                [
-                    [math.log(horizon.frame_slots / 10) / 3],
-                    [math.log1p(horizon.lead_slots) / 3 - 1],
-                    [math.log1p(errors.false_alarm_rate * 1e4) / 7],
-                ],
-                dtype=np.float32,
-            )
-            .clip(-1, 1)
-            .repeat(channels, axis=1)
-        )
+        self._setting = _setting(horizon, errors)[:, None].repeat(channels, axis=1)
 
         spacing = LOOK_SLOTS // len(groups)
         turn = 0 if channels <= FEW_CHANNELS else min(spacing // 4, MAX_TURN_SLOTS)
@@ -217,6 +206,14 @@ class DefaultFeatures:
         idle = log_time(idle_times(busy > 0.5, LESSON_SLOTS)[starts])
         weights = (heard[starts] - busy[starts]) * (IDLE_STRIDE / HIT_STRIDE)
         self._idle.learn(contexts, idle, weights, channels)
+
+
+def _setting(horizon: Horizon, errors: SensingErrors) -> Floats:
+    """The inputs that never change."""
+    frame = math.log(horizon.frame_slots / 10) / 3
+    lead = math.log1p(horizon.lead_slots) / 3 - 1
+    false_alarms = math.log1p(errors.false_alarm_rate * 1e4) / 7
+    return np.array([frame, lead, false_alarms], dtype=np.float32).clip(-1, 1)
 
 
 def _groups(channels: int) -> list[slice]:
