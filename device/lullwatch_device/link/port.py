@@ -43,6 +43,7 @@ class Port:
         self._name = name
         self._connect = connect
         self._lines = lines
+        self._per_write = max(int(WRITE_S / wire_s(TYPICAL_LINE_BYTES, lines.baud)), 1)
         self._on_bytes = on_bytes
         self._on_sent = on_sent
         self._device: Device | None = connect()
@@ -118,8 +119,7 @@ class Port:
             if self._answer_lines and not (self._reports and self._reports[0].start_s):
                 return self._answer_lines.popleft()
             self._changed.notify_all()
-            most = max(int(WRITE_S / wire_s(TYPICAL_LINE_BYTES, self._lines.baud)), 1)
-            count = 1 if self._reports[0].start_s else min(len(self._reports), most)
+            count = 1 if self._reports[0].start_s else min(len(self._reports), self._per_write)
             return [self._reports.popleft() for _ in range(count)]
 
     def _next_byte_s(self) -> float:

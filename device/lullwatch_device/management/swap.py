@@ -39,9 +39,9 @@ class Swapper:
             self._agent.call(lambda: advisor.replace(forecaster, horizon))
         else:
             self._start_afresh(model.forecaster(advisor.band, horizon), horizon)
+            del running
+            gc.collect()  # The old estimators refer to themselves, so their megabytes would linger.
         self._model = model
-        del running
-        gc.collect()  # Estimators refer to themselves, and their megabytes would linger.
 
     def _start_afresh(self, forecaster: Forecaster, horizon: Horizon) -> None:
         slots = min(WARM_UP_CELLS // len(self._agent.advisor.band.channels_hz), MOST_WARM_UP_SLOTS)

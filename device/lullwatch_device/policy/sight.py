@@ -21,12 +21,10 @@ class Sight:
         self, first: int, cells: Cells, status: NDArray[np.uint8] | None, nows: Ints
     ) -> tuple[Flags, list[Status]]:
         """Takes the slots from `first`. Gives the visible channels and the status at `nows`."""
-        untroubled = first - self._last_trouble[0] >= self._frame_slots
-        untroubled &= status is None or not np.count_nonzero(status)
-        if untroubled and len(cells) and cells.min() != UNKNOWN:
+        if len(cells) and cells.min() != UNKNOWN and (status is None or not status.any()):
             self._last_known[:] = first + len(cells)
             everything = np.ones((len(nows), cells.shape[1]), dtype=np.bool_)
-            return everything, [Status.OK] * len(nows)
+            return everything, [self._status(now, sees=True) for now in nows.tolist()]
 
         times = np.arange(first + 1, first + 1 + len(cells))
         known_at = np.where(cells != UNKNOWN, times[:, None], self._last_known)

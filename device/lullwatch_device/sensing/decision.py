@@ -69,14 +69,13 @@ class Decider:
 
     def decide(self, steps: Steps, ratios: Floats) -> Slots | None:
         """Returns the slots that these steps complete. `ratios` is energy over the floor."""
-        if self._steps == 1 and not np.count_nonzero(steps.conditions):
-            busy = self._hang(ratios > self._threshold)
-            return Slots(busy.view(np.int8), _STATUS_BY_CONDITION.take(steps.conditions))
         gathered = self._gather(steps.conditions, ratios, self._culprits(steps))
         if gathered is None:
             return None
         conditions, ratios, culprits = gathered
         busy = ratios > self._threshold
+        if not conditions.any():
+            return Slots(self._hang(busy).view(np.int8), _STATUS_BY_CONDITION[conditions])
         good, clipped = (conditions == GOOD)[:, None], (conditions == CLIPPED)[:, None]
         busy = self._hang((busy & good) | (culprits & clipped)) & (good | clipped)
         cells = np.where(busy, BUSY, np.where(good, busy, UNKNOWN)).astype(np.int8)

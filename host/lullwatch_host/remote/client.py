@@ -19,6 +19,7 @@ from lullwatch_device.link.advice_lines import wire_s
 from lullwatch_device.link.device import Device
 from lullwatch_device.management.health import AgentStatus
 from lullwatch_device.management.history import MAX_BYTES, Past
+from lullwatch_device.management.responder import BUFFER_BYTES, MAX_CHUNK_BYTES
 from lullwatch_host.remote.messages import HistoryRead, StatusRead
 from lullwatch_host.remote.ports import PortOptions
 from lullwatch_host.remote.transport import LineTransport
@@ -34,9 +35,9 @@ WIRE_BYTES_PER_BYTE = 3.5
 """Base64, line marks, and the share of the link that advice takes."""
 OVERHEAD_BYTES = 80
 STATUS_BYTES = 600
-CHUNK_BYTES = (96, 1984)
+CHUNK_BYTES = (96, MAX_CHUNK_BYTES)
 """Chunks halve after a loss and grow after a success, between these sizes."""
-MAX_UPLOAD_BYTES = 960
+MAX_UPLOAD_BYTES = BUFFER_BYTES - 64
 """With its header, this fits the buffer that the agent announces."""
 MAX_RESTARTS = 5
 
