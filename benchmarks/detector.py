@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.tuning import split_capture
-from lullwatch_device.sources.detected import DetectedSource
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture, IqSource, Samples
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture, IqSource, Samples
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Flags
 from lullwatch_sim.receiver import OCCUPIED_FRACTION, Receiver, SimulatedIq
 

@@ -12,14 +12,14 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lullwatch_device.advice import Advice, Mode, Outgoing
+from lullwatch_device.agent.assembly import SWITCH_INTERVAL_S
 from lullwatch_device.agent.loop import Agent
-from lullwatch_device.kiss.service import BridgeService
-from lullwatch_device.kiss.settings import BridgeSettings
+from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.runtime.assembly import SWITCH_INTERVAL_S
-from lullwatch_device.status import Status
-from tests.device.kiss.reticulum import AIR_TIME, HORIZON, exchange
+from lullwatch_device.services.kiss import BridgeService
+from lullwatch_device.values.advice import Advice, Mode, Outgoing
+from lullwatch_device.values.status import Status
+from tests.device.follower.kiss.reticulum import AIR_TIME, HORIZON, exchange
 from tests.support.bands import default_model, simulated
 from tests.support.command import Radio
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.scanning.pace import set_pace
-from lullwatch_device.scanning.schedule import Schedule
-from lullwatch_device.scanning.segments import split_plan
+from lullwatch_device.receivers.scanning.pace import set_pace
+from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.receivers.scanning.segments import split_plan
 from lullwatch_models.bundle.archive import read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon, outcomes

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.processes import family, private_mb
-from lullwatch_device.ports.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
+from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
 from tests.support.standin import build
 
 LULLWATCH = Path(sys.executable).with_name("lullwatch")

@@ -9,8 +9,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from lullwatch_device.runtime.assembly import AgentSettings, Runtime
-from lullwatch_device.sources.paced import paced
+from lullwatch_device.agent.assembly import AgentSettings, Runtime
+from lullwatch_device.agent.sources.paced import paced
 from lullwatch_host.cli.listening import SCHEMES
 from lullwatch_host.cli.options import ListenOptions
 from tests.support.bundles import with_seed

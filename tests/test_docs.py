@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_host.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lullwatch_device.advice import Mode, Outgoing
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD, AdviceLines
+from lullwatch_device.values.advice import Mode, Outgoing
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.display.plotting import new_figure

@@ -12,18 +12,18 @@ import numpy as np
 from benchmarks.processes import cpu_s, family
 from benchmarks.speed.whole import read_port
 from benchmarks.speed.workload import CAPTURE, LIVE_S, MILLIONS, SETTLE_S, Workload, channels
+from lullwatch_device.agent.assembly import AgentSettings, Runtime
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.formats.iq.raw import IqFile
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.ports.port import Port
 from lullwatch_device.receivers.reader.parent import LocalReceiver
-from lullwatch_device.runtime.assembly import AgentSettings, Runtime
 from lullwatch_device.sensing.energy.spectrometer import Spectrometer
 from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
-from lullwatch_device.spans import Spans
+from lullwatch_device.services.ports.port import Port
+from lullwatch_device.values.spans import Spans
 from lullwatch_models.bundle.loaded import NetForecaster
 from lullwatch_models.recipes.default_inputs import DefaultFeatures
 

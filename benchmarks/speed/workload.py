@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.processes import cpu_share
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.source import Simulation
 

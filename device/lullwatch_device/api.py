@@ -3,8 +3,8 @@
 docs/radios.md has an example. These names are stable. Other modules of the package are not.
 """
 
-from lullwatch_device.driver.link import Link
-from lullwatch_device.driver.radio import Radio
+from lullwatch_device.follower.link import Link
+from lullwatch_device.follower.radio import Radio
 from lullwatch_device.follower.steps import Outcome, Role
 from lullwatch_models.errors import LullwatchError
 

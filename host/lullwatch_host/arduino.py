@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lullwatch_device.output_file import check_output, write_output
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_models.errors import InputError
 
 NAME = "Lullwatch"

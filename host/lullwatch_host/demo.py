@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 from rich.text import Text
 
-from lullwatch_device.advice import Advice, Outgoing
 from lullwatch_device.agent.loop import Agent
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD, AdviceLines
-from lullwatch_device.ports.device import SerialDevice
-from lullwatch_device.ports.port import Port
-from lullwatch_device.ports.sentences import AdviceLine, SentenceReader, encode
-from lullwatch_device.stream import Block
+from lullwatch_device.services.ports.port import Port
+from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.values.advice import Advice, Outgoing
+from lullwatch_device.values.stream import Block
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Json, ListenOptions
 from lullwatch_host.display.band_view import BandView

@@ -9,12 +9,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from lullwatch_device.agent.sources.files.table import TRACE_SUFFIXES
+from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.formats.trace.writer import TraceWriter
-from lullwatch_device.output_file import check_output, discard, recording
-from lullwatch_device.sources.files.table import TRACE_SUFFIXES
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block, Capture, Samples
+from lullwatch_device.system.output_file import check_output, discard, recording
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block, Capture, Samples
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Force, Json, ListenOptions, OutputPath, SourceName
 from lullwatch_host.cli.stopping import Stopped, undisturbed

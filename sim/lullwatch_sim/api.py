@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
+from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.formats.trace.reader import TraceSource
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.sources.paced import ended
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
+from lullwatch_device.agent.sources.opener import Opened, Opener
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.receivers.reader.protocol import BLOCK_S
-from lullwatch_device.scanning.pace import retune_ms
-from lullwatch_device.scanning.segments import Segment, split_plan
+from lullwatch_device.receivers.scanning.pace import retune_ms
+from lullwatch_device.receivers.scanning.segments import Segment, split_plan
 from lullwatch_device.sensing.tuning import (
     tune,
 )
-from lullwatch_device.sources.opener import Opened, Opener
 from lullwatch_models.errors import InputError
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.source import SimSource, Simulation, WithTruth

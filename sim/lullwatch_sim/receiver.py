@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.grid import slot_samples, taper
 from lullwatch_device.sensing.tuning import check_inside
-from lullwatch_device.stream import Capture, SampleFormat, Samples
+from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
 from lullwatch_models.fft import Complexes, fast_size
 from lullwatch_models.occupancy import Flags

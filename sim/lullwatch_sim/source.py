@@ -8,9 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.scanning.segments import Segment
+from lullwatch_device.receivers.scanning.segments import Segment
 from lullwatch_device.sensing.tuning import tune
-from lullwatch_device.stream import Block, Capture, Source
+from lullwatch_device.values.stream import Block, Capture, Source
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Band, Flags
 from lullwatch_sim.receiver import SimulatedIq

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lullwatch_device.scanning.schedule import Schedule
-from lullwatch_device.sources.paced import part
-from lullwatch_device.stream import Block, IqSource, Samples, Source, Visit
+from lullwatch_device.agent.sources.paced import part
+from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.values.stream import Block, IqSource, Samples, Source, Visit
 from lullwatch_models.occupancy import unknown_cells
 
 

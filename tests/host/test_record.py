@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host import record
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import ListenOptions

@@ -25,7 +25,7 @@ def test_a_transform_agrees_with_scipy(backend, dtype, size, monkeypatch):
 def test_scipy_is_not_loaded_but_still_can_be():
     script = (
         "import sys, numpy\n"
-        "import lullwatch_device.sources.detected\n"
+        "import lullwatch_device.agent.sources.detected\n"
         "from lullwatch_models.fft import Transform\n"
         "Transform(16, numpy.complex64)\n"
         "assert not [name for name in sys.modules if name.startswith('scipy')]\n"

@@ -9,7 +9,7 @@ import pytest
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.formats.sigmf.reader import SigmfFile
 from lullwatch_device.formats.trace.reader import TraceSource
-from lullwatch_device.management.store import Store
+from lullwatch_device.services.management.store import Store
 from lullwatch_host.cli.main import build_app
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from cases import FORECAST_STRIDE, HORIZONS, INPUT_STRIDE, cases
+from lullwatch_device.management.store import Store
 from lullwatch_device.sources.sigmf_file import SigmfFile
 from lullwatch_device.sources.trace import TraceSource
 from lullwatch_models.model import Model
 
-from lullwatch_device.management.store import Store
 from lullwatch_models.bundle import DEFAULT_BUNDLE, read_bundle
 
 

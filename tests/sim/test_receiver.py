@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import scipy.signal
 
+from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.sensing.tuning import split_capture
-from lullwatch_device.sources.detected import DetectedSource
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import BUSY, IDLE
 from lullwatch_sim.receiver import Receiver, SimulatedIq
 

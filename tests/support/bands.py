@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
+from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.sources.paced import ended
-from lullwatch_device.stream import Block
+from lullwatch_device.values.stream import Block
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.forecast import Forecast

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.advice import Mode
-from lullwatch_device.fleet.digest import Digest
-from lullwatch_device.fleet.messages import ForecastMessage, Layout, encode
-from lullwatch_device.fleet.topics import Leaf
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.stream import Block
+from lullwatch_device.services.fleet.digest import Digest
+from lullwatch_device.services.fleet.messages import ForecastMessage, Layout, encode
+from lullwatch_device.services.fleet.topics import Leaf
+from lullwatch_device.values.advice import Mode
+from lullwatch_device.values.stream import Block
 from lullwatch_host.fuse.fusion import Fuser
 from lullwatch_host.fuse.roster import Roster
 from lullwatch_models.horizon import Horizon

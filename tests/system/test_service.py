@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from lullwatch_device.receivers.crystal.memory import recall, remember
-from lullwatch_device.stream import Crystal
+from lullwatch_device.values.stream import Crystal
 from lullwatch_host.doctor.finding import Machine
 from lullwatch_host.doctor.pi import check_pi
 from lullwatch_host.doctor.port import check_port

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from queue import SimpleQueue
 from typing import Protocol, TypeAlias
 
-from lullwatch_device.advice import Advice, Order, Outgoing
 from lullwatch_device.agent.latency import Latency
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.ports.sentences import SEQ_MODULUS
-from lullwatch_device.scanning.schedule import Schedule
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.values.advice import Advice, Order, Outgoing
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
+from lullwatch_device.wire.sentences import SEQ_MODULUS
 
 MAX_SILENCE_S = 0.5
 """With no advice for this long, say why, so that trouble differs from a dead agent."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.advice import ORDER_NAMES, Advice, KeepOff, OnAir, Order, Pin, Result
 from lullwatch_device.policy.ageing import Ageing
 from lullwatch_device.policy.backlog import Backlog
 from lullwatch_device.policy.chooser import Chooser
@@ -16,9 +15,10 @@ from lullwatch_device.policy.keep_offs import KeepOffs
 from lullwatch_device.policy.link_log import LinkLog
 from lullwatch_device.policy.outcomes import OutcomeScorer
 from lullwatch_device.policy.own_signal import guarded, implied_cells, without
-from lullwatch_device.spans import Spans
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import ORDER_NAMES, Advice, KeepOff, OnAir, Order, Pin, Result
+from lullwatch_device.values.spans import Spans
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Flags, Floats, unknown_cells

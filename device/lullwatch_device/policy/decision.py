@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.advice import Advice, Mode
 from lullwatch_device.policy.ageing import Ageing
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.hearing import Finding, Hearing
 from lullwatch_device.policy.keep_offs import KeepOffs
 from lullwatch_device.policy.modes import mode_for
 from lullwatch_device.policy.outcomes import Offer, OutcomeScorer
-from lullwatch_device.status import Status
+from lullwatch_device.values.advice import Advice, Mode
+from lullwatch_device.values.status import Status
 from lullwatch_models.occupancy import Flags, Floats
 
 

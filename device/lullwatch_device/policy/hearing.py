@@ -11,7 +11,7 @@ import cython
 import numpy as np
 
 from lullwatch_device.policy.modes import WAIT_BELOW
-from lullwatch_device.status import STALE_MS, Status
+from lullwatch_device.values.status import STALE_MS, Status
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, UNKNOWN
 

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from lullwatch_device.advice import ORDER_NAMES
+from lullwatch_device.values.advice import ORDER_NAMES
 
 KEPT_TRANSMISSIONS = 512
 

@@ -1,6 +1,6 @@
 """The one rule that turns a frame's forecast into TR, TS or WAIT."""
 
-from lullwatch_device.advice import Mode
+from lullwatch_device.values.advice import Mode
 
 WAIT_BELOW = 0.2
 TR_FROM = 0.5

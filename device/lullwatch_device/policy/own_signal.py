@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lullwatch_device.stream import Block
+from lullwatch_device.values.stream import Block
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Flags
 
 GUARD_MS = 5.0

@@ -13,7 +13,7 @@ from collections import deque
 from random import Random
 
 from lullwatch_device.policy.hearing import Hearing
-from lullwatch_device.status import STALE_MS
+from lullwatch_device.values.status import STALE_MS
 from lullwatch_models.occupancy import Band
 
 FRAMES_PER_HEARD = 10.0

@@ -1,6 +1,6 @@
 """The errors of a live receiver that call for more than opening it again."""
 
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.errors import RunError
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.timing.clock import Arrival
-from lullwatch_device.stream import Capture, Crystal
+from lullwatch_device.values.stream import Capture, Crystal
 
 
 class Receiver(Protocol):

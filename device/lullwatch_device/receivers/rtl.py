@@ -2,7 +2,7 @@
 
 from lullwatch_device.receivers.errors import BlindError, UnavailableError
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, RunError
 
 RATE_RANGES_HZ = ((225_001, 300_000), (900_001, 3_200_000))  # What the RTL2832U can resample to.

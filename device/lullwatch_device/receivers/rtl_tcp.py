@@ -18,8 +18,8 @@ from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.receiver import QUEUE_S
 from lullwatch_device.receivers.timing.clock import Arrival
 from lullwatch_device.receivers.wire import Wire
-from lullwatch_device.status import Status
-from lullwatch_device.stream import HEARTBEAT_S, Capture, Crystal
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import HEARTBEAT_S, Capture, Crystal
 from lullwatch_models.errors import InputError, RunError
 
 DEFAULT_PORT = 1234

@@ -7,7 +7,7 @@ from lullwatch_device.receivers.timing.clock import Arrival, Clock, Placed
 from lullwatch_device.receivers.timing.drift import Lag
 from lullwatch_device.receivers.timing.gate import Gate
 from lullwatch_device.receivers.timing.rate_check import RateCheck
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 
 MAX_STUCK_S = 2.0  # Leaves time to be back within 5 s.
 MAX_HELD_S = 4.0  # Twice the longest delay that is waited for; more is never going to catch up.

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from lullwatch_device.fault_log import FaultLog
 from lullwatch_device.receivers.connection import Connection
 from lullwatch_device.receivers.crystal.tracker import CrystalTracker
 from lullwatch_device.receivers.errors import BlindError
@@ -19,8 +18,9 @@ from lullwatch_device.receivers.receiver import MAX_BACKLOG_S, Receiver
 from lullwatch_device.receivers.screen import Screen
 from lullwatch_device.receivers.timing.clock import Arrival, Clock, Placed
 from lullwatch_device.receivers.timing.sample_clock import SampleClock
-from lullwatch_device.status import Status
-from lullwatch_device.stream import HEARTBEAT_S, Samples
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import HEARTBEAT_S, Samples
 from lullwatch_models.errors import LullwatchError, RunError
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import struct
 from socket import MSG_DONTWAIT, MSG_WAITALL, SO_RCVTIMEO, SOL_SOCKET, socket
 from threading import Event
 
-from lullwatch_device.stream import HEARTBEAT_S
+from lullwatch_device.values.stream import HEARTBEAT_S
 
 _TIMEVALS = {8: "ii", 16: "qq"}  # By size: a 32-bit system may count seconds in either.
 

@@ -12,7 +12,7 @@ from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import BATCH_STEPS, Condition, Steps
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models import occupancy
 from lullwatch_models.errors import InputError
 

@@ -23,9 +23,9 @@ from lullwatch_device.sensing.floor.noise_floor import NoiseFloor
 from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Condition, Steps
-from lullwatch_device.spans import Spans
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block, Capture, Samples, unknown_blocks
+from lullwatch_device.values.spans import Spans
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block, Capture, Samples, unknown_blocks
 
 Index = cython.typedef(cython.Py_ssize_t)
 

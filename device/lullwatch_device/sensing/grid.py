@@ -13,7 +13,7 @@ import numpy as np
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.tuning import check_inside
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 from lullwatch_models.fft import fast_size
 from lullwatch_models.occupancy import Floats

@@ -6,7 +6,7 @@ import numpy as np
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.stream import Capture, Crystal
+from lullwatch_device.values.stream import Capture, Crystal
 from lullwatch_models.occupancy import Floats
 
 TOLERANCE = 0.25  # Of a channel's width. This far off, a signal loses 1.2 dB at the most.

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import MAX_CHANNELS
 

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from lullwatch_device.runtime.assembly import Runtime
+from lullwatch_device.agent.assembly import Runtime
 from lullwatch_host.agent.fleet import SensorOptions, join_fleet
 from lullwatch_host.agent.kiss import KissOptions, open_bridge
 from lullwatch_host.agent.options import AgentOptions

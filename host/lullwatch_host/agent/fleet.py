@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lullwatch_device.runtime.assembly import Runtime
+from lullwatch_device.agent.assembly import Runtime
 from lullwatch_host.cli.broker import FLEET_GROUP, BrokerOptions
 from lullwatch_host.cli.options import Flag
 from lullwatch_models.errors import InputError
@@ -30,9 +30,9 @@ def join_fleet(runtime: Runtime, options: SensorOptions, stack: ExitStack) -> No
         return
     broker = options.broker()
 
-    from lullwatch_device.fleet.home_assistant import HomeAssistant
-    from lullwatch_device.fleet.publisher import Publisher, Role
-    from lullwatch_device.fleet.topics import MAX_NAME_CHARACTERS, is_name
+    from lullwatch_device.services.fleet.home_assistant import HomeAssistant
+    from lullwatch_device.services.fleet.publisher import Publisher, Role
+    from lullwatch_device.services.fleet.topics import MAX_NAME_CHARACTERS, is_name
 
     name = socket.gethostname() if options.sensor_name is None else options.sensor_name
     if not is_name(name):

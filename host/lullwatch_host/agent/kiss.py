@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from lullwatch_device.ports.advice_lines import wire_s
-from lullwatch_device.runtime.assembly import Runtime
-from lullwatch_device.state_dir import KISS_NAME
+from lullwatch_device.agent.assembly import Runtime
+from lullwatch_device.system.state_dir import KISS_NAME
+from lullwatch_device.wire.advice_lines import wire_s
 from lullwatch_host.cli.options import Flag, Hertz, ListenOptions, Share
 from lullwatch_models.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from lullwatch_device.kiss.air_time import AirTime, LoRa
-    from lullwatch_device.kiss.settings import BridgeSettings
+    from lullwatch_device.follower.kiss.air_time import AirTime, LoRa
+    from lullwatch_device.follower.kiss.settings import BridgeSettings
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,7 @@ class KissOptions:
         )
 
     def settings(self, packet_ms: float | None, baud: int, channel: int) -> "BridgeSettings":
-        from lullwatch_device.kiss.settings import BridgeSettings
+        from lullwatch_device.follower.kiss.settings import BridgeSettings
 
         air_time = self._air_time(packet_ms)
         packet_ms = packet_ms or air_time.ms(TYPICAL_BYTES)
@@ -143,7 +143,7 @@ class KissOptions:
         )
 
     def _air_time(self, packet_ms: float | None) -> "AirTime":
-        from lullwatch_device.kiss.air_time import BitRate, Fixed
+        from lullwatch_device.follower.kiss.air_time import BitRate, Fixed
 
         if self.kiss_bit_rate is not None:
             if self.kiss_lora:
@@ -167,7 +167,7 @@ class KissOptions:
 
 
 def _lora(text: str, is_meshcore: bool) -> "LoRa":
-    from lullwatch_device.kiss.air_time import LoRa
+    from lullwatch_device.follower.kiss.air_time import LoRa
 
     with suppress(ValueError):
         if found := _LORA.fullmatch(text.lower().replace(" ", "")):
@@ -188,7 +188,7 @@ def open_bridge(runtime: Runtime, options: KissOptions, baud: int, stack: ExitSt
     """Does nothing without `--kiss`."""
     if not options.kiss:
         return
-    from lullwatch_device.kiss.service import BridgeService
+    from lullwatch_device.services.kiss import BridgeService
 
     if not (runtime.state_dir and runtime.management):
         problem = "The bridge has no state directory for its pty."

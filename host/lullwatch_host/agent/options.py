@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD
-from lullwatch_device.runtime.assembly import AgentSettings
+from lullwatch_device.agent.assembly import AgentSettings
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import Baud
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter, validators
 from msgspec.structs import replace
 
+from lullwatch_device.agent.sources.opener import SOURCE_HELP
 from lullwatch_device.config.timing import ANY_TIMING
-from lullwatch_device.output_file import check_output, write_output
-from lullwatch_device.sources.opener import SOURCE_HELP
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.bundles.report import bundle_json, held_out_scores
 from lullwatch_host.bundles.verdict import training_verdict
 from lullwatch_host.cli.listening import listen

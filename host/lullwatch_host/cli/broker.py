@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter
 from lullwatch_models.errors import InputError
 
 if TYPE_CHECKING:
-    from lullwatch_device.fleet.broker import Broker
+    from lullwatch_device.services.fleet.broker import Broker
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class BrokerOptions:
     """The certificate's key, if it is in a file of its own."""
 
     def broker(self) -> "Broker":
-        from lullwatch_device.fleet.broker import find_broker
+        from lullwatch_device.services.fleet.broker import find_broker
 
         if self.mqtt is None:
             raise InputError("No broker was given.", "Add `--mqtt mqtt://HOST`.")

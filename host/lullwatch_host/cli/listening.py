@@ -3,10 +3,10 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from lullwatch_device.agent.sources.listening import Listening, open_listening
+from lullwatch_device.agent.sources.table import RECEIVERS, Schemes
 from lullwatch_device.config.timing import ANY_TIMING
-from lullwatch_device.lazy import lazy
-from lullwatch_device.sources.listening import Listening, open_listening
-from lullwatch_device.sources.table import RECEIVERS, Schemes
+from lullwatch_device.system.lazy import lazy
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_models.bundle.manifest import Validity
 

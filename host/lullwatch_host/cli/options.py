@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from cyclopts import Group, Parameter, validators
 
+from lullwatch_device.agent.sources.opener import SOURCE_HELP
 from lullwatch_device.config.plan import Plan, load_plan
 from lullwatch_device.config.settings import SourceSettings
-from lullwatch_device.sources.opener import SOURCE_HELP
-from lullwatch_device.state_dir import default_state_dir
+from lullwatch_device.system.state_dir import default_state_dir
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import MAX_CHANNELS
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from lullwatch_device.advice import Outgoing
-from lullwatch_device.ports.advice_lines import AdviceLines
+from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.wire.advice_lines import AdviceLines
 from lullwatch_host.display.streams import Print, print_now
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band

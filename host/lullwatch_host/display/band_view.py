@@ -7,8 +7,8 @@ import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from lullwatch_device.advice import Advice, Mode, Outgoing
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import Advice, Mode, Outgoing
+from lullwatch_device.values.stream import Block
 from lullwatch_host.display.modes import mode_shares, mode_strip
 from lullwatch_host.display.terminal import NOTHING, mhz, printable
 from lullwatch_models.horizon import Horizon

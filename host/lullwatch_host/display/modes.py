@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from lullwatch_device.advice import Mode
+from lullwatch_device.values.advice import Mode
 
 _LOOKS = {Mode.TR: ("▇", "green"), Mode.TS: ("▄", "yellow"), Mode.WAIT: ("▁", "red")}
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from rich import progress
 
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.stream import Block
+from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.values.stream import Block
 from lullwatch_host.display.terminal import console
 from lullwatch_train.progress import Advance
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stderr
 from typing import TypeAlias
 
-from lullwatch_device.fault_log import FaultLog
-from lullwatch_device.runtime.outlet import Outlet
+from lullwatch_device.agent.outlet import Outlet
+from lullwatch_device.system.fault_log import FaultLog
 
 log = logging.getLogger(__name__)
 

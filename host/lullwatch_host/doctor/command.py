@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from lullwatch_device.sources.table import RECEIVERS
+from lullwatch_device.agent.sources.table import RECEIVERS
 from lullwatch_host.cli.options import Json, ListenOptions, SourceName
 from lullwatch_host.display.terminal import console, print_json, printable
 from lullwatch_host.doctor.crystal import check_crystal

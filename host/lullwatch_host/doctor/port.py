@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lullwatch_device.state_dir import KISS_NAME, SERVICE_STATE_DIR
+from lullwatch_device.system.state_dir import KISS_NAME, SERVICE_STATE_DIR
 from lullwatch_host.doctor.finding import Finding, Level, Machine
 from lullwatch_host.doctor.pi import check_not_debug_header, service_settings
 

@@ -10,9 +10,9 @@ import numpy as np
 from lullwatch_device.sensing.energy.rails import stated_rails
 from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, rise_db
-from lullwatch_device.state_dir import SERVICE_STATE_DIR, default_state_dir
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture, Samples
+from lullwatch_device.system.state_dir import SERVICE_STATE_DIR, default_state_dir
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture, Samples
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor.finding import Finding, Level

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from lullwatch_device.output_file import check_output, write_output
+from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.sources.paced import ended
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Flag, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting

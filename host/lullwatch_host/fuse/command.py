@@ -13,12 +13,12 @@ from cyclopts import Group, Parameter, validators
 
 from lullwatch_device.agent.loop import Output
 from lullwatch_device.config.plan import Plan
-from lullwatch_device.fleet.messages import Layout
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD, AdviceLines
-from lullwatch_device.ports.device import SerialDevice
-from lullwatch_device.ports.inbox import Inbox
-from lullwatch_device.ports.port import Port
+from lullwatch_device.services.fleet.messages import Layout
+from lullwatch_device.services.ports.inbox import Inbox
+from lullwatch_device.services.ports.port import Port
+from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.cli.broker import BrokerOptions
 from lullwatch_host.cli.options import Baud, Flag, Hertz, Json, ListenOptions, Share, positive
 from lullwatch_host.cli.stopping import Stopped

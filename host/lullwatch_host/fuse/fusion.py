@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.advice import Advice, KeepOff, Mode, Order, Pin
-from lullwatch_device.fleet.messages import PERIOD_S, KeepOffMessage, Layout
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.modes import WAIT_BELOW, mode_for
-from lullwatch_device.status import Status
+from lullwatch_device.services.fleet.messages import PERIOD_S, KeepOffMessage, Layout
+from lullwatch_device.values.advice import Advice, KeepOff, Mode, Order, Pin
+from lullwatch_device.values.status import Status
 from lullwatch_host.fuse.last_known import faded
 from lullwatch_host.fuse.outcomes import FusedOutcomes
 from lullwatch_host.fuse.roster import STALE_S, Member, Roster, State

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from lullwatch_device.advice import Outgoing
+from lullwatch_device.values.advice import Outgoing
 from lullwatch_host.display.advice_streams import JsonLines, emit_json
 from lullwatch_host.display.streams import Print
 from lullwatch_host.fuse.server import Fleet

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lullwatch_device.status import SIGNAL_STATUSES, Status
+from lullwatch_device.values.status import SIGNAL_STATUSES, Status
 from lullwatch_models.occupancy import Floats
 
 HOLD_S = 60.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.advice import Mode
 from lullwatch_device.policy.budget import Budget, Results
+from lullwatch_device.values.advice import Mode
 from lullwatch_host.fuse.roster import STALE_S
 from lullwatch_models.occupancy import Floats
 

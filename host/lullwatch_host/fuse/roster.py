@@ -9,9 +9,15 @@ from enum import Enum, StrEnum
 import msgspec
 import numpy as np
 
-from lullwatch_device.fleet.messages import Availability, Beacon, ForecastMessage, Layout, decode
-from lullwatch_device.fleet.topics import Leaf, is_name
-from lullwatch_device.status import Status
+from lullwatch_device.services.fleet.messages import (
+    Availability,
+    Beacon,
+    ForecastMessage,
+    Layout,
+    decode,
+)
+from lullwatch_device.services.fleet.topics import Leaf, is_name
+from lullwatch_device.values.status import Status
 from lullwatch_host.fuse.last_known import LastKnown
 from lullwatch_models.occupancy import Floats
 

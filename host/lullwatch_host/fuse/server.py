@@ -9,16 +9,16 @@ from itertools import count
 
 import msgspec
 
-from lullwatch_device.advice import Advice, Order, Outgoing
 from lullwatch_device.agent.loop import MAX_SILENCE_S, Output
-from lullwatch_device.fault_log import FaultLog
-from lullwatch_device.fleet.broker import Broker
-from lullwatch_device.fleet.connection import Connection, Message
-from lullwatch_device.fleet.messages import PERIOD_S, Layout, encode, new_run_id
-from lullwatch_device.fleet.topics import MAX_NAME_CHARACTERS, Leaf
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.ports.sentences import SEQ_MODULUS
-from lullwatch_device.status import Status
+from lullwatch_device.services.fleet.broker import Broker
+from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.messages import PERIOD_S, Layout, encode, new_run_id
+from lullwatch_device.services.fleet.topics import MAX_NAME_CHARACTERS, Leaf
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.advice import Advice, Order, Outgoing
+from lullwatch_device.values.status import Status
+from lullwatch_device.wire.sentences import SEQ_MODULUS
 from lullwatch_host.fuse.fusion import Fuser
 from lullwatch_host.fuse.roster import STALE_S, Entry, Refusal, Roster, State
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from lullwatch_device.advice import Advice, Outgoing
+from lullwatch_device.values.advice import Advice, Outgoing
 from lullwatch_host.display.modes import mode_shares, mode_strip
 from lullwatch_host.display.terminal import NOTHING, facts, mhz, number, printable, table
 from lullwatch_host.fuse.roster import Entry, State

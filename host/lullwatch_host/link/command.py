@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from lullwatch_device.output_file import write_output
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD, AdviceLines
+from lullwatch_device.system.output_file import write_output
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Baud, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting

@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lullwatch_device.advice import Outgoing
+from lullwatch_device.agent.assembly import Runtime
 from lullwatch_device.follower.steps import Role
-from lullwatch_device.ports.advice_lines import wire_s
-from lullwatch_device.ports.sentences import AdviceLine, SentenceReader
-from lullwatch_device.runtime.assembly import Runtime
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.stream import Block
+from lullwatch_device.wire.advice_lines import wire_s
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
 from lullwatch_host.agent.options import AgentOptions
 from lullwatch_host.cli.listening import SCHEMES, listen
 from lullwatch_host.cli.options import ListenOptions

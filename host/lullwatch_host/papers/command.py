@@ -7,7 +7,7 @@ from cyclopts import Parameter, validators
 from rich import box
 from rich.table import Table
 
-from lullwatch_device.output_file import check_output, write_output
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.cli.options import Flag, Force, Json
 from lullwatch_host.display.plotting import require_matplotlib
 from lullwatch_host.display.progress import bars

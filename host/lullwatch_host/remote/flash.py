@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from lullwatch_device.management.bundles import TRIAL_S
+from lullwatch_device.services.management.bundles import TRIAL_S
 from lullwatch_host.cli.options import Flag, Json
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import print_json

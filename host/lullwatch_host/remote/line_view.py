@@ -8,7 +8,7 @@ from statistics import fmean
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from lullwatch_device.ports.sentences import SEQ_MODULUS, AdviceLine
+from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine
 from lullwatch_host.display.modes import mode_shares, mode_strip
 from lullwatch_host.display.terminal import NOTHING, facts, mhz, printable
 

@@ -5,7 +5,11 @@ from typing import Any
 
 from smp import error, message
 
-from lullwatch_device.management.responder import HISTORY_COMMAND, LULLWATCH_GROUP, STATUS_COMMAND
+from lullwatch_device.services.management.responder import (
+    HISTORY_COMMAND,
+    LULLWATCH_GROUP,
+    STATUS_COMMAND,
+)
 
 
 class _ErrorV1(error.ErrorV1):

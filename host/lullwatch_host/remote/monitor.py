@@ -10,8 +10,8 @@ from typing import Annotated
 from cyclopts import Parameter
 from msgspec.structs import asdict
 
-from lullwatch_device.ports.device import Device
-from lullwatch_device.ports.sentences import AdviceLine, SentenceReader, encode
+from lullwatch_device.system.device import Device
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
 from lullwatch_host.cli.options import Json, positive
 from lullwatch_host.cli.stopping import Stopped
 from lullwatch_host.display.advice_streams import emit, emit_json

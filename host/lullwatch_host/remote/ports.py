@@ -7,12 +7,12 @@ from pathlib import Path
 from cyclopts import Parameter
 from serial.tools import list_ports
 
-from lullwatch_device.ports import local_socket
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD
-from lullwatch_device.ports.device import READ_TIMEOUT_S, Device, SerialDevice
-from lullwatch_device.ports.linked_pty import is_pty_link
-from lullwatch_device.ports.local_ports import MAX_CLIENTS
-from lullwatch_device.state_dir import PORT_NAME, SOCKET_NAME, claimed_folders, is_claimed
+from lullwatch_device.services.ports import local_socket
+from lullwatch_device.services.ports.local_ports import MAX_CLIENTS
+from lullwatch_device.system.device import READ_TIMEOUT_S, Device, SerialDevice
+from lullwatch_device.system.linked_pty import is_pty_link
+from lullwatch_device.system.state_dir import PORT_NAME, SOCKET_NAME, claimed_folders, is_claimed
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import Baud
 from lullwatch_models.errors import InputError, RunError
 

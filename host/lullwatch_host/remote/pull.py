@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from lullwatch_device.formats.trace.header import FRAME_KEY, START_KEY
 from lullwatch_device.formats.trace.writer import TraceWriter
-from lullwatch_device.output_file import check_output, recording
+from lullwatch_device.system.output_file import check_output, recording
 from lullwatch_host.cli.options import Force, Json, OutputPath
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import print_json

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from lullwatch_device.management.health import AgentStatus
-from lullwatch_device.status import EXPLANATIONS
+from lullwatch_device.services.management.health import AgentStatus
+from lullwatch_device.values.status import EXPLANATIONS
 from lullwatch_host.cli.options import Json
 from lullwatch_host.display.terminal import console, facts, print_json
 from lullwatch_host.remote.client import connected

@@ -4,9 +4,9 @@ import asyncio
 
 from smpclient.transport import SMPTransport
 
-from lullwatch_device.ports.device import Device
-from lullwatch_device.ports.sentences import AdviceLine, SentenceReader
-from lullwatch_device.ports.smp_packets import MAX_MESSAGE_BYTES, PacketReader, packet_lines
+from lullwatch_device.system.device import Device
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
+from lullwatch_device.wire.smp_packets import MAX_MESSAGE_BYTES, PacketReader, packet_lines
 
 
 class LineTransport(SMPTransport):

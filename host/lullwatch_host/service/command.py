@@ -12,9 +12,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from lullwatch_device.config.plan import plan_path, preset_names
-from lullwatch_device.management.address import split_address
-from lullwatch_device.output_file import write_output
-from lullwatch_device.state_dir import KISS_NAME, SERVICE_STATE_DIR, default_state_dir
+from lullwatch_device.services.management.address import split_address
+from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.state_dir import KISS_NAME, SERVICE_STATE_DIR, default_state_dir
 from lullwatch_host.agent.kiss import KissOptions
 from lullwatch_host.cli.config import SERVICE_CONFIG
 from lullwatch_host.cli.options import Flag, Force, ListenOptions, SourceName, positive

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lullwatch_device.output_file import write_output
+from lullwatch_device.system.output_file import write_output
 
 PATTERNS = ("floor-*", "crystal-*.json")
 

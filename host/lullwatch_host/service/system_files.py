@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from lullwatch_device.state_dir import SERVICE_STATE_DIR
+from lullwatch_device.system.state_dir import SERVICE_STATE_DIR
 
 UNIT = Path("/etc/systemd/system/lullwatch.service")
 UDEV_RULE = Path("/etc/udev/rules.d/60-lullwatch.rules")

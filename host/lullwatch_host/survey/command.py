@@ -6,11 +6,11 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.agent.sources.opener import STANDARD_INPUT
 from lullwatch_device.formats.events.reader import EventLog
 from lullwatch_device.formats.sweep.reader import SweepLog
-from lullwatch_device.output_file import check_output, write_output
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.sources.opener import STANDARD_INPUT
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Force, Json, ListenOptions, SourceName
 from lullwatch_host.cli.stopping import Stopped, undisturbed

@@ -6,12 +6,12 @@ from datetime import datetime
 
 import numpy as np
 
+from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD
 from lullwatch_device.sensing.floor.watch import LOUD_DBFS
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable

@@ -4,8 +4,8 @@ import os
 import shlex
 from dataclasses import replace
 
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.sources.opener import STANDARD_INPUT
+from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.agent.sources.opener import STANDARD_INPUT
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.survey.report import Report
 

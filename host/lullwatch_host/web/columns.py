@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lullwatch_device.advice import Advice
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import Advice
+from lullwatch_device.values.stream import Block
 from lullwatch_host.web.messages import NO_BYTE, PER_CHANCE, PER_DB, PER_DOUBLING, Foreseen, Heard
 from lullwatch_models.occupancy import BUSY, Floats
 

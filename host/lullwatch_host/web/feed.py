@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from itertools import cycle, islice, takewhile
 
-from lullwatch_device.advice import Advice, Outgoing
-from lullwatch_device.fault_log import FaultLog
-from lullwatch_device.runtime.assembly import Runtime
-from lullwatch_device.sources.listening import Listening
-from lullwatch_device.status import EXPLANATIONS, Status
-from lullwatch_device.stream import Block
+from lullwatch_device.agent.assembly import Runtime
+from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.advice import Advice, Outgoing
+from lullwatch_device.values.status import EXPLANATIONS, Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host.web.columns import Columns, column_slots
 from lullwatch_host.web.messages import About, Live, Summary
 from lullwatch_host.web.server_process import ServerProcess

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host.web.messages import NO_WORD, PER_NOISE_DB, PER_SHARE, Minute
 from lullwatch_models.occupancy import Floats
 

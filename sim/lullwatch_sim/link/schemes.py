@@ -7,7 +7,7 @@ from typing import Final
 
 from lullwatch_device.follower.steps import Role
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.ports.advice_lines import DEFAULT_BAUD
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lullwatch_device.advice import Outgoing
 from lullwatch_device.config.timing import PROCESSING_MS, Timing
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.ports.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
-from lullwatch_device.ports.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
 from lullwatch_device.receivers.reader.protocol import BLOCK_S, TRANSIT_S
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.stream import Block
+from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
+from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.scoring.recording import Recording
 

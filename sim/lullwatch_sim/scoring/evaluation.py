@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.advice import Mode
 from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.values.advice import Mode
 from lullwatch_models.baselines import Duty, Hazard, Persistence
 from lullwatch_models.errors import InputError
 from lullwatch_models.forecast import Forecaster

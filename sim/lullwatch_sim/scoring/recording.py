@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.stream import LONG_GAP_SLOTS, Block, unknown_blocks
+from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Ints, unknown_cells

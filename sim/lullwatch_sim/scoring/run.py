@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from lullwatch_device.advice import Advice, Mode, OnAir
 from lullwatch_device.policy.advisor import Advisor
+from lullwatch_device.values.advice import Advice, Mode, OnAir
 from lullwatch_models.forecast import Forecast
 from lullwatch_models.occupancy import IDLE, Flags, Ints
 from lullwatch_sim.scoring.recording import Recording

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lullwatch_device.advice import Advice, Mode
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.scanning.schedule import Schedule
+from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.values.advice import Advice, Mode
 from lullwatch_models.horizon import outcomes
 from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.scoring.evaluation import MakeForecaster, Setting, scored_starts

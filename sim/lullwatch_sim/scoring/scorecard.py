@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.advice import Mode
+from lullwatch_device.values.advice import Mode
 from lullwatch_models.horizon import idle_slots, outcomes
 from lullwatch_models.occupancy import BUSY, IDLE, Flags, Floats, Ints
 from lullwatch_sim.scoring import measures

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lullwatch_device.advice import KeepOff, OnAir, Pin
 from lullwatch_device.agent.loop import Agent
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.spans import Spans
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import KeepOff, OnAir, Pin
+from lullwatch_device.values.spans import Spans
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN
 from tests.support.bands import Scripted, band

@@ -17,12 +17,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from lullwatch_device.agent.sources.listening import open_listening
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.formats.iq.raw import IqFile
 from lullwatch_device.formats.iq.sdriq import SdriqFile
 from lullwatch_device.formats.iq.wav import WavFile
 from lullwatch_device.formats.sigmf.reader import SigmfFile
-from lullwatch_device.sources.listening import open_listening
 from lullwatch_models.errors import InputError
 from tests.device.formats.events import test_reader as events
 from tests.device.formats.iq import test_wav as wav

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lullwatch_device.advice import KeepOff, Mode, Pin
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.status import Status
-from lullwatch_device.stream import unknown_blocks
+from lullwatch_device.values.advice import KeepOff, Mode, Pin
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import unknown_blocks
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, UNKNOWN
 from tests.support.bands import Bench, blocks_of, comparable, default_model, simulated

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from lullwatch_device.advice import Mode, OnAir
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.hearing import Hearing
+from lullwatch_device.values.advice import Mode, OnAir
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.support.bands import Bench

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from lullwatch_device.advice import KeepOff, Mode, OnAir, Pin, Result
 from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.values.advice import KeepOff, Mode, OnAir, Pin, Result
 from lullwatch_models.horizon import Horizon
 from tests.support.bands import Bench, band, blocks_of, comparable, default_model, simulated
 

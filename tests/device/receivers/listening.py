@@ -12,7 +12,7 @@ from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.rtl_tcp import RtlTcp
 from lullwatch_device.receivers.soapy.source import SoapyDevice
 from lullwatch_device.receivers.supervisor import Supervisor
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 
 CAPTURE = Capture(center_hz=446_100_000, sample_rate_hz=2_400_000)
 RATE_HZ = CAPTURE.sample_rate_hz

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError, RunError
 from tests.device.receivers.listening import Listener, assert_true_time, eventually, supervised
 

@@ -10,8 +10,8 @@ import pytest
 
 from lullwatch_device.receivers import screen, supervisor
 from lullwatch_device.receivers.reader.parent import LocalReceiver
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 from tests.device.receivers.listening import (
     CAPTURE,

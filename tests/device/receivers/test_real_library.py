@@ -12,8 +12,8 @@ from lullwatch_device.receivers import rtl_tcp
 from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.scanner import Scanner
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from tests.device.receivers.listening import Listener, supervised
 
 pytestmark = pytest.mark.realtime

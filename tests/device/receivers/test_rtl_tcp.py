@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from lullwatch_device.receivers import rtl_tcp
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError, RunError
 from tests.device.receivers.listening import RATE_HZ, Listener, supervised
 

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from lullwatch_device.agent.sources.listening import open_listening
 from lullwatch_device.config.channels import ChannelTable
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.soapy.ranges import lowest_from
 from lullwatch_device.receivers.soapy.source import SoapyDevice
-from lullwatch_device.sources.listening import open_listening
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture, Crystal, SampleFormat
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture, Crystal, SampleFormat
 from lullwatch_models.errors import InputError, RunError
 from lullwatch_models.occupancy import BUSY, IDLE
 from tests.device.receivers.listening import Listener, supervised

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.fft
 
+from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.sensing.tuning import split_capture
-from lullwatch_device.sources.detected import DetectedSource
-from lullwatch_device.stream import Capture, SampleFormat, Samples
+from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 
 CENTER_HZ = 433_920_000
 

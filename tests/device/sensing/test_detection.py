@@ -6,8 +6,8 @@ import scipy.optimize
 import scipy.stats
 
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.status import Status
-from lullwatch_device.stream import SampleFormat, Samples
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import SampleFormat, Samples
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.device.sensing.air import CENTER_HZ, Air, read
 

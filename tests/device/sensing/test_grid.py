@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.grid import lay_out
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 
 

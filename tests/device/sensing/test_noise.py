@@ -7,7 +7,7 @@ from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.floor.censoring import CensoredMean
 from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.noise import NoiseLaw
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 
 
 def plain_gamma(shape):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.stream import Crystal, Samples
+from lullwatch_device.values.stream import Crystal, Samples
 from lullwatch_models.occupancy import BUSY, IDLE
 from tests.device.sensing.air import CENTER_HZ, Air
 

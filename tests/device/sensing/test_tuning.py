@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.tuning import check_inside, split_capture, tune
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 
 

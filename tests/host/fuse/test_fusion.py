@@ -1,9 +1,9 @@
 import pytest
 
-from lullwatch_device.advice import KeepOff, Mode, Pin
-from lullwatch_device.fleet.topics import Leaf
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.status import Status
+from lullwatch_device.services.fleet.topics import Leaf
+from lullwatch_device.values.advice import KeepOff, Mode, Pin
+from lullwatch_device.values.status import Status
 from lullwatch_host.fuse.fusion import Fuser
 from lullwatch_host.fuse.roster import Roster
 from lullwatch_models.errors import InputError

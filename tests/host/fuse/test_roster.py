@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lullwatch_device.fleet.messages import (
+from lullwatch_device.services.fleet.messages import (
     MAX_MESSAGE_BYTES,
     ForecastMessage,
     Layout,
     Summary,
     encode,
 )
-from lullwatch_device.fleet.topics import Leaf, Topics, is_name
+from lullwatch_device.services.fleet.topics import Leaf, Topics, is_name
 from lullwatch_host.fuse.roster import Refusal, Roster
 from tests.support.fleet import RUN, SERVER, forecast_message, layout
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lullwatch_device.stream import Block, Capture, Crystal, Samples
+from lullwatch_device.values.stream import Block, Capture, Crystal, Samples
 from lullwatch_host.survey.measure.crystal import CrystalGate
 from lullwatch_host.survey.measure.tally import Tally
 from tests.host.survey.support import link_of

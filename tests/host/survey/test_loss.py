@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lullwatch_device.stream import Block
+from lullwatch_device.values.stream import Block
 from lullwatch_host.survey.findings import ranked, recommended
 from lullwatch_host.survey.measure.tally import Tally
 from lullwatch_models.occupancy import BUSY, UNKNOWN

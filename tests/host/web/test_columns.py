@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lullwatch_device.advice import Advice, Mode
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.advice import Advice, Mode
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host.web.columns import Columns, column_slots
 
 RNG = np.random.default_rng(0)

@@ -8,8 +8,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host.web.day import Day
 from lullwatch_host.web.messages import About
 from lullwatch_host.web.tally import Tally

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.stream import Block, unknown_blocks
+from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.scoring.evaluation import Setting, evaluate, replay

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.formats.trace.reader import TraceSource
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.sources.paced import ended
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.scoring.evaluation import Setting, evaluate

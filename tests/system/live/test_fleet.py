@@ -207,7 +207,7 @@ def test_a_plain_agent_loads_no_fleet_code():
     script = (
         "import sys; from lullwatch_host.cli.main import run;"
         "assert run(['agent', 'sim:tdma', '--duration', '0.1']) == 0;"
-        "assert not {'paho', 'lullwatch_device.fleet'} & set(sys.modules)"
+        "assert not {'paho', 'lullwatch_device.services.fleet'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from lullwatch_device.management import service
-from lullwatch_device.runtime import assembly
+from lullwatch_device.agent import assembly
+from lullwatch_device.services.management import service
 from lullwatch_host.cli.listening import SCHEMES
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.remote.client import connected

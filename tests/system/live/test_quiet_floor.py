@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor import reception

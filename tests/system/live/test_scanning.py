@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from lullwatch_device.advice import Pin
-from lullwatch_device.runtime.assembly import AgentSettings, Runtime
-from lullwatch_device.status import Status
+from lullwatch_device.agent.assembly import AgentSettings, Runtime
+from lullwatch_device.values.advice import Pin
+from lullwatch_device.values.status import Status
 from lullwatch_host.cli.listening import SCHEMES, listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN

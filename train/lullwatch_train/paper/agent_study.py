@@ -6,8 +6,8 @@ from typing import Final, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from lullwatch_device.advice import Mode
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.values.advice import Mode
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lullwatch_device.stream import LONG_GAP_SLOTS, Block, unknown_blocks
+from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
 from lullwatch_models.occupancy import BUSY, IDLE, unknown_cells
 
 BLOCK_SLOTS = 4096

@@ -16,7 +16,7 @@ from lullwatch_device.formats.events.coverage import Coverage, Tuning, read_cove
 from lullwatch_device.formats.events.events import Event, read_events
 from lullwatch_device.formats.events.rows import MAX_ROW_CHARS
 from lullwatch_device.formats.text_file import TextFile
-from lullwatch_device.stream import Block
+from lullwatch_device.values.stream import Block
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, MAX_CHANNELS, Band
 

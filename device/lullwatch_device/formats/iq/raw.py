@@ -15,7 +15,7 @@ from lullwatch_device.formats.iq.stored import (
     checked_rate,
     whole_samples,
 )
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 
 

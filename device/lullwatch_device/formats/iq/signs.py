@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.stream import SampleFormat
+from lullwatch_device.values.stream import SampleFormat
 
 OTHER_FORMAT = {SampleFormat.CU8: SampleFormat.CS8, SampleFormat.CS8: SampleFormat.CU8}
 PIECE_SAMPLES = 512  # Short enough to fit between bursts.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from lullwatch_device.formats.iq.signs import OTHER_FORMAT, has_wrong_sign
-from lullwatch_device.stream import Capture, SampleFormat, Samples
+from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
 
 BLOCK_SAMPLES = 1 << 17  # For each 600 kS/s: about two dozen frames, which then share each call.

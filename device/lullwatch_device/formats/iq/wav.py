@@ -25,7 +25,7 @@ from lullwatch_device.formats.iq.stored import (
     checked_rate,
     whole_samples,
 )
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
 
 MAX_CHUNKS = 64  # Before the samples. Recorders write three or four.

@@ -23,7 +23,7 @@ from lullwatch_device.formats.sigmf.metadata import (
     rate_in,
     read_metadata,
 )
-from lullwatch_device.stream import Capture, RecordedVisit
+from lullwatch_device.values.stream import Capture, RecordedVisit
 from lullwatch_models.errors import InputError
 
 SLOW_CHECK_BYTES = 2**30

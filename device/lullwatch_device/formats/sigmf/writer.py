@@ -17,8 +17,8 @@ import sigmf
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.sigmf.metadata import MAX_CAPTURES
-from lullwatch_device.output_file import write_output
-from lullwatch_device.stream import Capture, SampleFormat, Samples
+from lullwatch_device.system.output_file import write_output
+from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 from lullwatch_models.errors import RunError
 
 MAX_ANNOTATIONS = 100_000  # Some 17 MB, which SigMF viewers and our own reader still open.

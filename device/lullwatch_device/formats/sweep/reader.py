@@ -15,7 +15,7 @@ from lullwatch_device.formats.sweep.layout import Bins, read_layout
 from lullwatch_device.formats.sweep.rows import Row
 from lullwatch_device.formats.sweep.sweeps import Rows, open_rows, sweeps_in
 from lullwatch_device.formats.trace.grid import MAX_JUMP_SLOTS
-from lullwatch_device.stream import Block, unknown_blocks
+from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, Band, Floats, unknown_cells
 

@@ -13,7 +13,7 @@ from lullwatch_device.formats.text_file import TextFile
 from lullwatch_device.formats.trace.grid import SlotGrid
 from lullwatch_device.formats.trace.header import MAX_SLOT_MS, read_header
 from lullwatch_device.formats.trace.rows import read_rows
-from lullwatch_device.stream import LONG_GAP_SLOTS, Block, unknown_blocks
+from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, Band, Cells, Ints, unknown_cells
 

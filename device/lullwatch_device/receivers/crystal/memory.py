@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from lullwatch_device.output_file import write_output
 from lullwatch_device.receivers.crystal.meter import MAX_ERROR_PPM, UNKNOWN
-from lullwatch_device.stream import Crystal
+from lullwatch_device.system.output_file import write_output
+from lullwatch_device.values.stream import Crystal
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from lullwatch_device.receivers.crystal.host_clock import host_doubt_ppm
 from lullwatch_device.receivers.timing.drift import Drift, Lag, fit_drift
 from lullwatch_device.receivers.timing.gate import PERIOD_S
-from lullwatch_device.stream import Crystal
+from lullwatch_device.values.stream import Crystal
 
 UNKNOWN = Crystal(0.0, 100.0)  # Dongles without a TCXO are off by about 30 ± 20 ppm.
 MAX_ERROR_PPM = 200.0  # More than this is lost samples or a wrong rate, and not a crystal.

@@ -8,7 +8,7 @@ from lullwatch_device.receivers.crystal.memory import recall, remember
 from lullwatch_device.receivers.crystal.meter import UNKNOWN, CrystalMeter
 from lullwatch_device.receivers.receiver import Receiver
 from lullwatch_device.receivers.timing.drift import Lag
-from lullwatch_device.stream import Crystal
+from lullwatch_device.values.stream import Crystal
 from lullwatch_models.errors import RunError
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.receivers.rtl import check_settings
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 
 READER = f"{__package__}.reader"
 

@@ -20,7 +20,7 @@ from lullwatch_device.receivers.reader.outbox import Outbox
 from lullwatch_device.receivers.reader.protocol import Reply, Request
 from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, Wanted
 from lullwatch_device.receivers.reader.visit_timer import VisitTimer
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 FIXED_BUFFERS = 50  # Half a second of blocks rides out a busy machine, in a sixth of usbfs's 16 MB.

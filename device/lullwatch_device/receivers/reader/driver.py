@@ -8,7 +8,7 @@ from typing import Protocol
 from lullwatch_device.receivers.errors import BlindError
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.protocol import Request
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.errors import RunError
 
 PIPE_BYTES = 1 << 16  # One read empties the pipe.

@@ -25,8 +25,8 @@ from lullwatch_device.receivers.reader.protocol import (
 from lullwatch_device.receivers.receiver import QUEUE_S
 from lullwatch_device.receivers.timing.clock import Arrival
 from lullwatch_device.receivers.wire import Wire
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture, Crystal, Visit
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture, Crystal, Visit
 from lullwatch_models.errors import InputError, RunError
 
 OPEN_S = 15.0  # Starting Python and the tuner takes a few seconds on a Pi Zero.

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 
 BLOCK_S = 0.01  # Shorter blocks gain little lead, and each one costs a wake-up.
 TRANSIT_S = 0.002  # From the driver's callback through the socket.

@@ -18,7 +18,7 @@ from lullwatch_device.receivers.soapy.library import Args, Device, SoapyError
 from lullwatch_device.receivers.soapy.listing import choose, open_device, short_args, title
 from lullwatch_device.receivers.soapy.offer import Offer
 from lullwatch_device.receivers.soapy.ranges import lowest_from
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.errors import RunError
 
 SAMPLE_BYTES = {"CU8": 2, "CS8": 2, "CS16": 4, "CF32": 8}

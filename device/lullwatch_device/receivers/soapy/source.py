@@ -8,7 +8,7 @@ from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.parent import LocalReceiver, ask_offer
 from lullwatch_device.receivers.soapy.address import format_address, parse_address
 from lullwatch_device.receivers.soapy.offer import Offer
-from lullwatch_device.stream import Capture, Crystal, SampleFormat
+from lullwatch_device.values.stream import Capture, Crystal, SampleFormat
 
 READER = f"{__package__}.reader"
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 from numpy.typing import NDArray
 
 from lullwatch_device.receivers.timing.gate import Timeline
-from lullwatch_device.stream import Visit
+from lullwatch_device.values.stream import Visit
 
 
 @dataclass(slots=True)

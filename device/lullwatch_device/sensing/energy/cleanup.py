@@ -8,7 +8,7 @@ import cython
 import numpy as np
 
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.fft import Complexes
 
 # Per update. Averaging this long leaves the centre channel's noise untouched.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 
 RAIL = 0.996  # Of full scale: the last code of 8 bits, and of 12 bits stored in 16.
 MIN_PILE = 6  # Fewer values than this meet on the highest code of noise now and then.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lullwatch_device.sensing.energy.rails import is_rail, stated_rails
 from lullwatch_device.sensing.steps import Condition
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.stream import Capture
 
 CLIPPED_FRACTION = 0.002  # Below this, distortion stays under the noise of an 8-bit receiver.
 MIN_CLIPPED_VALUES = 3  # Loud noise touches a rail now and then.

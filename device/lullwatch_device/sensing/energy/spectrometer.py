@@ -17,8 +17,8 @@ from lullwatch_device.sensing.energy.screening import Screen
 from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Condition, Steps
-from lullwatch_device.spans import Spans
-from lullwatch_device.stream import Capture, SampleFormat
+from lullwatch_device.values.spans import Spans
+from lullwatch_device.values.stream import Capture, SampleFormat
 from lullwatch_models.fft import Transform
 
 # No receiver gives energies outside this range, and the floor's sums would leave that of float32.

@@ -15,9 +15,9 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from lullwatch_device.output_file import write_output
 from lullwatch_device.sensing.floor.quiet import QuietFloor, rise_db
-from lullwatch_device.stream import Capture
+from lullwatch_device.system.output_file import write_output
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import RunError
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import Floats
 
 PASSBAND_SHAPE = 0.25  # Further down the roll-off, the ADC's own noise hides what the antenna does.

@@ -1,7 +1,7 @@
 """Tells a receiver's own DC offset from a carrier on the centre frequency, by its size alone."""
 
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.stream import Capture, SampleFormat
+from lullwatch_device.values.stream import Capture, SampleFormat
 
 OVER_CHANNEL = 20.0  # 13 dB over a channel's noise,
 OVER_CAPTURE = 4.0  # but no more than 6 dB over the whole capture's.

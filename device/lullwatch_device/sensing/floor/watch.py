@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from lullwatch_device.fault_log import FaultLog
 from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.noise_floor import FAINT_LSB, FloorReport, NoiseFloor
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, QuietFloor, rise_db
-from lullwatch_device.status import EXPLANATIONS, Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.status import EXPLANATIONS, Status
+from lullwatch_device.values.stream import Capture
 
 log = logging.getLogger(__name__)
 

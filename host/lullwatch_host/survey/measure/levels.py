@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lullwatch_device.formats.sweep.reader import SweepLog
-from lullwatch_device.stream import Block
+from lullwatch_device.values.stream import Block
 from lullwatch_host.survey.measure.raster import Raster
 from lullwatch_models.occupancy import BUSY, UNKNOWN, Floats
 

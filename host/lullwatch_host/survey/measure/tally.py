@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lullwatch_device.scanning.schedule import Schedule
-from lullwatch_device.sources.paced import part
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Block
+from lullwatch_device.agent.sources.paced import part
+from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Block
 from lullwatch_host.survey.measure.lengths import Lengths
 from lullwatch_host.survey.measure.levels import Levels
 from lullwatch_host.survey.measure.loss import Loss, Losses

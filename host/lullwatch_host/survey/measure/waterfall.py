@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lullwatch_device.formats.sweep.layout import Bins
-from lullwatch_device.stream import Capture, Samples
+from lullwatch_device.values.stream import Capture, Samples
 from lullwatch_host.survey.measure.raster import Raster
 from lullwatch_models.occupancy import Floats
 

@@ -6,7 +6,7 @@ import pytest
 from lullwatch_device.formats.iq.raw import IqFile
 from lullwatch_device.formats.iq.signs import has_wrong_sign
 from lullwatch_device.formats.iq.stored import BLOCK_SAMPLES
-from lullwatch_device.stream import Capture, SampleFormat
+from lullwatch_device.values.stream import Capture, SampleFormat
 from lullwatch_models.errors import InputError
 from tests.support.recordings import bursty_iq
 

@@ -13,7 +13,7 @@ from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.sigmf.metadata import MAX_CAPTURES, MAX_META_BYTES
 from lullwatch_device.formats.sigmf.reader import SigmfFile
 from lullwatch_device.formats.sigmf.writer import SigmfWriter
-from lullwatch_device.stream import Capture, Samples
+from lullwatch_device.values.stream import Capture, Samples
 from lullwatch_models.errors import InputError, RunError
 from tests.support.recordings import write_sigmf
 

@@ -2,7 +2,7 @@ import pytest
 
 from lullwatch_device.receivers.crystal.memory import crystal_path, recall, remember
 from lullwatch_device.receivers.crystal.meter import UNKNOWN
-from lullwatch_device.stream import Crystal
+from lullwatch_device.values.stream import Crystal
 
 
 def test_each_device_has_its_own_whatever_its_name(tmp_path):

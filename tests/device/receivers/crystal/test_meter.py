@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.receivers.crystal.meter import UNKNOWN, CrystalMeter
-from lullwatch_device.stream import Crystal
+from lullwatch_device.values.stream import Crystal
 from tests.device.receivers.timing.arrivals import arrivals_s, lowest_lags
 
 EXACT_PPM = 7  # A quarter of a PMR446 channel, under which the detector allows for nothing.

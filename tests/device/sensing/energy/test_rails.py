@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.sensing.tuning import split_capture
-from lullwatch_device.sources.detected import DetectedSource
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture, SampleFormat, Samples
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 from lullwatch_models.occupancy import BUSY
 from tests.device.sensing.air import CENTER_HZ, Runs, read
 

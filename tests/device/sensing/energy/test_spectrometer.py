@@ -13,8 +13,8 @@ from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
 from lullwatch_device.sensing.tuning import split_capture
-from lullwatch_device.spans import Spans
-from lullwatch_device.stream import Capture, Crystal, SampleFormat, Samples
+from lullwatch_device.values.spans import Spans
+from lullwatch_device.values.stream import Capture, Crystal, SampleFormat, Samples
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.device.sensing.air import Air
 

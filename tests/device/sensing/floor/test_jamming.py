@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.sensing.floor import quiet
-from lullwatch_device.status import Status
+from lullwatch_device.values.status import Status
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.device.sensing.air import Air
 

@@ -8,8 +8,8 @@ import pytest
 from lullwatch_device.sensing.floor import memory
 from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import QuietFloor
-from lullwatch_device.status import Status
-from lullwatch_device.stream import Capture
+from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import BUSY, IDLE
 from tests.device.sensing.air import CENTER_HZ, Air
 

@@ -1,0 +1,116 @@
+"""Finds the port on which an agent gives advice, and keeps it open."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from lullwatch_device.system import state_dir
+from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.system.linked_pty import is_pty_link
+from lullwatch_device.system.reopening import Reopening
+from lullwatch_device.values.advice import Pin
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
+from lullwatch_models.errors import InputError, RunError
+
+log = logging.getLogger(__name__)
+
+REMINDERS = 3
+"""An agent that still advises another channel after so many, a second apart, can't obey."""
+
+
+class AgentPort:
+    """Keeps the agent on the link's channel, also between packets, when the follower can't."""
+
+    def __init__(
+        self,
+        port: str | os.PathLike[str] | None,
+        baud: int,
+        on_bytes: Callable[[bytes], None],
+        channel: Callable[[], int | None],
+    ) -> None:
+        """`channel` gives the link's, or None if any will do."""
+        name = _find(port)
+        self._on_bytes, self._channel = on_bytes, channel
+        self._sentences = SentenceReader()
+        self._advised_until_s = self._reminded_s = 0.0
+        self._reminders = 0
+        self._faults = FaultLog(log)
+        self._device = Reopening(name, partial(_open, name, baud), self._hear, self._greet)
+        self._device.start()
+
+    @property
+    def has_advice(self) -> bool:
+        return time.monotonic() < self._advised_until_s
+
+    def write(self, line: bytes) -> None:
+        self._device.write(line)
+
+    def close(self) -> None:
+        self.write(encode(Pin(None)))
+        self._device.close()
+
+    def _greet(self, is_open: bool) -> None:
+        self._advised_until_s = 0.0
+        if is_open:
+            self.write(encode(Pin(self._channel())))
+
+    def _hear(self, data: bytes) -> None:
+        now_s = time.monotonic()
+        self._on_bytes(data)
+        for line in self._sentences.feed(data):
+            if not isinstance(line, AdviceLine):
+                continue
+            self._advised_until_s = 0.0
+            if line.start_ms is None or line.frame_ms is None:
+                continue
+            if self._channel() in (None, line.channel):
+                self._advised_until_s = now_s + (line.start_ms + line.frame_ms) / 1000
+                self._reminders = 0
+            elif now_s > self._reminded_s + 1:
+                self._remind(now_s)
+
+    def _remind(self, now_s: float) -> None:
+        self._greet(True)
+        self._reminded_s, self._reminders = now_s, self._reminders + 1
+        if self._reminders > REMINDERS:
+            problem = f"The agent gives no advice for channel {self._channel()}."
+            fix = "Check that its plan has that index, counted from 0, and no other radio."
+            self._faults.warn(problem, fix, now_s)
+
+
+def _find(port: str | os.PathLike[str] | None) -> str:
+    if port is not None:
+        name = os.path.expanduser(port)  # noqa: PTH111 (Path would spoil a URL.)
+        return str(Path(name, state_dir.PORT_NAME)) if Path(name).is_dir() else name
+    match state_dir.claimed_folders():
+        case [folder]:
+            return str(folder / state_dir.PORT_NAME)
+        case []:
+            raise RunError(
+                "No agent is running on this machine.",
+                "Start `lullwatch agent`, or give its state directory or serial port as `port`.",
+            )
+        case folders:
+            problem = f"Several agents run here: in {' and '.join(map(str, folders))}."
+            raise InputError(problem, "Give one of these as `port`.")
+
+
+def _open(name: str, baud: int) -> SerialDevice:
+    path = Path(name)
+    if path.name == state_dir.PORT_NAME:
+        if path.parent.is_dir() and not os.access(path.parent, os.X_OK):
+            raise RunError(
+                f"You may not use the agent in {path.parent}.",
+                "Join its group: `sudo usermod -aG lullwatch $USER` for the service.",
+            )
+        # The link that a killed agent left may now lead to somebody's terminal.
+        if (is_pty_link(path) or not path.exists()) and not state_dir.is_claimed(path.parent):
+            raise RunError(
+                f"No agent is running with the state directory {path.parent}.",
+                "Start it, or check the `--state-dir` that it was given.",
+            )
+    return SerialDevice(name, baud)

@@ -1,0 +1,241 @@
+"""One end of a link: the follower, between an agent's port and a radio's callbacks."""
+
+import math
+import os
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Self
+
+from lullwatch_device.follower import steps
+from lullwatch_device.follower.agent_port import AgentPort
+from lullwatch_device.follower.binding import Follower
+from lullwatch_device.follower.radio import Radio
+from lullwatch_device.follower.steps import Outcome, Role
+from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
+from lullwatch_models.errors import InputError
+
+DEADLINE_PACKETS = 20
+_NEEDS = {Role.STAY: (), Role.MOVE: ("tune", "announce"), Role.PEER: ("tune",), Role.HOP: ("tune",)}
+
+
+def _now_ms() -> int:
+    return int(1000 * time.monotonic())
+
+
+class Link:
+    """Sends each packet at the moment when it is least likely to collide.
+
+    While the agent is blind or gone it is plain CSMA, and the agent's port is reopened when it
+    returns. `send` and `wait` take turns if several threads call them. `heard`, `keep_off` and
+    `close` may be called from any thread, and from the callbacks.
+    """
+
+    def __init__(
+        self,
+        radio: Radio,
+        *,
+        packet_ms: float,
+        channel: int = 0,
+        port: str | os.PathLike[str] | None = None,
+        baud: int = DEFAULT_BAUD,
+        role: Role = Role.STAY,
+        retries: int = 0,
+        turnaround_ms: float = 0,
+        duty_limit: float | None = None,
+        keep_alive_s: int = 0,
+    ) -> None:
+        """Raises `LullwatchError` if a setting is wrong, or if there is no agent to begin with.
+
+        packet_ms: A typical exchange, reply included.
+        channel: The link's index in the agent's plan. A link that moves starts there.
+        port: An agent's state directory, a serial device or a pyserial URL. By default, this
+            machine's agent. A `Role.PEER` has none.
+        retries: How often a packet is sent again if the peer doesn't answer.
+        turnaround_ms: From the channel check until the packet is on the air.
+        duty_limit: The most of any hour to spend in exchanges, such as 0.01.
+        keep_alive_s: For a link that moves, the same at both ends. 0 works it out.
+        """
+        _check(radio, role, duty_limit)
+        settings = steps.Settings(
+            packet_ms=math.ceil(packet_ms),
+            seed=secrets.randbits(16),
+            role=role,
+            channel=channel,
+            turnaround_ms=int(turnaround_ms),
+            duty_permille=math.floor(1000 * (duty_limit or 0) + 1e-6),
+            retries=retries,
+            modem_checks=radio.is_clear is None,
+            keep_alive_s=keep_alive_s,
+        )
+        self._radio, self._settings = radio, settings
+        self._follower = Follower(settings, _now_ms())
+        self._changed = threading.Condition()
+        self._driving = threading.Lock()
+        self._packets: deque[bytes | None] = deque()
+        """As in the follower. None for one that was given up in the middle of its turn."""
+        self._step: steps.Step | None = None
+        """Kept until it is done, so that a callback that raises leaves the link usable."""
+        self._outcome = Outcome.LOST
+        self._channel = channel
+        self._port: AgentPort | None = None
+        self._is_closed = False
+        self.wait(0)  # Tunes, before there is a port to leave open if that fails.
+        if role != Role.PEER:
+            self._port = AgentPort(port, baud, self._feed, self._own_channel)
+
+    @property
+    def channel(self) -> int:
+        """The one that the radio is tuned to."""
+        return self._channel
+
+    @property
+    def has_advice(self) -> bool:
+        """Whether the agent is there, hears the band, and advises this link's channel."""
+        return bool(self._port and self._port.has_advice)
+
+    def send(
+        self,
+        packet: bytes,
+        *,
+        deadline_ms: float | None = None,
+        length_ms: float | None = None,
+        timeout_s: float = math.inf,
+    ) -> Outcome:
+        """Sends a packet, and returns when its last try is over.
+
+        deadline_ms: By when the exchange should be over. By default, 20 typical exchanges.
+        length_ms: This exchange's length, if it is not the typical one.
+        timeout_s: A busy channel, a keep-off or the duty limit can hold a packet past its
+            deadline. After this long it is given up, and `TimeoutError` is raised.
+        """
+        typical_ms, end_s = self._settings.packet_ms, time.monotonic() + timeout_s
+        length = typical_ms if length_ms is None else math.ceil(length_ms)
+        deadline = DEADLINE_PACKETS * typical_ms if deadline_ms is None else deadline_ms
+        with self._driving:
+            try:
+                if self._drive(end_s, lambda: not self._packets):
+                    with self._changed:
+                        self._follower.offer(length, int(min(deadline, 2**31)), _now_ms())
+                        self._packets.append(bytes(packet))
+                    if self._drive(end_s, lambda: not self._packets):
+                        return self._outcome
+            finally:
+                self._give_up()
+        raise TimeoutError(f"The packet could not be sent within {timeout_s:g} s.")
+
+    def wait(self, seconds: float) -> None:
+        """In place of `time.sleep`. A link moves, and keeps alive, only in here and in `send`."""
+        end_s = time.monotonic() + seconds
+        with self._driving:
+            self._drive(end_s, lambda: False)
+
+    def heard(self) -> None:
+        """On a link that moves: a packet came from the other end."""
+        with self._changed:
+            self._follower.heard(_now_ms())
+
+    def announced(self, channel: int) -> bool:
+        """At a `Role.PEER`: whether to answer an announcement with yes.
+
+        Call this, and send the answer, between two calls of `send` or `wait`. The next one tunes.
+        """
+        with self._changed:
+            return self._follower.announced(channel, _now_ms())
+
+    def keep_off(self, channel: int, seconds: float) -> bool:
+        """Sends nothing on a channel for so long. 0 lifts it. False if four others are kept off."""
+        with self._changed:
+            self._changed.notify()
+            return self._follower.keep_off(channel, math.ceil(seconds), _now_ms())
+
+    def close(self) -> None:
+        """Lets the agent choose its channel again. A `send` or `wait` in progress raises."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        if self._port:
+            self._port.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _drive(self, end_s: float, is_over: Callable[[], bool]) -> bool:
+        """Does as the follower says. False if it is idle at `end_s`, before `is_over`."""
+        while not is_over():
+            with self._changed:
+                if self._is_closed:
+                    raise InputError("The link is closed.", "Open another.")
+                step = self._step or self._follower.next(_now_ms())
+                if isinstance(step, steps.Idle):
+                    if (left_s := end_s - time.monotonic()) <= 0:
+                        return False
+                    self._changed.wait(min((_now_ms() + step.ms) / 1000 - time.monotonic(), left_s))
+                    continue
+                self._step = step
+            self._do(step)
+            self._step = None
+        return True
+
+    def _do(self, step: steps.Step) -> None:
+        radio = self._radio
+        match step:
+            case steps.Tell(line) if self._port:
+                self._port.write(line)
+            case steps.Tune(channel):
+                if radio.tune:
+                    radio.tune(channel)
+                self._channel = channel
+            case steps.Check() if radio.is_clear:
+                clear = bool(radio.is_clear())
+                with self._changed:
+                    self._follower.checked(clear, _now_ms())
+            case steps.Send():
+                packet = self._packets[0]
+                self._sent(_outcome(None if packet is None else radio.send(packet)))
+            case steps.Announce(channel) if radio.announce:
+                self._sent(radio.announce(channel))
+            case steps.Done(outcome):
+                self._packets.popleft()
+                self._outcome = outcome
+
+    def _sent(self, outcome: Outcome) -> None:
+        with self._changed:
+            self._follower.sent(outcome, _now_ms())
+
+    def _give_up(self) -> None:
+        with self._changed:
+            if self._packets and not isinstance(self._step, steps.Done) and self._follower.drop():
+                self._packets.clear()
+            elif self._packets:
+                self._packets[0] = None
+
+    def _feed(self, data: bytes) -> None:
+        now_ms = _now_ms()
+        with self._changed:
+            self._follower.feed(data, now_ms)
+
+    def _own_channel(self) -> int | None:
+        return None if self._settings.role == Role.HOP else self._channel
+
+
+def _check(radio: Radio, role: Role, duty_limit: float | None) -> None:
+    for name in _NEEDS[role]:
+        if getattr(radio, name) is None:
+            raise InputError(
+                f"`Role.{role.name}` needs the callback `{name}`.", "Give the radio one."
+            )
+    if duty_limit is not None and not 0.001 <= duty_limit < 1:
+        problem = f"The duty limit is {duty_limit:g}."
+        raise InputError(problem, "Give a share from 0.001 to under 1, such as 0.01 for 1%.")
+
+
+def _outcome(answered: bool | None) -> Outcome:
+    if answered is None:
+        return Outcome.UNCONFIRMED
+    return Outcome.DELIVERED if answered else Outcome.LOST

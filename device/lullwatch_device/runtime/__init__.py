@@ -1,1 +1,0 @@
-"""Puts a running agent together. Start reading at `assembly`."""

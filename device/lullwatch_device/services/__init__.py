@@ -1,0 +1,1 @@
+"""What a running agent serves: its ports, management, metrics, MQTT and KISS."""

@@ -1,0 +1,110 @@
+"""Shows a sensor in Home Assistant, by its MQTT discovery.
+
+It has a connection of its own, because some brokers hang up on a client that publishes outside its
+access list, and that must not take the sensor out of its fleet.
+"""
+
+import hashlib
+import math
+import re
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from lullwatch_device.services.fleet.broker import Broker
+from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.messages import new_run_id
+from lullwatch_device.services.management.health import Health
+from lullwatch_device.services.management.history import History
+from lullwatch_device.values.status import Status
+
+PREFIX = "homeassistant"
+BIRTH_TOPIC = f"{PREFIX}/status"
+PERIOD_S = 10.0
+"""Between two states, unless the status changes. The duty is over this time too."""
+
+_MEASURED = {"state_class": "measurement", "suggested_display_precision": 1}
+ENTITIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "status": ("sensor", {"name": "Status", "icon": "mdi:radio-tower"}),
+    "best_channel": ("sensor", {"name": "Best channel", "icon": "mdi:star"}),
+    "duty": ("sensor", {"name": "Best channel's duty", "unit_of_measurement": "%", **_MEASURED}),
+    "noise_floor": ("sensor", {"name": "Noise floor", "unit_of_measurement": "dBFS", **_MEASURED}),
+    "jamming": ("binary_sensor", {"name": "Jamming", "device_class": "problem"}),
+}
+"""By key in the state: the kind of entity, and what is particular to it."""
+
+
+class HomeAssistant:
+    """`tell` is a job for the management thread."""
+
+    def __init__(
+        self, broker: Broker, name: str, labels: Sequence[str], health: Health, history: History
+    ) -> None:
+        """`labels` has what to call each channel."""
+        self._name = name
+        self._labels = labels
+        self._health = health
+        self._history = history
+        self._id = device_id(broker.topics.prefix, name)
+        self._state_topic = f"{PREFIX}/sensor/{self._id}/state"
+        self._availability_topic = f"{PREFIX}/sensor/{self._id}/availability"
+        self._announced_on = 0
+        """Which of the connections has had the configuration."""
+        self._told: Status | None = None
+        self._due_s = -math.inf
+        will = Message(self._availability_topic, b"offline", retained=True)
+        self.connection = Connection(
+            broker, new_run_id(), [BIRTH_TOPIC], self._receive, will, quiet=True
+        )
+
+    def tell(self) -> None:
+        connection, now_s, status = self.connection, time.monotonic(), self._health.latest.status
+        if not connection.is_up:
+            return
+        if self._announced_on != connection.connections:
+            self._announced_on, self._due_s = connection.connections, now_s
+            for key, (kind, particular) in ENTITIES.items():
+                topic, config = f"{PREFIX}/{kind}/{self._id}_{key}/config", self._config(key)
+                connection.publish(Message(topic, msgspec.json.encode(config | particular), True))
+        if now_s >= self._due_s or status != self._told:
+            self._due_s, self._told = now_s + PERIOD_S, status
+            # Repeated, because the will of an earlier run may come after this run's greeting.
+            connection.publish(Message(self._availability_topic, b"online", retained=True))
+            connection.publish(Message(self._state_topic, msgspec.json.encode(self._state()), True))
+
+    def _receive(self, message: Message) -> None:
+        if message.payload == b"online":  # It has started, and the broker may have kept nothing.
+            self._announced_on = 0
+
+    def _config(self, key: str) -> dict[str, Any]:
+        software = {"name": "lullwatch", "sw_version": version("lullwatch")}
+        return {
+            "unique_id": f"{self._id}_{key}",
+            "state_topic": self._state_topic,
+            "value_template": f"{{{{ value_json.{key} }}}}",
+            "availability_topic": self._availability_topic,
+            "device": software | {"identifiers": [self._id], "name": f"lullwatch {self._name}"},
+            "origin": software,
+        }
+
+    def _state(self) -> dict[str, Any]:
+        """Home Assistant shows None as unknown."""
+        latest = self._health.latest
+        best = latest.best
+        duty = None if best is None else self._history.duty(best, PERIOD_S)
+        return {
+            "status": latest.status.name,
+            "best_channel": None if best is None else self._labels[best],
+            "duty": None if duty is None else round(100 * duty, 1),
+            "noise_floor": self._health.median_floor_dbfs(),
+            "jamming": {Status.JAMMED: "ON", Status.OK: "OFF"}.get(latest.status),
+        }
+
+
+def device_id(prefix: str, name: str) -> str:
+    """Discovery allows few characters, so a hash keeps apart the names that then look alike."""
+    digest = hashlib.sha256(f"{prefix}/{name}".encode()).hexdigest()[:6]
+    return f"lullwatch_{re.sub(r'[^a-zA-Z0-9-]+', '_', name)}_{digest}"

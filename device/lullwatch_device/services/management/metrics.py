@@ -1,0 +1,113 @@
+"""The agent's status as Prometheus metrics."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from lullwatch_device.services.management.address import split_address
+from lullwatch_device.services.management.health import AgentStatus
+from lullwatch_device.services.management.service import Management
+from lullwatch_device.values.status import Status
+from lullwatch_models.errors import RunError
+
+_GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
+    "channel": ("The advised channel's index.", lambda s: s.channel),
+    "lead_seconds": ("How far ahead advice looks.", lambda s: s.lead_slots * s.slot_ms / 1000),
+    "latency_median_seconds": (
+        "From sample to line.",
+        lambda s: s.latency_ms and s.latency_ms / 1000,
+    ),
+    "latency_worst_seconds": (
+        "From sample to line, for all but 1% of recent frames.",
+        lambda s: s.latency_99_ms and s.latency_99_ms / 1000,
+    ),
+    "skill_ratio": ("The nets' recent Brier skill against the duty average.", lambda s: s.skill),
+    "fallback_channels": (
+        "Channels where the duty average stands in.",
+        lambda s: s.fallback_channels,
+    ),
+    "tr_limit_ratio": ("The risk under which TR is advised.", lambda s: s.tr_limit),
+    "tr_hit_ratio": ("The share of recent TR frames that were hit.", lambda s: s.tr_hit_share),
+    "collision_budget_ratio": ("The share that may be.", lambda s: s.collision_budget),
+    "bundle_on_trial": ("1 until the bundle is confirmed.", lambda s: s.trial_left_s is not None),
+    "store_damaged": (
+        "1 if the confirmed bundle could not be run.",
+        lambda s: bool(s.store_trouble),
+    ),
+}
+
+
+class _AgentCollector(Collector):
+    def __init__(self, management: Management) -> None:
+        self._management = management
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._management.status()
+        about = {"version": status.versions["lullwatch"], "model": status.model}
+        yield InfoMetricFamily("lullwatch", "What is running.", about)
+        for name, (meaning, read) in _GAUGES.items():
+            if (value := read(status)) is not None:
+                yield GaugeMetricFamily(f"lullwatch_{name}", meaning, float(value))
+
+        frames = CounterMetricFamily(
+            "lullwatch_frames", "Advice by mode, or late.", labels=["mode"]
+        )
+        for mode, count in status.frames.items():
+            frames.add_metric([mode], count)
+        now = GaugeMetricFamily("lullwatch_status", "1 for the present status.", labels=["status"])
+        blind = CounterMetricFamily("lullwatch_blind_lines", "WAITs by cause.", labels=["status"])
+        for one in Status:
+            now.add_metric([one.name], one.name == status.status)
+            if one != Status.OK:
+                blind.add_metric([one.name], status.blind_frames.get(one.name, 0))
+        busy = GaugeMetricFamily("lullwatch_busy_ratio", "A channel's recent load.", labels=["hz"])
+        for hz, share in self._management.health.busy_shares().items():
+            busy.add_metric([str(hz)], share)
+        floor = GaugeMetricFamily(
+            "lullwatch_noise_floor_dbfs", "The noise power in a channel's width.", labels=["hz"]
+        )
+        for hz, dbfs in self._management.health.noise_floors_dbfs().items():
+            floor.add_metric([str(hz)], dbfs)
+        yield from (frames, now, blind, busy, floor, *_link_counters(status))
+
+
+def _link_counters(status: AgentStatus) -> Iterator[Metric]:
+    orders = CounterMetricFamily("lullwatch_orders", "Lines from the radio.", labels=["order"])
+    for name, count in status.orders.items():
+        orders.add_metric([name], count)
+    yield orders
+    if status.kiss_frames:
+        kiss = CounterMetricFamily(
+            "lullwatch_kiss_frames", "Sent, received, or why dropped.", labels=["outcome"]
+        )
+        for outcome, count in status.kiss_frames.items():
+            kiss.add_metric([outcome], count)
+        yield kiss
+    for name, meaning, value in (
+        ("on_air_seconds", "The time for which our link has transmitted.", status.on_air_s),
+        ("delivered", "Exchanges that the radio reported as through.", status.delivered),
+        ("collisions", "Exchanges that the radio reported as lost.", status.collisions),
+    ):
+        yield CounterMetricFamily(f"lullwatch_{name}", meaning, value)
+
+
+@contextmanager
+def serving(address: str, management: Management) -> Iterator[None]:
+    """`address` is `PORT`, on loopback, or `HOST:PORT`."""
+    host, port = split_address("--metrics", address)
+    registry = CollectorRegistry()
+    registry.register(_AgentCollector(management))
+    ProcessCollector(registry=registry)
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, UnicodeError) as error:
+        problem = f"Metrics can't be served on {address} ({error})."
+        raise RunError(problem, "Choose another port, or an address of this machine.") from error
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

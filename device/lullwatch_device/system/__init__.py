@@ -1,0 +1,1 @@
+"""What the parts share of the operating system: files, serial devices and the log."""

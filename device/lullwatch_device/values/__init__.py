@@ -1,0 +1,1 @@
+"""What passes between the stages: samples, blocks, statuses and advice."""

@@ -1,0 +1,88 @@
+"""Turns the agent's advice into `$PLWA` lines that are true when their last byte arrives."""
+
+import math
+
+from lullwatch_device.values.advice import Advice, Mode, Outgoing
+from lullwatch_device.values.status import Status
+from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, encode
+from lullwatch_models.errors import InputError
+from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon
+from lullwatch_models.occupancy import Band
+
+DEFAULT_BAUD = 115_200
+BITS_PER_BYTE = 10
+"""8N1: a start bit, eight data bits and a stop bit."""
+TYPICAL_LINE_BYTES = 56
+MAX_LINK_SHARE = 0.6
+"""For the fields up to the status. The rest is for those after it, management and catching up."""
+MAX_KEEP_OFF_S = 9999
+_STATUS_WORDS = {status: status.name for status in Status}
+
+
+def wire_s(size: int, baud: int) -> float:
+    return size * BITS_PER_BYTE / baud
+
+
+def _whole_seconds(keep_off_ms: float) -> int:
+    return min(math.ceil(keep_off_ms / 1000), MAX_KEEP_OFF_S)
+
+
+class AdviceLines:
+    def __init__(self, band: Band, horizon: Horizon, baud: int) -> None:
+        self.baud = baud
+        self._band = band
+        self._frame_ms = band.slot_ms * horizon.frame_slots
+        self._lead_ms = band.slot_ms * horizon.lead_slots
+        self._whole_frame_ms = max(int(self._frame_ms + 1e-6), 1)
+        self._byte_ms = 1000 * wire_s(1, baud)
+        self._last_size = TYPICAL_LINE_BYTES
+
+    def line(self, outgoing: Outgoing, now_s: float) -> bytes | None:
+        """The line to start sending at `now_s`. None if its frame would begin before it ends."""
+        if outgoing.advice.status != Status.OK:
+            return self._encode(outgoing, None)
+        ahead_ms = self._lead_ms if outgoing.start_s is None else 1000 * (outgoing.start_s - now_s)
+        # The field depends on the line's own length, which is nearly always the last one's.
+        guess_ms = round(ahead_ms - self._last_size * self._byte_ms)
+        draft = self._encode(outgoing, guess_ms if guess_ms > 0 else 0)
+        self._last_size = len(draft)
+        start_ms = ahead_ms - self._last_size * self._byte_ms
+        if start_ms < 0 and outgoing.start_s is not None:
+            return None
+        if round(start_ms) == guess_ms:
+            return draft
+        return self._encode(outgoing, max(round(start_ms), 0))
+
+    def check_capacity(self) -> None:
+        last, hz = len(self._band.channels_hz) - 1, self._band.channels_hz
+        widest = hz.index(max(hz, key=lambda value: len(str(value))))
+        idle_ms = MAX_IDLE_SLOTS * self._band.slot_ms
+        advice = Advice(0, Status.OK, Mode.WAIT, widest, last, 1.0, idle_ms)
+        size = len(self._encode(Outgoing(SEQ_MODULUS - 1, advice), round(self._lead_ms)))
+        line_ms = 1000 * wire_s(size + len(str(last)) - len(str(widest)), self.baud)
+        if line_ms > MAX_LINK_SHARE * self._frame_ms:
+            slots = math.ceil(line_ms / MAX_LINK_SHARE / self._band.slot_ms)
+            raise InputError(
+                f"A line every {self._frame_ms:g} ms would fill {line_ms / self._frame_ms:.0%} of "
+                f"a link at {self.baud} baud, and the limit is {MAX_LINK_SHARE:.0%}.",
+                f"Raise `--baud`, or use `--frame-slots {slots}` or more.",
+            )
+
+    def _encode(self, outgoing: Outgoing, start_ms: int | None) -> bytes:
+        advice = outgoing.advice
+        return encode(
+            AdviceLine(
+                outgoing.seq,
+                advice.channel,
+                None if advice.channel is None else self._band.channels_hz[advice.channel],
+                advice.mode,
+                start_ms,
+                None if start_ms is None else self._whole_frame_ms,
+                None if advice.risk is None else round(1000 * advice.risk),
+                None if advice.idle_ms is None else round(advice.idle_ms),
+                advice.best,
+                _STATUS_WORDS[advice.status],
+                None if advice.starts_idle is None else round(100 * advice.starts_idle),
+                _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
+            )
+        )

@@ -1,0 +1,108 @@
+"""A bridge and a mock modem in simulated time."""
+
+import math
+
+from lullwatch_device.follower.kiss.air_time import Fixed
+from lullwatch_device.follower.kiss.bridge import Bridge, Outputs
+from lullwatch_device.follower.kiss.settings import BridgeSettings
+from lullwatch_device.values.advice import OnAir
+from lullwatch_device.wire.sentences import encode
+from tests.device.follower.kiss.modems import Channel, Deframer, Modem, framed
+from tests.support.command import sentence
+
+PACKET_MS = 20
+LEAD_MS = 15
+
+
+class Script:
+    """An agent whose advice is `fields(start_ms)`: those of a `$PLWA` line after its `seq`."""
+
+    def __init__(self, fields):
+        self._fields, self._next_ms = fields, 0
+
+    def tell(self, line, time_ms):
+        pass
+
+    def lines_by(self, time_ms):
+        while self._next_ms <= time_ms:
+            came_ms, self._next_ms = self._next_ms, self._next_ms + PACKET_MS
+            yield sentence(f"PLWA,0,{self._fields(came_ms + LEAD_MS)}"), came_ms
+
+
+def advice(risk, keep_off_s=""):
+    return f"0,1000,TS,{LEAD_MS},{PACKET_MS},{risk},50,0,OK,100,{keep_off_s}"
+
+
+def blind(start_ms):
+    return ",,WAIT,,,,,,NO_SDR"
+
+
+def safe_every_200_ms(start_ms):
+    return advice(0 if start_ms % 200 == LEAD_MS else 800)
+
+
+class Rig:
+    def __init__(self, agent=None, modem=None, **settings):
+        self.agent = agent or Script(blind)
+        self.modem = modem or Modem(Channel(), lambda size: PACKET_MS)
+        self.now_ms, self.blanked, self.received = 0.0, [], []
+        self.is_plugged = self.is_read = True
+        self._deframer = Deframer()
+        usual = {"air_time": Fixed(PACKET_MS), "packet_ms": PACKET_MS, "deadline_ms": 400}
+        outputs = Outputs(self._to_agent, self._to_modem, self._to_application)
+        self.bridge = Bridge(BridgeSettings(**usual | settings, baud=115_200), outputs, 0)
+        self.bridge.modem_changed(True, 0)
+
+    @property
+    def sent(self):
+        return self.modem.channel.log
+
+    @property
+    def counts(self):
+        return {name: count for name, count in self.bridge.tally.counts.items() if count}
+
+    def write(self, *bodies):
+        self.bridge.from_application(framed(*bodies), self.now_ms)
+
+    def plug(self, is_plugged):
+        self.is_plugged = is_plugged
+        self.modem.restart()
+        self.bridge.modem_changed(is_plugged, self.now_ms)
+
+    def close(self):
+        self.bridge.close(self.now_ms)
+        self.modem.run(self.now_ms + 100)
+
+    def wait(self, ms):
+        end_ms = self.now_ms + ms
+        while self.now_ms < end_ms:
+            self.modem.run(self.now_ms)
+            output, self.modem.output = self.modem.output, b""
+            if self.is_plugged:
+                self.bridge.from_modem(output, self.now_ms)
+            self.bridge.advise(list(self.agent.lines_by(self.now_ms)))
+            wake_ms = self.bridge.run(self.now_ms)
+            assert self.now_ms < wake_ms < math.inf
+            self.now_ms = min(wake_ms, self.modem.run(self.now_ms), end_ms)
+
+    def is_blanked(self, sent):
+        """Whether the agent was told of every millisecond of it."""
+        times_ms = (sent.start_ms + ms for ms in range(int(sent.end_ms - sent.start_ms)))
+        return all(any(a <= ms <= b for a, b in self.blanked) for ms in times_ms)
+
+    def _to_agent(self, order):
+        self.agent.tell(
+            encode(OnAir(math.ceil(order.duration_ms)) if isinstance(order, OnAir) else order),
+            self.now_ms,
+        )
+        if isinstance(order, OnAir):
+            self.blanked.append((self.now_ms, self.now_ms + order.duration_ms))
+
+    def _to_modem(self, data):
+        if self.is_plugged:
+            self.modem.feed(data, self.now_ms)
+        return self.is_plugged
+
+    def _to_application(self, data):
+        self.received += self._deframer.feed(data) if self.is_read else []
+        return self.is_read
