@@ -141,6 +141,11 @@ class Block:
     """
     levels_dbfs: Floats | None = None
     """`(slots, channels)`: the power in each cell, NaN where unheard. Only while it is wanted."""
+    floor_moved_db: float = 0.0
+    """The sum of the lasting steps that the noise floor has taken since listening began.
+
+    Drift, jamming and a lost antenna leave it alone, so each change is one step, up if positive.
+    """
     end_slot: int = field(init=False)
     is_long_gap: bool = field(init=False)
     """Such a block may hold weeks. Its cells take no memory, so long as nobody copies them."""
