@@ -8,7 +8,7 @@ import msgspec
 
 from lullwatch_device.agent.sources.opener import Opened, Opener
 from lullwatch_device.config.plan import Plan
-from lullwatch_device.receivers.reader.protocol import BLOCK_S
+from lullwatch_device.config.timing import SHORTEST_TICK_MS
 from lullwatch_device.receivers.scanning.pace import retune_ms
 from lullwatch_device.receivers.scanning.segments import Segment, split_plan
 from lullwatch_device.sensing.tuning import (
@@ -69,6 +69,6 @@ def _scanning_simulation(
         source = ScannedSim(SimSource(simulation), schedule)
         return Opened(source, channels=channels, schedule=schedule)
     tuner = simulation.tuner(segments, simulation.scenario.retune_ms or retune_ms(plan))
-    schedule = opener.schedule(plan, segments, slot_ms, 1000 * BLOCK_S)
+    schedule = opener.schedule(plan, segments, slot_ms, SHORTEST_TICK_MS)
     opened = opener.scanned(tuner, channels, schedule, slot_ms)
     return replace(opened, source=WithTruth(opened.source, simulation))

@@ -1,4 +1,8 @@
-"""Chooses the slot, frame and lead for a run."""
+"""Chooses the slot, frame, lead and tick for a run.
+
+The *tick* is how much signal a live receiver hands over at a time, and so how often the agent
+wakes. A lead has to cover one tick, and then the way from the driver to the radio.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,16 +14,34 @@ from lullwatch_models.horizon import MAX_FRAME_SLOTS, MAX_LEAD_SLOTS, Horizon
 
 DEFAULT_FRAME_SLOTS = 10
 REPLAY_LEAD_MS = 20.0
+SHORTEST_TICK_MS = 10
+"""Shorter ones gain little lead, and each costs a wake-up. A scan always takes these."""
+LONGEST_TICK_MS = 40
+"""Longer ones save little CPU. A lead beyond what this needs is time to spare."""
+MOST_LEAD_FRAMES = 10
+"""A radio holds 12 frames of advice: these, the one on the air, and one for rounding."""
+TRANSIT_MS = 2.0
+"""From a local driver's callback to the agent."""
 PROCESSING_MS = 5.0
 MARGIN_MS = 10.0
 """For USB and the scheduler. Advice that comes later than this is dropped."""
 MAX_PACKET_SLOTS = 50
 """The longest frame that the shipped bundle knows."""
 ROUND_SLOTS_MS = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
+_ROUNDING = 1e-6
 
 ANY_TIMING = Validity(
     slot_ms=None, frame_slots=(2, MAX_FRAME_SLOTS), lead_slots=(0, MAX_LEAD_SLOTS)
 )
+
+
+def tick_ms(lead_ms: float, line_ms: float) -> int:
+    """The longest tick whose oldest advice still reaches the radio within the lead.
+
+    A tick's other lines queue behind that one, but each is due a frame later, and takes less.
+    """
+    spare_ms = math.floor(lead_ms - _lead_ms(TRANSIT_MS, line_ms) + _ROUNDING)
+    return _nearest(spare_ms, (SHORTEST_TICK_MS, LONGEST_TICK_MS))
 
 
 @dataclass(frozen=True)
@@ -43,10 +65,23 @@ class Timing:
             least_ms = max(least_ms, self.live_lead_ms(delay_s) / self.valid_for.lead_slots[1])
         if least_ms == self.plan.slot_ms:
             return least_ms
-        return next((ms for ms in ROUND_SLOTS_MS if ms >= least_ms), ROUND_SLOTS_MS[-1])
+        return next((ms for ms in ROUND_SLOTS_MS if ms >= least_ms - _ROUNDING), ROUND_SLOTS_MS[-1])
 
     def live_lead_ms(self, delay_s: float) -> float:
-        return delay_s * 1000 + PROCESSING_MS + self.line_ms + MARGIN_MS
+        return _lead_ms(delay_s * 1000, self.line_ms)
+
+    def tick_ms(self, slot_ms: float | None = None) -> int:
+        """What to ask of a local receiver that stays on one tuning.
+
+        Unless the plan gives a lead, it is the longest that the bundle and a radio have room for.
+        """
+        slot_ms = slot_ms or self.slot_ms((SHORTEST_TICK_MS + TRANSIT_MS) / 1000)
+        lead_slots = self.plan.lead_slots
+        if lead_slots is None:
+            usual = round(_lead_ms(LONGEST_TICK_MS + TRANSIT_MS, self.line_ms) / slot_ms)
+            room = MOST_LEAD_FRAMES * self._frame_slots(slot_ms)
+            lead_slots = _nearest(max(min(usual, room), 1), self.valid_for.lead_slots)
+        return tick_ms(lead_slots * slot_ms, self.line_ms)
 
     def horizon(self, slot_ms: float, delay_s: float | None) -> Horizon:
         """`delay_s` is the source's, and None unless it is live."""
@@ -54,7 +89,7 @@ class Timing:
 
     def _frame_slots(self, slot_ms: float) -> int:
         if self.packet_ms:
-            slots = max(math.ceil(self.packet_ms / slot_ms - 1e-6), DEFAULT_FRAME_SLOTS)
+            slots = max(math.ceil(self.packet_ms / slot_ms - _ROUNDING), DEFAULT_FRAME_SLOTS)
             if slots > MAX_FRAME_SLOTS:
                 raise InputError(
                     f"A packet of {self.packet_ms:g} ms takes {slots} slots of {slot_ms:g} ms.",
@@ -71,7 +106,7 @@ class Timing:
             default = _nearest(round(REPLAY_LEAD_MS / slot_ms), allowed)
             return default if lead_slots is None else lead_slots
 
-        wanted = math.ceil(self.live_lead_ms(delay_s) / slot_ms)
+        wanted = math.ceil(self.live_lead_ms(delay_s) / slot_ms - _ROUNDING)
         if lead_slots is None:
             lead_slots = _nearest(wanted, allowed)
         if lead_slots * slot_ms < delay_s * 1000 + self.line_ms:
@@ -81,6 +116,10 @@ class Timing:
                 f"Use `--lead-slots {wanted}` if the bundle allows it, or a longer `--slot-ms`.",
             )
         return lead_slots
+
+
+def _lead_ms(delay_ms: float, line_ms: float) -> float:
+    return delay_ms + PROCESSING_MS + line_ms + MARGIN_MS
 
 
 def _nearest(value: int, allowed: tuple[int, int]) -> int:

@@ -76,8 +76,8 @@ def device_name(product: str, serial: str) -> str:
 
 
 def block_bytes(duration_s: float, sample_rate_hz: int) -> int:
-    """The size of a USB transfer that lasts about this long."""
-    return round(2 * sample_rate_hz * duration_s / USB_PACKET_BYTES) * USB_PACKET_BYTES
+    """The size of a USB transfer that lasts this long, or a little less."""
+    return round(2 * sample_rate_hz * duration_s) // USB_PACKET_BYTES * USB_PACKET_BYTES
 
 
 def nearest_gain_tenth_db(tuner: int, gain_db: float) -> int:

@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lullwatch_device.config.timing import PROCESSING_MS, Timing
+from lullwatch_device.config.timing import PROCESSING_MS, TRANSIT_MS, Timing, tick_ms
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.receivers.reader.protocol import BLOCK_S, TRANSIT_S
 from lullwatch_device.values.advice import Outgoing
 from lullwatch_device.values.stream import Block
 from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
@@ -15,7 +14,6 @@ from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceRea
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.scoring.recording import Recording
 
-DONGLE_DELAY_S = BLOCK_S + TRANSIT_S
 MOST_BLOCK_SLOTS = 2048
 LONG_LINE_BYTES = TYPICAL_LINE_BYTES + 12
 
@@ -26,7 +24,8 @@ def dongle_horizon(timing: Timing, slot_ms: float, baud: int) -> Horizon:
     That need only leave time for the line.
     """
     wired = replace(timing, line_ms=1000 * wire_s(TYPICAL_LINE_BYTES, baud))
-    return wired.horizon(slot_ms, DONGLE_DELAY_S if timing.plan.lead_slots is None else 0.0)
+    delay_s = (wired.tick_ms(slot_ms) + TRANSIT_MS) / 1000
+    return wired.horizon(slot_ms, delay_s if timing.plan.lead_slots is None else 0.0)
 
 
 class WiredAgent:
@@ -36,6 +35,8 @@ class WiredAgent:
         self._lines = AdviceLines(recording.band, advisor.horizon, baud)
         self._reader = SentenceReader()
         self._slot_ms = recording.band.slot_ms
+        lead_ms = advisor.horizon.lead_slots * self._slot_ms
+        self._tick_ms = tick_ms(lead_ms, self._wire_ms(TYPICAL_LINE_BYTES))
         self._phase = phase
         self._heard = 0
         self._next_due = advisor.horizon.due_range(0, advisor.horizon.frame_slots)[0]
@@ -64,12 +65,12 @@ class WiredAgent:
 
     def _ready_ms(self, heard_slots: int) -> float:
         """When the advice that these slots settle can leave the agent."""
-        heard_ms, block_ms = heard_slots * self._slot_ms, 1000 * BLOCK_S
+        heard_ms, block_ms = heard_slots * self._slot_ms, self._tick_ms
         read_ms = block_ms * (math.ceil(heard_ms / block_ms - self._phase) + self._phase)
         # A lead too short for a dongle stands for a receiver that is quick enough for it.
         start_ms = heard_ms + self._advisor.horizon.lead_slots * self._slot_ms
         in_time_ms = start_ms - self._wire_ms(LONG_LINE_BYTES)
-        return max(min(read_ms + 1000 * TRANSIT_S + PROCESSING_MS, in_time_ms), heard_ms)
+        return max(min(read_ms + TRANSIT_MS + PROCESSING_MS, in_time_ms), heard_ms)
 
     def _listen(self, end: int) -> None:
         rows, lead = slice(self._heard, end), self._advisor.horizon.lead_slots

@@ -1,7 +1,7 @@
 import pytest
 
 from lullwatch_device.config.plan import Plan
-from lullwatch_device.config.timing import Timing
+from lullwatch_device.config.timing import TRANSIT_MS, Timing
 from lullwatch_models.bundle.manifest import Validity
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import Horizon
@@ -31,6 +31,25 @@ def test_a_live_lead_covers_the_block_and_the_line_and_stretches_the_slot(delay_
     assert slot == slot_ms
     assert horizon.lead_slots <= 100
     assert 1000 * delay_s + 5 < horizon.lead_slots * slot <= 1000 * delay_s + 30
+
+
+@pytest.mark.parametrize(
+    ("plan", "tick_ms", "lead_slots"),
+    [
+        ({}, 40, 62),
+        ({"lead_slots": 42}, 20, 42),
+        ({"lead_slots": 20}, 10, 20),
+        ({"lead_slots": 100}, 40, 100),
+        ({"slot_ms": 50}, 28, 1),
+        ({"slot_ms": 200}, 40, 1),
+        ({"slot_ms": 0.5, "frame_slots": 50}, 28, 100),  # All that the bundle allows.
+        ({"frame_slots": 4}, 18, 40),  # All that a radio holds.
+    ],
+)
+def test_the_tick_is_what_the_lead_has_room_for(plan, tick_ms, lead_slots):
+    assert Timing(Plan(**plan), WIDE, line_ms=5).tick_ms() == tick_ms
+    slot_ms, horizon = chosen((tick_ms + TRANSIT_MS) / 1000, **plan)
+    assert (slot_ms, horizon.lead_slots) == (plan.get("slot_ms", 1), lead_slots)
 
 
 @pytest.mark.parametrize("case", [{"lead_slots": 10}, {"valid_for": PAPER}])

@@ -19,16 +19,16 @@ RATE_HZ = CAPTURE.sample_rate_hz
 TIME_TOLERANCE_S = 0.03  # A loaded machine's delay; a misplaced gap would be ten times as much.
 
 
-def supervised(where="", capture=CAPTURE, state_dir=None, **settings):
+def supervised(where="", capture=CAPTURE, state_dir=None, block_s=0.04, **settings):
     """A dongle's selector or any receiver's SOURCE, as a source that closes."""
     front_end = FrontEnd(**{"gain_db": 30} | settings)
     if where.startswith("rtl_tcp:"):
         receiver = RtlTcp(where, capture, front_end)
     elif where.startswith("soapy:"):
         device = SoapyDevice(where.removeprefix("soapy:"))
-        receiver = device.receiver([device.capture(capture)], front_end)
+        receiver = device.receiver([device.capture(capture)], front_end, block_s)
     else:
-        receiver = dongle(where.removeprefix("rtlsdr:"), [capture], front_end)
+        receiver = dongle(where.removeprefix("rtlsdr:"), [capture], front_end, block_s)
     return closing(Supervisor(receiver, state_dir))
 
 

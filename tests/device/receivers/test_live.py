@@ -89,7 +89,7 @@ def test_late_samples_and_a_slow_consumer_lose_nothing(kind, connect, standin, a
 
 
 def test_a_consumer_that_is_behind_gets_longer_runs(connect, air):
-    listener = connect("rtlsdr")
+    listener = connect("rtlsdr", block_s=0.01)
     listener.until_fresh()
     time.sleep(0.3)
     listener.until_fresh()

@@ -80,7 +80,7 @@ def test_visits_keep_true_time_through_slow_buffers_and_failed_retunes(mock_usb)
     keyed_s = 0.1
     mock_usb.configure(carrier_hz=CARRIER_HZ, keyed_ms=1000 * keyed_s, buffer_ms=4, fail_every=3)
     captures = [CAPTURE, Capture(450_000_000, RATE_HZ)]
-    with closing(Scanner(dongle("", captures, FrontEnd(30), retune_s=0.025))) as scanner:
+    with closing(Scanner(dongle("", captures, FrontEnd(30), 0.01, retune_s=0.025))) as scanner:
         listener = Listener(scanner)
         listener.until_fresh()
         for segment in [1, 0] * 5:

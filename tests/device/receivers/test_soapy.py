@@ -97,9 +97,9 @@ def test_an_impossible_setting_is_refused_with_what_is_offered(other_sdr):
     with pytest.raises(InputError, match=r"tune to 27 MHz\. It offers 70 to 6000 MHz"):
         device.capture(Capture(27_000_000, RATE_HZ))
     with pytest.raises(InputError, match=r"--gain 90`\. It offers a gain of 0 to 80 dB"):
-        device.receiver([CAPTURE], FrontEnd(90))
+        device.receiver([CAPTURE], FrontEnd(90), 0.01)
     with pytest.raises(InputError, match=r"VGA=41\. .*\(LNA 0 to 40 dB, VGA 0 to 40 dB\)"):
-        device.receiver([CAPTURE], FrontEnd(30))
+        device.receiver([CAPTURE], FrontEnd(30), 0.01)
     with pytest.raises(InputError, match="It offers the antenna A or B"):
         device.offer.check_front_end(FrontEnd(30, antenna="C"))
 

@@ -42,7 +42,7 @@ def test_the_report_agrees_with_the_dump(link, tmp_path):
     assert list(rows[0]) == HEADER
     assert set(report["schemes"]) == {row["scheme"] for row in rows} == SCHEMES
     assert min(float(row["start_ms"]) for row in rows) < 500
-    assert (report["lead_slots"], report["finding"]) == (math.ceil(31.9 / 0.9), "gain")
+    assert (report["lead_slots"], report["finding"]) == (math.ceil(61.9 / 0.9), "gain")
 
     for scheme, figures in report["schemes"].items():
         ours = [r for r in rows if r["scheme"] == scheme and float(r["arrived_ms"]) >= 3600]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from lullwatch_device.agent.sources.opener import Opened, Opener
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.config.plan import Plan, preset_names
+from lullwatch_device.config.timing import SHORTEST_TICK_MS
 from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.parent import LocalReceiver
@@ -29,7 +30,9 @@ def open_dongle(opener: Opener, address: str) -> Opened:
     plan = opener.timing.plan
     channels, segments = _lay_out(opener, plan.sample_rate_hz)
     captures = [segment.capture for segment in segments]
-    receiver = dongle(address, captures, _front_end(plan), retune_ms(plan) / 1000)
+    receiver = dongle(
+        address, captures, _front_end(plan), _block_s(opener, segments), retune_ms(plan) / 1000
+    )
     return _open_local(opener, receiver, channels, segments)
 
 
@@ -44,7 +47,9 @@ def open_soapy(opener: Opener, address: str) -> Opened:
     channels, planned = _lay_out(opener, rate_hz)
     segments = [replace(one, capture=device.capture(one.capture)) for one in planned]
     captures = [segment.capture for segment in segments]
-    receiver = device.receiver(captures, _front_end(plan), retune_ms(plan) / 1000)
+    receiver = device.receiver(
+        captures, _front_end(plan), _block_s(opener, segments), retune_ms(plan) / 1000
+    )
     return _open_local(opener, receiver, channels, segments)
 
 
@@ -63,6 +68,11 @@ def open_rtl_tcp(opener: Opener, address: str) -> Opened:
 
 def _front_end(plan: Plan) -> FrontEnd:
     return FrontEnd(plan.gain_db, plan.ppm, plan.bias_tee, plan.antenna)
+
+
+def _block_s(opener: Opener, segments: Sequence[Segment]) -> float:
+    """A visit of a scan ends only with a block, so long ones would slow the whole round."""
+    return (SHORTEST_TICK_MS if len(segments) > 1 else opener.timing.tick_ms()) / 1000
 
 
 def _lay_out(opener: Opener, rate_hz: int | None) -> tuple[Channels, Sequence[Segment]]:

@@ -18,7 +18,7 @@ from lullwatch_device.receivers.dongle.listing import (
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.child import serve
 from lullwatch_device.receivers.reader.driver import DriverOutput, Sink
-from lullwatch_device.receivers.reader.protocol import BLOCK_S, Request
+from lullwatch_device.receivers.reader.protocol import Request
 from lullwatch_device.receivers.reader.sinks import FixedSink
 from lullwatch_models.errors import RunError
 
@@ -43,7 +43,7 @@ class DongleDriver:
                 self.selector = dongle.serial
             else:
                 self.min_devices = len(dongles)
-        self.block_bytes = rtl.block_bytes(BLOCK_S, request.sample_rate_hz)
+        self.block_bytes = rtl.block_bytes(request.block_s, request.sample_rate_hz)
         self._output = output
         self._library = load_pyrtlsdr().librtlsdr
         # pyrtlsdr declares a Python callback and a Python object, but these may be addresses.

@@ -11,9 +11,13 @@ READER = f"{__package__}.reader"
 
 
 def dongle(
-    selector: str, captures: Sequence[Capture], front_end: FrontEnd, retune_s: float = 0.0
+    selector: str,
+    captures: Sequence[Capture],
+    front_end: FrontEnd,
+    block_s: float,
+    retune_s: float = 0.0,
 ) -> LocalReceiver:
     """`selector` is a serial number, `#INDEX`, or empty for the only dongle."""
     for capture in captures:
         check_settings(capture.center_hz, capture.sample_rate_hz, front_end)
-    return LocalReceiver("The dongle", READER, selector, captures, front_end, retune_s)
+    return LocalReceiver("The dongle", READER, selector, captures, front_end, block_s, retune_s)

@@ -23,7 +23,7 @@ from lullwatch_device.receivers.reader.visit_timer import VisitTimer
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
-FIXED_BUFFERS = 50  # Half a second of blocks rides out a busy machine, in a sixth of usbfs's 16 MB.
+BUFFERED_S = 0.5  # Rides out a busy machine, in a sixth of usbfs's 16 MB.
 SCAN_BUFFERS = 8  # Every visit sets them all up anew, which is slow on a Pi.
 CLOSE_S = 0.4  # Time for the driver to power the tuner down, if it is not hung.
 SETTLE_S = 0.005  # After the tuner reports a lock, as long as rtl_power waits.
@@ -90,7 +90,8 @@ class _Reader:
 
     def _open(self, driver: Driver, request: Request, front_end: FrontEnd) -> Reply:
         first_hz, *others_hz = request.centers_hz
-        driver.open(request, front_end, SCAN_BUFFERS if others_hz else FIXED_BUFFERS)
+        buffers = SCAN_BUFFERS if others_hz else math.ceil(BUFFERED_S / request.block_s)
+        driver.open(request, front_end, buffers)
         # A segment that is out of the tuner's reach must show now, not in the middle of a scan.
         for center_hz in (*others_hz, first_hz):
             lock_on(driver.tune, center_hz, self._output)

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from lullwatch_device.config.timing import TRANSIT_MS
 from lullwatch_device.receivers.errors import BlindError
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.protocol import (
     BLOCK_HEAD,
-    BLOCK_S,
     NO_SEGMENT,
     REPLY_HEAD,
-    TRANSIT_S,
     Reply,
     Request,
 )
@@ -39,7 +38,7 @@ class LocalReceiver:
     It scans if there are several `captures`, which differ only in their centres.
     """
 
-    transit_s = TRANSIT_S
+    transit_s = TRANSIT_MS / 1000
     is_remote = False
 
     def __init__(
@@ -49,6 +48,7 @@ class LocalReceiver:
         selector: str,
         captures: Sequence[Capture],
         front_end: FrontEnd,
+        block_s: float,
         retune_s: float = 0.0,
     ) -> None:
         self.name = name
@@ -57,11 +57,13 @@ class LocalReceiver:
         self.front_end = front_end
         self.given_crystal = None if front_end.ppm is None else Crystal()
         self.retune_s = retune_s
-        self.block_s = BLOCK_S
+        self.block_s = block_s
         self._module = module
         centers_hz = [int(capture.center_hz) for capture in captures]
         rate_hz = int(self.capture.sample_rate_hz)
-        self._request = Request(selector, front_end, centers_hz, rate_hz, retune_s, QUEUE_S)
+        self._request = Request(
+            selector, front_end, centers_hz, rate_hz, block_s, retune_s, QUEUE_S
+        )
         self._reader: _ReaderProcess | None = None
         self._message = memoryview(b"")
         self._arrival = Arrival(0.0, np.empty((0, 2)))

@@ -16,8 +16,6 @@ from typing import Any, Self
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.values.status import Status
 
-BLOCK_S = 0.01  # Shorter blocks gain little lead, and each one costs a wake-up.
-TRANSIT_S = 0.002  # From the driver's callback through the socket.
 REPLY_HEAD = struct.Struct("=I")
 BLOCK_HEAD = struct.Struct("=ddIh?x")
 """`Arrival.at_s` and `late_s`, the padding's length in bytes, `Visit.segment` and `ends`."""
@@ -34,6 +32,8 @@ class Request:
     centers_hz: Sequence[int] = ()
     """One for each segment. With several, the reader scans."""
     sample_rate_hz: int = 0
+    block_s: float = 0.0
+    """The driver's blocks are to come as near to this as they can, from below."""
     retune_s: float = 0.0
     """In a scan, no sample is kept until this long after a retune began."""
     queue_s: float = 0.0

@@ -1,6 +1,7 @@
 """The program that reads a receiver through SoapySDR."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -9,9 +10,9 @@ from typing import Any
 from lullwatch_device.receivers import rtl
 from lullwatch_device.receivers.errors import BlindError
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.reader.child import FIXED_BUFFERS, serve
+from lullwatch_device.receivers.reader.child import BUFFERED_S, serve
 from lullwatch_device.receivers.reader.driver import DriverOutput, Sink
-from lullwatch_device.receivers.reader.protocol import BLOCK_S, Request
+from lullwatch_device.receivers.reader.protocol import Request
 from lullwatch_device.receivers.soapy import library
 from lullwatch_device.receivers.soapy.address import EVERYTHING, format_address, parse_address
 from lullwatch_device.receivers.soapy.library import Args, Device, SoapyError
@@ -54,14 +55,16 @@ class SoapyDriver:
         with _refusals():
             if self._is_rtl:
                 self._check_dongle()
-                stream_args = _dongle_stream_args(rate_hz, buffers)
+                stream_args = _dongle_stream_args(request, buffers)
             self._set_rate(rate_hz)
             self._set_front_end(front_end)
             sample_format, _ = _stream_format(sdr)
             # A block is a whole number of the module's, or blocks would come in bursts.
             chunk = max(sdr.set_up_stream(sample_format, stream_args), 1)
         self.sample_bytes = SAMPLE_BYTES[sample_format]
-        self.block_bytes = max(round(BLOCK_S * rate_hz / chunk), 1) * chunk * self.sample_bytes
+        self.block_bytes = (
+            max(round(request.block_s * rate_hz) // chunk, 1) * chunk * self.sample_bytes
+        )
 
     def tune(self, center_hz: int) -> str | None:
         try:
@@ -152,10 +155,13 @@ def _refusals() -> Iterator[None]:
         ) from error
 
 
-def _dongle_stream_args(rate_hz: int, buffers: int) -> Args:
+def _dongle_stream_args(request: Request, buffers: int) -> Args:
     """The module's own blocks last 55 ms and more."""
-    sizes = {"bufflen": rtl.block_bytes(BLOCK_S, rate_hz), "buffers": FIXED_BUFFERS}
-    return {key: str(value) for key, value in (sizes | {"asyncBuffs": buffers}).items()}
+    return {
+        "bufflen": str(rtl.block_bytes(request.block_s, request.sample_rate_hz)),
+        "buffers": str(math.ceil(BUFFERED_S / request.block_s)),
+        "asyncBuffs": str(buffers),
+    }
 
 
 def _stream_format(sdr: Device) -> tuple[str, float]:

@@ -29,13 +29,17 @@ class SoapyDevice:
         return replace(wanted, format=sample_format, full_scale=offer.full_scale)
 
     def receiver(
-        self, captures: Sequence[Capture], front_end: FrontEnd, retune_s: float = 0.0
+        self,
+        captures: Sequence[Capture],
+        front_end: FrontEnd,
+        block_s: float,
+        retune_s: float = 0.0,
     ) -> LocalReceiver:
         """Each of `captures` must have come from `capture`."""
         front_end = replace(front_end, stages_db=tuple(self._stages_db.items()))
         self.offer.check_front_end(front_end)
         receiver = LocalReceiver(
-            "The receiver", READER, self.offer.selector, captures, front_end, retune_s
+            "The receiver", READER, self.offer.selector, captures, front_end, block_s, retune_s
         )
         if self.offer.driver == rtl.SOAPY_DRIVER:
             rtl.check_ppm(front_end.ppm)
