@@ -1,6 +1,7 @@
 """Kinds of transmitter, each an endless stream of bursts."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -17,6 +18,18 @@ Bursts: TypeAlias = tuple[Times, Times]
 
 Index = Annotated[int, msgspec.Meta(ge=0)]
 Seconds = Annotated[float, msgspec.Meta(ge=0)]
+SnrDb = Annotated[float, msgspec.Meta(ge=-30, le=80)]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What an emitter's bursts look like in IQ."""
+
+    snr_db: float
+    spreading_factor: int | None = None
+    """None is a signal like noise."""
+    inverted: bool = False
+    ppm: float = 0.0
 
 
 class _Emitter(
@@ -33,6 +46,18 @@ class _Emitter(
     stop_s: Seconds = float("inf")
     hidden_from: tuple[str, ...] = ()
     """Places that can't hear it. `sim:NAME@PLACE` listens from one."""
+    snr_db: SnrDb | None = None
+    """With `--iq`: over the noise in the channel's width. None takes the scenario's."""
+    spreading_factor: Annotated[int, msgspec.Meta(ge=7, le=12)] | None = None
+    """With `--iq`, it sends LoRa chirps as wide as the channel."""
+    inverted: bool = False
+    """Its chirps fall, as in a LoRaWAN downlink."""
+    ppm: Annotated[float, msgspec.Meta(ge=-100, le=100)] = 0.0
+    """The error of its crystal, which shifts its chirps."""
+
+    def signal(self, usual_snr_db: float) -> Signal:
+        snr_db = usual_snr_db if self.snr_db is None else self.snr_db
+        return Signal(snr_db, self.spreading_factor, self.inverted, self.ppm)
 
 
 class Periodic(_Emitter, frozen=True):

@@ -9,7 +9,7 @@ from lullwatch_device.config import toml_file
 from lullwatch_device.config.channels import ChannelTable
 from lullwatch_device.config.plan import RetuneMs, SlotMs
 from lullwatch_models.occupancy import SensingErrors
-from lullwatch_sim.emitters import Emitter, heard_from
+from lullwatch_sim.emitters import Emitter, SnrDb, heard_from
 from lullwatch_sim.receiver import Receiver
 
 SCENARIOS = Path(__file__).with_name("scenarios")
@@ -27,7 +27,7 @@ class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """For commands that must finish."""
     false_alarm_rate: ErrorRate = 0.001
     miss_rate: ErrorRate = 0.05
-    snr_db: Annotated[float, msgspec.Meta(ge=-30, le=80)] = 12.0
+    snr_db: SnrDb = 12.0
     """With `--iq`, where the detector makes its own errors."""
     receiver: Receiver = Receiver()
     retune_ms: RetuneMs | None = None

@@ -46,18 +46,23 @@ class Traffic:
         self, emitters: Sequence[Emitter], channels: int, slot_ms: float, seed: int
     ) -> None:
         self._channels = channels
+        self._emitters = len(emitters)
         self._next_slot = 0
         self._tracks = [
-            (channel, _Track(emitter, slot_ms, np.random.default_rng([seed, number, channel])))
-            for number, emitter in enumerate(emitters, start=1)
+            (n, channel, _Track(emitter, slot_ms, np.random.default_rng([seed, n + 1, channel])))
+            for n, emitter in enumerate(emitters)
             for channel in (range(channels) if emitter.channel is None else [emitter.channel])
         ]
 
     def read(self, slots: int) -> Flags:
         """The next `(slots, channels)`."""
-        busy = np.zeros((self._channels, slots), dtype=np.bool_)
-        for channel, track in self._tracks:
-            track.paint(busy[channel], self._next_slot)
+        return self.read_layers(slots, [0] * self._emitters)[:, 0]
+
+    def read_layers(self, slots: int, layer_of: Sequence[int]) -> Flags:
+        """The next `(slots, layers, channels)`, with emitter `n` in layer `layer_of[n]`."""
+        busy = np.zeros((self._channels, max(layer_of, default=0) + 1, slots), dtype=np.bool_)
+        for emitter, channel, track in self._tracks:
+            track.paint(busy[channel, layer_of[emitter]], self._next_slot)
         self._next_slot += slots
         return np.ascontiguousarray(busy.T)
 

@@ -1,6 +1,8 @@
 """The channels that the agent listens to, and the `[channels]` table that describes them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Annotated
 
@@ -13,6 +15,17 @@ Hertz = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
 Width = Annotated[float, msgspec.Meta(ge=100, le=1e10)]
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=40)]
 
+LORA_WIDTHS_HZ = (62_500, 125_000, 250_000, 500_000)
+
+
+class ChirpSearch(Enum):
+    """Where the detector listens for LoRa's chirps."""
+
+    NOWHERE = auto()
+    ON_CHANNELS = auto()
+    ANYWHERE = auto()
+    """At any frequency and width, for channels that are only a capture's equal parts."""
+
 
 @dataclass(frozen=True)
 class Channels:
@@ -20,9 +33,14 @@ class Channels:
     width_hz: float
     names: tuple[str, ...] = ()
     """One for each channel, or none."""
+    chirps: ChirpSearch = ChirpSearch.NOWHERE
 
     def __len__(self) -> int:
         return len(self.centers_hz)
+
+    def only(self, columns: Iterable[int]) -> "Channels":
+        """Those that one tuning hears, without their names."""
+        return replace(self, centers_hz=tuple(self.centers_hz[n] for n in columns), names=())
 
 
 class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,6 +54,8 @@ class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     names: tuple[Name, ...] = ()
     numbered: Name | None = None
     """Names the channels with this and a number from 1, as in "slot 1"."""
+    lora: bool = False
+    """They are LoRa channels of this width, so listen for chirps under the noise too."""
 
     def __post_init__(self) -> None:
         grid = (self.first_hz, self.spacing_hz, self.count)
@@ -48,6 +68,9 @@ class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for low, high in pairwise(sorted(map(round, self.hz))):
             if low == high:
                 raise ValueError(f"{low} Hz is listed twice")
+        if self.lora and (self.width_hz or self.spacing_hz) not in LORA_WIDTHS_HZ:
+            widths = ", ".join(map(str, LORA_WIDTHS_HZ))
+            raise ValueError(f"with `lora`, `width_hz` must be the radios' bandwidth: {widths}")
         count = len(self.hz) or self.count
         if self.names and self.numbered:
             raise ValueError("give `names` or `numbered`, not both")
@@ -70,4 +93,5 @@ class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             tuple(origin_hz + round(hz) for hz in centers_hz),
             self.width_hz or spacing_hz,
             self.names or tuple(f"{self.numbered} {number}" for number in numbers),
+            ChirpSearch.ON_CHANNELS if self.lora else ChirpSearch.NOWHERE,
         )

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from lullwatch_device.values.chirps import Chirps, Correction
 from lullwatch_device.values.status import Status
 from lullwatch_models.occupancy import UNKNOWN, Band, Cells, Flags, Floats
 
@@ -146,6 +147,10 @@ class Block:
 
     Drift, jamming and a lost antenna leave it alone, so each change is one step, up if positive.
     """
+    chirps: tuple[Chirps, ...] | None = None
+    """What has newly been found, mostly in earlier blocks. None if nothing listens for chirps."""
+    corrections: tuple[Correction, ...] = ()
+    """Of cells in this block or earlier ones, in the order in which they became known."""
     end_slot: int = field(init=False)
     is_long_gap: bool = field(init=False)
     """Such a block may hold weeks. Its cells take no memory, so long as nobody copies them."""

@@ -73,8 +73,7 @@ class Retuned:
             for tap in self._taps:
                 tap(capture, replace(run, first_sample=visit.first_sample + run.first_sample))
 
-        centers_hz = tuple(self._channels.centers_hz[n] for n in self._columns[visit.iq.capture])
-        heard = Channels(centers_hz, self._channels.width_hz)
+        heard = self._channels.only(self._columns[visit.iq.capture])
         return self._detect(visit.iq, heard, [in_recording_time])
 
 

@@ -35,7 +35,7 @@ def split_plan(channels: Channels, sample_rate_hz: int | None = None) -> tuple[S
     spread_hz = bisect_left(spreads_hz, True, key=lambda hz: len(_groups(centers_hz, hz)) == fewest)
     segments = []
     for columns in _groups(centers_hz, spread_hz):
-        own = Channels(tuple(centers_hz[column] for column in columns), width_hz)
+        own = channels.only(columns)
         segments.append(Segment(tune(own, rate_hz), own, tuple(columns)))
     return tuple(segments)
 
