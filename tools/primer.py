@@ -1,4 +1,4 @@
-"""Draws docs/walkthrough.png from a real run: simulated IQ through the detector and the nets."""
+"""Draws docs/primer.png from a real run: simulated IQ through the detector and the nets."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.occupancy import BUSY
 
-PICTURE = Path(__file__).parents[1] / "docs" / "walkthrough.png"
+PICTURE = Path(__file__).parents[1] / "docs" / "primer.png"
 LEARNING_MS, SHOWN_MS = 20_000, 200
 COLOURS = {Mode.TR: "#b7e1bd", Mode.TS: "#f8e3a3", Mode.WAIT: "#f0b3ad"}
 INK = "#1f4e79"
