@@ -1,4 +1,4 @@
-"""Measures the detector's figures in docs/sensing.md.
+"""Measures the detector's figures in docs/results.md.
 
 python benchmarks/detector.py [FOLDER]
 

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/speed.md. Contenders take turns, and each keeps its best round."""
+"""Prints the tables of docs/results.md. Contenders take turns, and each keeps its best round."""
 
 import argparse
 import os

@@ -31,7 +31,7 @@ def layout(channels):
 
 
 def forecast_message(risk, seq, echo, *, run=RUN, live=True, frame_slots=10, **summary):
-    """Written from docs/fleet.md, with none of the code that reads it."""
+    """Written from docs/protocol.md, with none of the code that reads it."""
     count = len(risk)
     channels = {
         "status": "OK",

@@ -23,7 +23,7 @@ from tests.support.bands import simulated
 from tests.support.bundles import GOOD, edited, replace
 from tests.support.command import advice_in, assert_refused, report, run, succeed
 
-API_PAGE = Path(__file__).parents[2] / "docs" / "api.md"
+API_PAGE = Path(__file__).parents[2] / "docs" / "training.md"
 SHORT = "--duration", 10, "--seeds", 1
 
 

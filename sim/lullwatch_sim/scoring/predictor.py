@@ -41,7 +41,7 @@ def blamed_on(name: str, doing: str) -> Iterator[None]:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300].rstrip(".:")
         raise InputError(
             f"The predictor {name} failed {doing}{place} with {cause}.",
-            "Mend it; docs/api.md says how a predictor is made and called.",
+            "Mend it; docs/training.md says how a predictor is made and called.",
         ) from error
 
 
