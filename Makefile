@@ -57,7 +57,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --requirement $@.txt editables
 	@mv $@.txt $@
 
-.venv/.base: .venv/.tools
+.venv/.base: .venv/.tools CHANGELOG.md
 	$(BIN)/pip install --quiet --no-build-isolation --editable .
 	@touch $@
 

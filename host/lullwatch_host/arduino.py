@@ -1,7 +1,9 @@
 """`lullwatch arduino`."""
 
 import io
+import re
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -50,5 +52,12 @@ def library_zip() -> bytes:
         for path in sorted(path for pattern in CONTENTS for path in folder.glob(pattern)):
             entry = zipfile.ZipInfo(f"{NAME}/{path.relative_to(folder).as_posix()}")
             entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+            content = _with_version(path) if path.stem == "library" else path.read_bytes()
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return data.getvalue()
+
+
+def _with_version(manifest: Path) -> bytes:
+    """Both tools want a semantic version, which marks a build between releases with a hyphen."""
+    ours = version("lullwatch").replace(".dev", "-dev.")
+    return re.sub(r"(version\W+)[\d.]+", rf"\g<1>{ours}", manifest.read_text(), count=1).encode()

@@ -44,6 +44,7 @@ def build_app() -> App:
     app = App(
         name="lullwatch",
         help="Tells a radio which channel will be quiet, and for how long.",
+        version=_version,
         default_parameter=Parameter(negative=()),
         config=apply_config,
         result_action="return_value",
@@ -87,6 +88,12 @@ class _StderrHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         print(self.format(record), file=sys.stderr)
+
+
+def _version() -> str:
+    from importlib.metadata import version  # It takes 2 MB.
+
+    return version("lullwatch")
 
 
 def _fail(problem: str, fix: str, status: int) -> int:

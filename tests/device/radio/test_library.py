@@ -41,7 +41,9 @@ def test_both_manifests_have_the_packages_version_and_name_real_headers(library)
         line.split("=", 1) for line in (library / "library.properties").read_text().splitlines()
     )
     platformio = json.loads((library / "library.json").read_text())
-    assert arduino["version"] == platformio["version"] == version("lullwatch")
+    assert (
+        arduino["version"] == platformio["version"] == version("lullwatch").replace(".dev", "-dev.")
+    )
     assert arduino["name"] == platformio["name"] == library.name
     assert all(
         (library / "src" / name).is_file() for name in [arduino["includes"], *platformio["headers"]]
