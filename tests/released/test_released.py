@@ -9,7 +9,8 @@ import pytest
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.formats.sigmf.reader import SigmfFile
 from lullwatch_device.formats.trace.reader import TraceSource
-from lullwatch_device.services.management.store import Store
+from lullwatch_device.services.management.bundle_slots import BundleSlots
+from lullwatch_device.system.store import Store
 from lullwatch_host.cli.main import build_app
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
@@ -95,6 +96,6 @@ def test_the_services_configuration_sets_the_same_options():
 
 def test_the_store_runs_its_site_bundle_and_can_roll_back(tmp_path):
     folder = shutil.copytree(FILES / "store", tmp_path / "store")
-    stored = Store(folder, read_bundle(DEFAULT_BUNDLE)).load(vet=LoadedBundle)
+    stored = BundleSlots(Store(folder), read_bundle(DEFAULT_BUNDLE)).load(vet=LoadedBundle)
     assert (stored.active.id, stored.previous.id) == (released("site").id, released("paper").id)
     assert stored.trouble is None

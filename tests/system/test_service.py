@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from lullwatch_device.receivers.crystal.memory import recall, remember
+from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
 from lullwatch_host.doctor.finding import Machine
 from lullwatch_host.doctor.pi import check_pi
@@ -66,17 +67,17 @@ def test_a_dry_run_changes_nothing_and_an_uninstall_keeps_the_configuration(tmp_
 
 def test_a_new_service_gets_what_doctor_measured_and_an_old_one_keeps_its_own(tmp_path):
     ours, services = tmp_path / "ours", tmp_path / "services"
-    remember(ours, "dongle", Crystal(31.0, 6.0))
+    remember(Store(ours), "dongle", Crystal(31.0, 6.0))
     (ours / "floor-868000000-0123").write_bytes(b"floor")
     (ours / "slot-a.lull").touch()
     copy_measurements(ours, services)
-    assert recall(services, "dongle") == Crystal(31.0, 6.0)
+    assert recall(Store(services), "dongle") == Crystal(31.0, 6.0)
     assert (services / "floor-868000000-0123").read_bytes() == b"floor"
     assert (len(files_in(services)), services.stat().st_mode & 0o777) == (2, 0o750)
 
-    remember(ours, "dongle", Crystal(-2.0, 6.0))
+    remember(Store(ours), "dongle", Crystal(-2.0, 6.0))
     assert copy_measurements(ours, services) == []
-    assert recall(services, "dongle").error_ppm == 31
+    assert recall(Store(services), "dongle").error_ppm == 31
 
 
 def test_force_keeps_a_private_configuration_private(tmp_path):

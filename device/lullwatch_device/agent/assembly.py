@@ -18,8 +18,8 @@ from lullwatch_device.agent.sources.table import RECEIVERS, Schemes
 from lullwatch_device.agent.watchdog import Watchdog
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.services.management.bundle_slots import BundleSlots, StoredBundles
 from lullwatch_device.services.management.service import Management
-from lullwatch_device.services.management.store import Store, Stored
 from lullwatch_device.services.management.vetting import vet
 from lullwatch_device.services.ports import local_ports
 from lullwatch_device.services.ports.inbox import Inbox
@@ -27,6 +27,7 @@ from lullwatch_device.services.ports.port import Port
 from lullwatch_device.system import state_dir
 from lullwatch_device.system.device import Device, SerialDevice
 from lullwatch_device.system.output_file import check_place
+from lullwatch_device.system.store import Store
 from lullwatch_device.wire.advice_lines import (
     DEFAULT_BAUD,
     TYPICAL_LINE_BYTES,
@@ -91,8 +92,9 @@ class Runtime:
             vet(base, band, horizon)
 
         self.state_dir = folder = self._claim(settings.state_dir)
-        store = Store(folder, base, base_is_chosen=bool(settings.bundle)) if folder else None
-        stored = store.load(lambda bundle: vet(bundle, band, horizon)) if store else Stored(base)
+        self.store = Store(folder) if folder else None
+        slots = self.store and BundleSlots(self.store, base, bool(settings.bundle))
+        stored = slots.load(lambda one: vet(one, band, horizon)) if slots else StoredBundles(base)
         if stored.active is not base:
             log.info("Running the bundle %s, which was flashed earlier.", stored.active.id[:12])
         self.model = LoadedBundle(stored.active)
@@ -105,13 +107,13 @@ class Runtime:
         self.management: Management | None = None
         if folder or settings.serial or settings.metrics or self.listening.is_timed:
             self.management = Management(
-                self.agent, self.model, stored, store, listening.short_name
+                self.agent, self.model, stored, slots, listening.short_name
             )
             stack.callback(self.management.close)
             self._watch_over(self.management, settings.metrics)
         # A demo or a replay must not overwrite what the site's own receiver has learnt.
-        if folder and (listening.is_live or settings.state_dir):
-            memory = SenderMemory(folder, advisor, listening.opened.start_time)
+        if self.store and (listening.is_live or settings.state_dir):
+            memory = SenderMemory(self.store, advisor, listening.opened.start_time)
             self.agent.listeners.append(stack.enter_context(closing(memory)).hear)
         self._open_ports(settings, folder)
         if settings.record:

@@ -3,29 +3,22 @@
 The tracker forecasts none of them until it has heard it again, so a stale file does no harm.
 """
 
-import logging
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
-from lullwatch_device.agent.outlet import Outlet
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.store import FileKind, Store
 from lullwatch_device.values.stream import Block
-from lullwatch_models.errors import LullwatchError
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.periods.tracker import Sender
 from lullwatch_models.recipes.default_inputs import DefaultFeatures, default_features
 
-log = logging.getLogger(__name__)
-
 FILE_NAME = "senders.json"
-MAX_BYTES = 32_000_000
 SAVE_EVERY_S = 1800.0
 """And at a clean stop. A sender's period takes about as long to learn again."""
 LEAST_PERIOD_S = 2.0
@@ -59,6 +52,14 @@ class Memory(msgspec.Struct, frozen=True):
     """By centre frequency in Hz."""
 
 
+_KIND = FileKind(
+    Memory,
+    "the list of periodic senders",
+    "The periodic senders are learnt afresh.",
+    max_bytes=32_000_000,
+)
+
+
 class _Moment(NamedTuple):
     """The latest that the tracker has heard, on three clocks."""
 
@@ -70,11 +71,11 @@ class _Moment(NamedTuple):
 class SenderMemory:
     """Listens to the agent. `start_time` is that of a recording; a live source has the clock."""
 
-    def __init__(self, folder: Path, advisor: Advisor, start_time: datetime | None = None) -> None:
-        self._path, self._advisor = folder / FILE_NAME, advisor
+    def __init__(self, store: Store, advisor: Advisor, start_time: datetime | None = None) -> None:
+        self._store, self._advisor = store, advisor
         self._slot_s = advisor.band.slot_ms / 1000
         self._start_s = start_time.timestamp() if start_time else None
-        self._on_disk = _read(self._path)
+        self._on_disk = store.read(FILE_NAME, _KIND) or Memory(1, None, {})
         self._forecaster: Forecaster | None = None
         self._features: DefaultFeatures | None = None
         self._is_tracking = False
@@ -82,7 +83,6 @@ class SenderMemory:
         self._recalled_at = 0
         self._latest: tuple[int, Block] | None = None  # The tracker's slot, and what ended there.
         self._save_at_s = SAVE_EVERY_S
-        self._outlet = Outlet(self._save, capacity=1)
 
     def hear(self, block: Block) -> None:
         if self._advisor.forecaster is not self._forecaster:
@@ -91,11 +91,11 @@ class SenderMemory:
             self._latest = self._features.slots_heard, block
         if (heard_s := block.end_slot * self._slot_s) >= self._save_at_s:
             self._save_at_s = heard_s + SAVE_EVERY_S
-            self._outlet.put(self._moment)
+            self._save(self._moment)
 
     def close(self) -> None:
-        self._outlet.put(self._moment)
-        self._outlet.close()
+        self._save(self._moment)
+        self._store.flush()
 
     @property
     def _moment(self) -> _Moment:
@@ -163,26 +163,14 @@ class SenderMemory:
         return Memory(1, moment.time_s, {hz: some for hz, some in channels.items() if some})
 
     def _save(self, moment: _Moment) -> None:
-        """In the outlet's thread, since writing waits for the card."""
-        memory = self._snapshot(moment)
-        if not self._features or not (memory.channels or self._on_disk.channels):
-            return
-        try:
-            write_output(self._path, msgspec.json.encode(memory))
+        def gather() -> Memory | None:
+            memory = self._snapshot(moment)
+            if not self._features or not (memory.channels or self._on_disk.channels):
+                return None
             self._on_disk = memory
-        except LullwatchError as error:
-            log.warning("%s The periodic senders will have to be learnt again.", error.problem)
+            return memory
 
-
-def _read(path: Path) -> Memory:
-    try:
-        with path.open("rb") as file:
-            return msgspec.json.decode(file.read(MAX_BYTES), type=Memory)
-    except FileNotFoundError:
-        pass
-    except (OSError, msgspec.DecodeError, RecursionError) as error:
-        log.warning("%s can't be read (%s). The periodic senders are learnt afresh.", path, error)
-    return Memory(1, None, {})
+        self._store.write_later(FILE_NAME, _KIND, gather)
 
 
 def _in_slots(one: Remembered, slot_s: float, saved_slot: float) -> Sender:

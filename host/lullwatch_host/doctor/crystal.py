@@ -15,6 +15,7 @@ from lullwatch_device.receivers.crystal.memory import REMEMBERED_DOUBT_PPM, reca
 from lullwatch_device.receivers.crystal.meter import UNKNOWN, replaces
 from lullwatch_device.receivers.supervisor import Supervisor
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR
+from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
 from lullwatch_host.doctor.finding import Finding, Level
 from lullwatch_models.errors import LullwatchError, RunError
@@ -77,9 +78,10 @@ def _measure(source: str, settings: SourceSettings, wanted_ppm: float) -> tuple[
 
 
 def _save(folder: Path, device: str, crystal: Crystal) -> Iterator[Finding]:
+    store = Store(folder)
     try:
-        if crystal.doubt_ppm <= REMEMBERED_DOUBT_PPM or replaces(crystal, recall(folder, device)):
-            remember(folder, device, crystal)
+        if crystal.doubt_ppm <= REMEMBERED_DOUBT_PPM or replaces(crystal, recall(store, device)):
+            remember(store, device, crystal)
     except RunError as error:
         fix = "Run this with sudo." if folder == SERVICE_STATE_DIR else error.fix
         text = f"An agent that uses {folder} will have to measure it itself. {error.problem}"

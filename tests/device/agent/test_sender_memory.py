@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lullwatch_device.agent import sender_memory
 from lullwatch_device.agent.sender_memory import FILE_NAME, SenderMemory
+from lullwatch_device.system import store
 from lullwatch_device.values.stream import Block
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.recipes.default_inputs import INPUTS, DefaultFeatures
@@ -32,7 +32,7 @@ def run(folder, first, end, cells=CELLS, clock_error_s=0, swap_at=None):
     advisor = SimpleNamespace(band=BAND, forecaster=forecaster())
     start = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=first * 0.05 + clock_error_s)
     peaks = []
-    with closing(SenderMemory(folder, advisor, start)) as memory:
+    with closing(SenderMemory(store.Store(folder), advisor, start)) as memory:
         for slot in range(first, end, 100):
             if slot == swap_at:
                 advisor.forecaster = forecaster()
@@ -83,7 +83,7 @@ def test_new_estimators_are_handed_the_senders(tmp_path):
 
 def test_it_writes_twice_an_hour_and_never_for_an_empty_band(tmp_path, monkeypatch):
     writes = []
-    monkeypatch.setattr(sender_memory, "write_output", lambda *given: writes.append(given))
+    monkeypatch.setattr(store.Store, "write_bytes", lambda *given: writes.append(given))
     run(tmp_path, 0, 40_000, np.zeros_like(CELLS))
     assert not writes
     run(tmp_path, 0, 80_000)
@@ -97,4 +97,4 @@ def test_a_damaged_file_is_named_and_the_agent_runs_on(learnt, damage, caplog):
     path = learnt / FILE_NAME
     path.write_text(damage(path.read_text()))
     assert run(learnt, RESTART, 60_000) == [False, False]
-    assert f"{path} can't be read" in caplog.text
+    assert f"{path} is damaged" in caplog.text

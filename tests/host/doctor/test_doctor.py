@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.receivers.crystal.memory import recall
+from lullwatch_device.system.store import Store
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor import crystal
 from lullwatch_host.doctor.finding import Machine
@@ -157,7 +158,7 @@ def test_the_crystal_is_measured_for_the_agent_whatever_the_plan_says(
     )
     assert ("NTP" in clock.text, "Drop `--ppm 10`" in measured.fix) == (True, True)
     assert "measure it itself" in unsaved.text
-    saved = recall(tmp_path, "rtlsdr Stand-in 00000001")
+    saved = recall(Store(tmp_path), "rtlsdr Stand-in 00000001")
     assert abs(saved.error_ppm + 90) <= saved.doubt_ppm <= 45
 
 

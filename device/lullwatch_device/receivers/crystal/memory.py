@@ -1,44 +1,46 @@
-"""Keeps each receiver's crystal error in the state directory."""
+"""Keeps each receiver's crystal error in the store."""
 
 import hashlib
-import json
-import logging
-from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
+from typing import Annotated
+
+import msgspec
 
 from lullwatch_device.receivers.crystal.meter import MAX_ERROR_PPM, UNKNOWN
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.store import FileKind, Store
 from lullwatch_device.values.stream import Crystal
-
-log = logging.getLogger(__name__)
 
 REMEMBERED_DOUBT_PPM = 5.0  # It was measured at another temperature.
 
 
-def crystal_path(state_dir: Path, device: str) -> Path:
+class _StoredCrystal(msgspec.Struct, frozen=True):
+    error_ppm: Annotated[float, msgspec.Meta(ge=-MAX_ERROR_PPM, le=MAX_ERROR_PPM)]
+    doubt_ppm: Annotated[float, msgspec.Meta(ge=0, le=UNKNOWN.doubt_ppm)]
+    device: str = ""
+
+
+_KIND = FileKind(_StoredCrystal, "the crystal's error", "The crystal is measured anew.")
+
+
+def file_name(device: str) -> str:
     """A device's name comes from its USB strings, which may hold anything."""
-    return state_dir / f"crystal-{hashlib.sha256(device.encode()).hexdigest()[:12]}.json"
+    return f"crystal-{hashlib.sha256(device.encode()).hexdigest()[:12]}.json"
 
 
-def recall(state_dir: Path, device: str) -> Crystal:
-    path = crystal_path(state_dir, device)
-    try:
-        stored = json.loads(path.read_bytes())
-        error_ppm, doubt_ppm = float(stored["error_ppm"]), float(stored["doubt_ppm"])
-        if not (abs(error_ppm) <= MAX_ERROR_PPM and 0 <= doubt_ppm <= UNKNOWN.doubt_ppm):
-            raise ValueError("no crystal has these values")
-    except (FileNotFoundError, NotADirectoryError):
+def recall(store: Store, device: str) -> Crystal:
+    stored = store.read(file_name(device), _KIND)
+    if not stored:
         return UNKNOWN
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        log.warning("%s can't be read (%s), so the crystal is measured anew.", path, error)
-        return UNKNOWN
-    return Crystal(error_ppm, max(doubt_ppm, REMEMBERED_DOUBT_PPM))
+    return Crystal(stored.error_ppm, max(stored.doubt_ppm, REMEMBERED_DOUBT_PPM))
 
 
-def remember(state_dir: Path, device: str, crystal: Crystal) -> None:
+def remember(store: Store, device: str, crystal: Crystal) -> None:
     """Raises a `RunError`."""
-    with suppress(OSError):  # Writing will then say what is wrong.
-        state_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
-    text = json.dumps({"device": device} | asdict(crystal))
-    write_output(crystal_path(state_dir, device), f"{text}\n".encode(), mode=0o644)
+    store.write(file_name(device), _KIND, _stored(device, crystal))
+
+
+def remember_later(store: Store, device: str, crystal: Crystal) -> None:
+    store.write_later(file_name(device), _KIND, lambda: _stored(device, crystal))
+
+
+def _stored(device: str, crystal: Crystal) -> _StoredCrystal:
+    return _StoredCrystal(float(crystal.error_ppm), float(crystal.doubt_ppm), device)

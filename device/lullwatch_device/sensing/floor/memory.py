@@ -1,13 +1,7 @@
-"""Keeps a receiver's quiet floors in the state directory: a small file for each tuning.
-
-A file is one line of JSON, and then that line's CRC-32. One that is damaged is as good as none.
-"""
+"""Keeps a receiver's quiet floors in the store: a small file for each tuning."""
 
 import hashlib
-import logging
-import zlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,17 +10,12 @@ import msgspec
 import numpy as np
 
 from lullwatch_device.sensing.floor.quiet import QuietFloor, rise_db
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.store import FileKind, Store
 from lullwatch_device.values.stream import Capture
-from lullwatch_models.errors import RunError
 
-log = logging.getLogger(__name__)
-
-MAX_FILE_BYTES = 65_536
 MIN_HEARD_S = 1.0  # A floor from less could be a receiver that is still starting up.
 MIN_CHANGE_DB = 1.0  # Less than this is not worth a write.
 WRITE_GAPS_S = (1.0, 3600.0)  # The time between writes doubles from the one to the other.
-FILE_MODE = 0o644  # The service must be able to read what `sudo lullwatch doctor` wrote.
 
 _Levels = Annotated[
     list[Annotated[float, msgspec.Meta(ge=-300, le=300)]], msgspec.Meta(min_length=1)
@@ -42,16 +31,29 @@ class _Setting(msgspec.Struct, frozen=True):
     sample_rate_hz: int
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _StoredFloor(msgspec.Struct, frozen=True):
     version: Literal[1]
     setting: _Setting
     settled: bool
     usual_dbfs: _Levels
     lowest_dbfs: _Levels
 
+    def __post_init__(self) -> None:
+        if len(self.usual_dbfs) != len(self.lowest_dbfs):
+            raise ValueError("its lists differ in length")
+
+
+_KIND = FileKind(
+    _StoredFloor,
+    "the quiet floor",
+    "What is heard now is taken for the quiet floor."
+    " If the band is not quiet now, run `lullwatch doctor` when it is.",
+    has_checksum=True,
+)
+
 
 class FloorMemory:
-    """For one receiver at one gain. It writes seldom, and from a thread of its own."""
+    """For one receiver at one gain. It writes seldom, and never waits for the card."""
 
     def __init__(self, folder: Path | None, identify: Callable[[], str], gain_db: float) -> None:
         """`identify` names the receiver. It is asked once, after the first samples have come."""
@@ -63,8 +65,7 @@ class FloorMemory:
         self._written: dict[Capture, QuietFloor] = {}
         self._next_write: dict[Capture, tuple[float, float]] = {}
         self._worth_keeping: set[Capture] = set()
-        self._writer = ThreadPoolExecutor(1, "floor")
-        self._has_complained = False
+        self._store = Store(folder) if folder else None
 
     def recall(self, capture: Capture) -> QuietFloor | None:
         floor = self.read(self.folder, capture) if self.folder else None
@@ -89,73 +90,38 @@ class FloorMemory:
         for capture in list(self._worth_keeping):
             self._write_if_changed(capture)
         self.folder = None
-        self._writer.shutdown()
+        if self._store:
+            self._store.flush()
 
     def read(self, folder: Path, capture: Capture) -> QuietFloor | None:
-        path = self._path(folder, capture)
-        try:
-            if not path.is_file():
-                return None
-            with path.open("rb") as file:
-                line, _, checksum = file.read(MAX_FILE_BYTES).partition(b"\n")
-            if checksum.strip() != _checksum(line):
-                raise ValueError("its checksum is wrong")
-            stored = msgspec.json.decode(line, type=_Stored)
-            if stored.setting != self._setting(capture):
-                raise ValueError("it is for another receiver, gain or tuning")
-            usual, lowest = 10 ** (np.array([stored.usual_dbfs, stored.lowest_dbfs]) / 10)
-        except (OSError, ValueError, msgspec.DecodeError) as error:
-            log.warning(
-                "The quiet floor in %s can't be used: %s. What is heard now takes its place."
-                " If the band is not quiet now, run `lullwatch doctor` when it is.",
-                path,
-                getattr(error, "strerror", error),
-            )
+        stored = Store(folder).read(self._name(capture), _KIND)
+        if not stored or stored.setting != self._setting(capture):
             return None
+        usual, lowest = 10 ** (np.array([stored.usual_dbfs, stored.lowest_dbfs]) / 10)
         return QuietFloor(usual, np.minimum(lowest, usual), stored.settled)
 
     def write(self, folder: Path, capture: Capture, floor: QuietFloor) -> None:
         """Raises a `RunError` if it can't."""
-        levels_dbfs = (10 * np.log10([floor.usual, floor.lowest])).clip(-300, 300).round(2)
-        stored = _Stored(1, self._setting(capture), floor.settled, *levels_dbfs.tolist())
-        line, path = msgspec.json.encode(stored), self._path(folder, capture)
-        try:
-            folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-            if path.is_symlink():
-                path.unlink()  # Root must not be led out of a folder that the service may write.
-            write_output(path, b"%s\n%s\n" % (line, _checksum(line)))
-            path.chmod(FILE_MODE)
-        except OSError as error:
-            problem = f"{path} can't be written: {error.strerror}."
-            raise RunError(problem, "Check the folder's permissions.") from error
+        Store(folder).write(self._name(capture), _KIND, self._stored(capture, floor))
 
     def _write_if_changed(self, capture: Capture) -> bool:
         floor, written = self.latest[capture], self._written.get(capture)
-        if not self.folder or (written and not _differs(floor, written)):
+        if not (self.folder and self._store) or (written and not _differs(floor, written)):
             return False
         self._written[capture] = floor
-        self._writer.submit(self._write_or_warn, self.folder, capture, floor)
+        self._store.write_later(self._name(capture), _KIND, lambda: self._stored(capture, floor))
         return True
 
-    def _write_or_warn(self, folder: Path, capture: Capture, floor: QuietFloor) -> None:
-        try:
-            self.write(folder, capture, floor)
-        except RunError as error:
-            self._written.pop(capture, None)
-            if not self._has_complained:
-                self._has_complained = True
-                log.warning("The quiet floor is not saved. %s %s", error.problem, error.fix)
+    def _stored(self, capture: Capture, floor: QuietFloor) -> _StoredFloor:
+        levels_dbfs = (10 * np.log10([floor.usual, floor.lowest])).clip(-300, 300).round(2)
+        return _StoredFloor(1, self._setting(capture), floor.settled, *levels_dbfs.tolist())
 
     def _setting(self, capture: Capture) -> _Setting:
         return _Setting(self._identify(), self._gain_db, capture.center_hz, capture.sample_rate_hz)
 
-    def _path(self, folder: Path, capture: Capture) -> Path:
+    def _name(self, capture: Capture) -> str:
         digest = hashlib.sha256(msgspec.json.encode(self._setting(capture))).hexdigest()
-        return folder / f"floor-{capture.center_hz}-{digest[:12]}"
-
-
-def _checksum(line: bytes) -> bytes:
-    return b"%08x" % zlib.crc32(line)
+        return f"floor-{capture.center_hz}-{digest[:12]}"
 
 
 def _differs(new: QuietFloor, old: QuietFloor) -> bool:

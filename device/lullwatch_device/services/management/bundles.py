@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lullwatch_device.services.management.store import Stored
+from lullwatch_device.services.management.bundle_slots import StoredBundles
 from lullwatch_models.bundle.archive import Bundle, sha256, unpack
 from lullwatch_models.errors import InputError
 
@@ -26,7 +26,7 @@ class Hooks:
 
 
 class Bundles:
-    def __init__(self, stored: Stored, hooks: Hooks) -> None:
+    def __init__(self, stored: StoredBundles, hooks: Hooks) -> None:
         self.running = self.confirmed = stored.active
         self.previous = stored.previous
         self.uploaded: Bundle | None = None

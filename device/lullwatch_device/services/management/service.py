@@ -11,12 +11,12 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from lullwatch_device.agent.loop import Agent
+from lullwatch_device.services.management.bundle_slots import BundleSlots, StoredBundles
 from lullwatch_device.services.management.bundles import Bundles, Hooks
 from lullwatch_device.services.management.health import AgentStatus, Health
 from lullwatch_device.services.management.history import History
 from lullwatch_device.services.management.lead import PERIOD_S, LeadKeeper
 from lullwatch_device.services.management.responder import Responder
-from lullwatch_device.services.management.store import Store, Stored
 from lullwatch_device.services.management.swap import Swapper
 from lullwatch_device.services.management.vetting import vet
 from lullwatch_device.services.ports.port import Port
@@ -44,7 +44,12 @@ class Management:
     """Without a `store`, a flashed bundle lasts until the agent stops."""
 
     def __init__(
-        self, agent: Agent, loaded: LoadedBundle, stored: Stored, store: Store | None, source: str
+        self,
+        agent: Agent,
+        loaded: LoadedBundle,
+        stored: StoredBundles,
+        store: BundleSlots | None,
+        source: str,
     ) -> None:
         self._agent = agent
         history, self.health = History(agent.advisor.band), Health(agent, source, bool(store))

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lullwatch_device.sensing.floor import memory
 from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import QuietFloor
+from lullwatch_device.system import store
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import BUSY, IDLE
@@ -105,7 +105,7 @@ def test_a_damaged_file_is_named_and_replaced(folder, damage, caplog):
     (path,) = folder.iterdir()
     path.write_bytes(damage(path.read_bytes()))
     assert (run(folder, noise())[1][200:] == Status.OK).all()
-    assert f"{path} can't be used" in caplog.text
+    assert f"{path} is damaged" in caplog.text
     assert run(folder, noise(10))[1][-1] == Status.JAMMED
 
 
@@ -116,12 +116,13 @@ def test_a_folder_that_cannot_be_written_costs_one_warning(tmp_path, caplog):
 
 
 def test_a_floor_that_never_rests_is_written_about_once_an_hour(tmp_path, monkeypatch):
-    writes, write = [], memory.write_output
-    monkeypatch.setattr(memory, "write_output", lambda *all: writes.append(write(*all)))
+    writes, write = [], store.write_output
+    monkeypatch.setattr(store, "write_output", lambda *all: writes.append(write(*all)))
     floors = FloorMemory(tmp_path, lambda: "dongle", 30)
     for second in range(0, 10 * 3600, 10):
         powers = np.full(4, 1 / (1 + second % 70))
         floors.note(CAPTURE, QuietFloor(np.ones(4), powers), second)
+        store.card.finish(None)
     floors.close()
     assert 10 <= len(writes) <= 24
     np.testing.assert_allclose(floors.read(tmp_path, CAPTURE).lowest, powers, rtol=0.26)

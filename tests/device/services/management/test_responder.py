@@ -16,9 +16,9 @@ from smpclient.requests.image_management import (
 )
 from smpclient.requests.os_management import EchoWrite, MCUMgrParametersRead, ResetWrite
 
+from lullwatch_device.services.management.bundle_slots import StoredBundles
 from lullwatch_device.services.management.bundles import Bundles, Hooks
 from lullwatch_device.services.management.responder import HEADER, Responder
-from lullwatch_device.services.management.store import Stored
 from lullwatch_device.services.management.vetting import vet
 from lullwatch_models.bundle.archive import BundleError, sha256, unpack
 from lullwatch_models.errors import RunError
@@ -39,7 +39,7 @@ class Rig:
             save=save or (lambda active, previous: self.saved.append((active.id, previous.id))),
             now_s=lambda: self.now_s,
         )
-        self.bundles = Bundles(Stored(GOOD), hooks)
+        self.bundles = Bundles(StoredBundles(GOOD), hooks)
         self.responder = Responder(self.bundles, dict, bytes)
 
     def ask(self, request):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lullwatch_device.services.management.store import Store
+from lullwatch_device.services.management.bundle_slots import BundleSlots
+from lullwatch_device.system.store import Store
 from lullwatch_models.bundle.archive import BundleError, unpack
 from lullwatch_models.errors import RunError
 from tests.support.bundles import GOOD, flipped, with_seed
@@ -13,16 +14,20 @@ from tests.support.bundles import GOOD, flipped, with_seed
 A, B, C = (unpack(with_seed(seed), f"bundle {seed}") for seed in (1, 2, 3))
 
 
+def slots(folder, *given, **named):
+    return BundleSlots(Store(folder), *given, **named)
+
+
 def load(folder, base=GOOD, chosen=False, vet=lambda bundle: None):
-    stored = Store(folder, base, chosen).load(vet)
+    stored = slots(folder, base, chosen).load(vet)
     return stored.active.id, stored.previous and stored.previous.id, stored.trouble
 
 
 @pytest.fixture
 def folder(tmp_path):
     """A was flashed, and then B."""
-    Store(tmp_path, GOOD).save(A, GOOD)
-    Store(tmp_path, GOOD).save(B, A)
+    slots(tmp_path, GOOD).save(A, GOOD)
+    slots(tmp_path, GOOD).save(B, A)
     return tmp_path
 
 
@@ -38,7 +43,7 @@ def test_an_empty_store_runs_the_base_bundle_and_is_not_written(tmp_path):
 def test_each_save_keeps_the_bundle_before_it(folder):
     assert load(folder) == (B.id, A.id, None)
     for active, previous in ((C, B), (B, C), (GOOD, B), (A, GOOD)):
-        Store(folder, GOOD).save(active, previous)
+        slots(folder, GOOD).save(active, previous)
         assert load(folder) == (active.id, previous.id, None)
 
 
@@ -78,21 +83,25 @@ def test_a_bundle_that_no_longer_passes_is_passed_over(folder):
 
 def test_of_a_flash_and_a_chosen_bundle_the_later_wins(folder):
     assert load(folder, base=C, chosen=True) == (C.id, B.id, None)
-    Store(folder, C, base_is_chosen=True).save(B, C)
+    slots(folder, C, base_is_chosen=True).save(B, C)
     assert load(folder, base=C, chosen=True) == (B.id, C.id, None)
 
 
 def test_a_new_shipped_bundle_replaces_the_old_one_but_not_a_flashed_one(folder):
     assert load(folder, base=C) == (B.id, A.id, None)
-    Store(folder, GOOD).save(GOOD, B)
+    slots(folder, GOOD).save(GOOD, B)
     assert load(folder, base=C) == (C.id, B.id, None)
 
 
 def test_a_store_from_a_newer_version_is_left_alone(folder):
     state = folder / "state.json"
     state.write_text(state.read_text().replace('"format_version":1', '"format_version":2'))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    active, previous, trouble = load(folder)
+    assert (active, previous, "newer lullwatch" in trouble) == (GOOD.id, None, True)
     with pytest.raises(RunError, match="newer lullwatch"):
-        load(folder)
+        slots(folder, GOOD).save(C, GOOD)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 class PowerCut(BaseException):
@@ -119,7 +128,7 @@ def test_a_cut_at_every_step_of_a_save_leaves_the_old_bundle_or_the_new(folder, 
             patch.setattr(os, "fsync", cutting(os.fsync))
             patch.setattr(Path, "replace", cutting(Path.replace))
             try:
-                Store(copy, GOOD).save(C, B)
+                slots(copy, GOOD).save(C, B)
                 break
             except PowerCut:
                 outcomes.append(load(copy)[::2])
@@ -128,6 +137,6 @@ def test_a_cut_at_every_step_of_a_save_leaves_the_old_bundle_or_the_new(folder, 
 
 def test_another_program_s_state_file_is_kept(tmp_path):
     (tmp_path / "state.json").write_text('{"precious": true}')
-    Store(tmp_path, GOOD).save(B, GOOD)
+    slots(tmp_path, GOOD).save(B, GOOD)
     assert load(tmp_path)[0] == B.id
     assert [path.read_text() for path in tmp_path.glob("state.json.*")] == ['{"precious": true}']

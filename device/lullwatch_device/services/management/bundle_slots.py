@@ -4,12 +4,11 @@ import logging
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Final
 
 import msgspec
 
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.store import FileKind, NewerStateError, Store
 from lullwatch_models.bundle.archive import Bundle, BundleError, read_bundle
 from lullwatch_models.errors import LullwatchError, RunError
 
@@ -18,10 +17,9 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION: Final = 1
 SLOTS: Final = ("slot-a.lull", "slot-b.lull")
 STATE: Final = "state.json"
-MAX_STATE_BYTES: Final = 4096
 
 
-class _State(msgspec.Struct, frozen=True):
+class _SlotNote(msgspec.Struct, frozen=True):
     """Bundles go by their ids. One that is in neither slot is the base bundle, or is gone."""
 
     format_version: int
@@ -31,31 +29,37 @@ class _State(msgspec.Struct, frozen=True):
     """What the agent would have run without a store, when this was written."""
 
 
+_KIND = FileKind(_SlotNote, "the choice of bundle", "Flash it again.", FORMAT_VERSION, 4096)
+
+
 @dataclass(frozen=True)
-class Stored:
+class StoredBundles:
     active: Bundle
     previous: Bundle | None = None
     trouble: str | None = None
     """Why `active` is not the bundle that was last confirmed."""
 
 
-class Store:
+class BundleSlots:
     """`base` is the bundle given with `--model` (`base_is_chosen`), or else the shipped one."""
 
-    def __init__(self, folder: Path, base: Bundle, base_is_chosen: bool = False) -> None:
-        self._folder = folder
+    def __init__(self, store: Store, base: Bundle, base_is_chosen: bool = False) -> None:
+        self._store = store
         self._base = base
         self._base_is_chosen = base_is_chosen
 
-    def load(self, vet: Callable[[Bundle], None]) -> Stored:
+    def load(self, vet: Callable[[Bundle], None]) -> StoredBundles:
         """The best bundle that passes `vet`. It writes nothing, so nothing can be made worse."""
         troubles: list[str] = []
+        try:
+            state = self._read_state(troubles)
+        except NewerStateError as error:
+            return self._fallen_back(self._base, None, [error.problem])
         slots = self._read_slots(troubles)
         bundles = {bundle.id: bundle for bundle in slots.values()}
-        state = self._read_state(troubles)
         if state and self._base_is_chosen and state.base != self._base.id:
             # Of a flash and a new `--model`, the later decision stands.
-            return Stored(self._base, bundles.get(state.active))
+            return StoredBundles(self._base, bundles.get(state.active))
         if state is None:
             wanted = list(bundles) if troubles else []
         else:
@@ -72,25 +76,30 @@ class Store:
         active, *others = candidates or [self._base]
         previous = next((one for one in [*others, self._base] if one.id != active.id), None)
         if not troubles:
-            return Stored(active, previous)
+            return StoredBundles(active, previous)
+        return self._fallen_back(active, previous, troubles)
+
+    def _fallen_back(
+        self, active: Bundle, previous: Bundle | None, troubles: list[str]
+    ) -> StoredBundles:
         which = "the base bundle" if active is self._base else "the bundle in the other slot"
         trouble = f"{' '.join(troubles)} Falling back to {which}, {active.id[:12]}."
         log.warning("%s", trouble)
-        return Stored(active, previous, trouble)
+        return StoredBundles(active, previous, trouble)
 
     def save(self, active: Bundle, previous: Bundle) -> None:
         """Until the last rename, a restart finds `previous` running, as before."""
+        self._keep_unreadable_state()
         held = {name: bundle.id for name, bundle in self._read_slots([]).items()}
-        state = _State(FORMAT_VERSION, active.id, previous.id, self._base.id)
+        state = _SlotNote(FORMAT_VERSION, active.id, previous.id, self._base.id)
         if active.id not in (*held.values(), self._base.id):
             spare = next(name for name in SLOTS if held.get(name) != previous.id)
-            write_output(self._folder / spare, active.data)
-        self._keep_unreadable_state()
-        write_output(self._folder / STATE, msgspec.json.encode(state))
+            self._store.write_bytes(spare, active.data)
+        self._store.write(STATE, _KIND, state)
 
     def _keep_unreadable_state(self) -> None:
         """It may be another program's, if `--state-dir` names a folder that is in other use."""
-        path, troubles = self._folder / STATE, list[str]()
+        path, troubles = self._store.folder / STATE, list[str]()
         if self._read_state(troubles) is None and path.is_file():
             aside = path.with_name(f"{STATE}.{int(path.stat().st_mtime)}")
             try:
@@ -110,7 +119,7 @@ class Store:
 
     def _read_slots(self, troubles: list[str]) -> dict[str, Bundle]:
         """Newest first."""
-        paths = [path for name in SLOTS if (path := self._folder / name).exists()]
+        paths = [path for name in SLOTS if (path := self._store.folder / name).exists()]
         slots = {}
         for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
             try:
@@ -119,17 +128,11 @@ class Store:
                 troubles.append(error.problem)
         return slots
 
-    def _read_state(self, troubles: list[str]) -> _State | None:
-        path = self._folder / STATE
+    def _read_state(self, troubles: list[str]) -> _SlotNote | None:
         try:
-            with path.open("rb") as file:
-                state = msgspec.json.decode(file.read(MAX_STATE_BYTES), type=_State)
-        except FileNotFoundError:
+            return self._store.load(STATE, _KIND)
+        except NewerStateError:
+            raise
+        except RunError as error:
+            troubles.append(error.problem)
             return None
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError):
-            troubles.append(f"{path} is damaged.")
-            return None
-        if state.format_version > FORMAT_VERSION:
-            problem = f"{self._folder} was written by a newer lullwatch."
-            raise RunError(problem, "Upgrade, or name another `--state-dir`.")
-        return state

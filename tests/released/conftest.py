@@ -1,0 +1,1 @@
+from tests.support.standin import standin, standin_library  # noqa: F401
