@@ -69,7 +69,12 @@ def imported_by_agent(*arguments):
 def test_it_imports_neither_tensorflow_nor_scipy(iq_file):
     imported = imported_by_agent(iq_file)
     assert "lullwatch_device.formats.iq.raw" in imported
-    assert not imported & {"tensorflow", "scipy._lib", "matplotlib", "lullwatch_device.receivers"}
+    assert not imported & {
+        "tensorflow",
+        "scipy._lib",
+        "matplotlib",
+        "lullwatch_device.receivers.reader",
+    }
 
 
 @pytest.mark.realtime

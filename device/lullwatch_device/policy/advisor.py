@@ -5,20 +5,32 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from lullwatch_device.policy.ageing import Ageing
 from lullwatch_device.policy.backlog import Backlog
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.decision import Decider
-from lullwatch_device.policy.hearing import Hearing
+from lullwatch_device.policy.hearing import Finding, Hearing
 from lullwatch_device.policy.keep_offs import KeepOffs
 from lullwatch_device.policy.link_log import LinkLog
+from lullwatch_device.policy.moments import Moments
 from lullwatch_device.policy.outcomes import OutcomeScorer
 from lullwatch_device.policy.own_signal import guarded, implied_cells, without
-from lullwatch_device.values.advice import ORDER_NAMES, Advice, KeepOff, OnAir, Order, Pin, Result
+from lullwatch_device.values.advice import (
+    ORDER_NAMES,
+    Advice,
+    KeepOff,
+    OnAir,
+    Order,
+    Pin,
+    Result,
+    Summary,
+)
 from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block
+from lullwatch_models.estimators.curves import AHEAD_SLOTS
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Flags, Floats, unknown_cells
@@ -85,6 +97,7 @@ class Advisor:
             self.outcomes,
         )
         self._backlog = Backlog(channels)
+        self._moments = Moments(band, horizon.frame_slots)
         self._review_frames = max(REVIEW_SLOTS // horizon.frame_slots, LEAST_REVIEW_FRAMES)
         self._frames = 0
         self._advised_to_slot = 0
@@ -93,6 +106,7 @@ class Advisor:
         """From the next block on. What the old forecasts earned is no guide to the new ones."""
         self.forecaster, self.horizon = forecaster, horizon
         self._hearing.set_horizon(horizon)
+        self._moments = Moments(self.band, horizon.frame_slots)
         self.outcomes.start_over()
 
     def obey(self, order: Order, slot: float) -> None:
@@ -136,14 +150,22 @@ class Advisor:
     def _advise_rows(
         self, block: Block, ours: Flags | None, row: int, end_row: int
     ) -> list[Advice]:
-        if row == end_row:
-            return []
+        """In parts, since the curves behind a forecast are kept only for so long."""
+        advice = []
+        for first in range(row, end_row, AHEAD_SLOTS):
+            advice += self._advise_part(block, ours, first, min(first + AHEAD_SLOTS, end_row))
+        return advice
+
+    def _advise_part(
+        self, block: Block, ours: Flags | None, row: int, end_row: int
+    ) -> list[Advice]:
         first, cells, hearing = block.first_slot, block.cells[row:end_row], self._hearing
         nows = self.horizon.due_range(first + row, first + end_row)
         said = self.forecaster.advance(cells)
         forecasts = said.stacked()
         trust = self._ageing.hear(first + row, cells, np.array(nows, int)) if self._ageing else None
         self._backlog.add(cells)
+        self._moments.hear(first + row, cells)
 
         advice = []
         for frame, now in enumerate(nows):
@@ -155,16 +177,28 @@ class Advisor:
             # After a change to a shorter lead, the first frames to fall due have had their advice.
             if one.slot > self._advised_to_slot:
                 self._advised_to_slot = one.slot
-                advice.append(one)
+                advice.append(self._with_moment(one, now, first + end_row - now))
         if row < end_row:
             hearing.hear(block.cells, block.status, ours, row, end_row)
         return advice
+
+    def _with_moment(self, advice: Advice, now: int, slots_ago: int) -> Advice:
+        """A channel that is kept off, hardly heard or in an endless burst has no good moment."""
+        channel, moments = advice.channel, self._moments
+        if channel is None or advice.keep_off_ms:
+            return advice
+        if self._hearing.finding(channel) is not Finding.NOTHING:
+            return advice
+        if features := default_features(self.forecaster):
+            features.curves(channel, slots_ago, moments.curves)
+        return replace(advice, moment=moments.find(now, advice))
 
     def _skip(self, gap: Block) -> Advice:
         """A long gap gets advice for its last frame only."""
         self.heard = gap
         self.forecaster.skip(len(gap.cells))
         self._hearing.skip(len(gap.cells))
+        self._moments.skip()
         self.outcomes.drop_unscored()
         self._backlog = Backlog(len(self.band.channels_hz), gap.end_slot)
         self._take_orders(until_slot=gap.end_slot)
@@ -209,15 +243,19 @@ class Advisor:
             match order:
                 case OnAir(duration_ms):
                     self.link.note_on_air(slot, slot + duration_ms / slot_ms, self._chooser.current)
+                    self._moments.note_exchange(duration_ms)
                 case Pin(pinned) if pinned is None or pinned in channels:
                     self._chooser.pinned = pinned
                 case KeepOff(channel, duration_ms) if channel in channels:
                     self._keep_offs.set(channel, math.ceil(slot + duration_ms / slot_ms))
-                case Result(channel, delivered) if channel in channels:
-                    self._take_result(channel, delivered, slot)
+                case Result(channel) if channel in channels:
+                    self._take_result(order, slot)
+                case Summary():
+                    self.link.note_summary(order)
 
-    def _take_result(self, channel: int, delivered: bool, slot: float) -> None:
-        frame_slots, sent = self.horizon.frame_slots, self.link.note_result(channel, delivered)
+    def _take_result(self, result: Result, slot: float) -> None:
+        channel, delivered = result.channel, result.delivered
+        frame_slots, sent = self.horizon.frame_slots, self.link.note_result(result)
         # With no `$PLWT` to go by, the exchange is taken to have just ended.
         first, end = (sent.first_slot, sent.end_slot) if sent else (slot - frame_slots, slot)
         self.outcomes.note_result(int(first), int(end), channel, delivered)

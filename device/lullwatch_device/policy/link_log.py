@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from lullwatch_device.values.advice import ORDER_NAMES
+from lullwatch_device.values.advice import ORDER_NAMES, Result, Summary, TryKind
 
 KEPT_TRANSMISSIONS = 512
 
@@ -21,6 +21,14 @@ class Transmission:
     """None until a `$PLWR` says."""
 
 
+@dataclass(slots=True)
+class Tries:
+    """Exchanges that `$PLWR` reported."""
+
+    count: int = 0
+    lost: int = 0
+
+
 class LinkLog:
     """The counts are since the agent started."""
 
@@ -29,12 +37,29 @@ class LinkLog:
         """The lines received, by name."""
         self.on_air_s = 0.0
         """With overlaps counted once."""
-        self.delivered = 0
-        self.collisions = 0
-        """Exchanges that `$PLWR` reported as having got through, and as lost."""
+        self.advised, self.control, self.plain = Tries(), Tries(), Tries()
+        """The plain ones had no advice to go by, or the radio didn't say."""
+        self.in_time = self.missed = self.delay_ms = 0
+        """The sums of `$PLWS`. On a link with no replies, a packet that went out counts."""
+        self.following: bool | None = None
+        """Whether the radio goes by the advice. None until it says."""
         self.transmissions: deque[Transmission] = deque(maxlen=KEPT_TRANSMISSIONS)
         self._slot_ms = slot_ms
         self._on_air_until = -math.inf
+
+    @property
+    def collisions(self) -> int:
+        return self.advised.lost + self.control.lost + self.plain.lost
+
+    @property
+    def delivered(self) -> int:
+        return self.advised.count + self.control.count + self.plain.count - self.collisions
+
+    def note_summary(self, summary: Summary) -> None:
+        self.in_time += summary.in_time
+        self.missed += summary.missed
+        self.delay_ms += summary.delay_ms
+        self.following = summary.following
 
     def note_on_air(self, first_slot: float, end_slot: float, channel: int | None) -> None:
         new_slots = max(end_slot - max(first_slot, self._on_air_until), 0)
@@ -43,11 +68,12 @@ class LinkLog:
         first = round(first_slot)
         self.transmissions.append(Transmission(first, max(round(end_slot), first + 1), channel))
 
-    def note_result(self, channel: int, delivered: bool) -> Transmission | None:
+    def note_result(self, result: Result) -> Transmission | None:
         """Gives the transmission that this is the result of, unless that already has one."""
-        self.delivered += delivered
-        self.collisions += not delivered
+        kinds = {TryKind.ADVISED: self.advised, TryKind.CONTROL: self.control, None: self.plain}
+        kinds[result.kind].count += 1
+        kinds[result.kind].lost += not result.delivered
         if not self.transmissions or (last := self.transmissions[-1]).delivered is not None:
             return None
-        last.channel, last.delivered = channel, delivered
+        last.channel, last.delivered = result.channel, result.delivered
         return last

@@ -16,6 +16,20 @@ class Mode(StrEnum):
 
 
 # Structs, because a frozen dataclass is several times slower to make, and these are per frame.
+class Moment(msgspec.Struct, frozen=True, gc=False):
+    """The best time in a frame to start an exchange, which may end after the frame does."""
+
+    at_ms: int
+    """From the frame's start."""
+    for_ms: int
+    """Any start within this long of it is as good."""
+    risk: float
+    """The chance that the exchange is hit, given that it starts idle."""
+    starts_idle: float
+    other_risk: float | None
+    """Of a start at another time in the frame. None if there is no other."""
+
+
 class Advice(msgspec.Struct, frozen=True, gc=False):
     """For the frame that begins at `slot`. Unless the status is OK, it says no more than WAIT."""
 
@@ -33,6 +47,7 @@ class Advice(msgspec.Struct, frozen=True, gc=False):
     starts_idle: float | None = None
     keep_off_ms: float = 0.0
     """From the frame's start, how long our channel stays forbidden. Given whatever the status."""
+    moment: Moment | None = None
 
 
 class Outgoing(msgspec.Struct, frozen=True, gc=False):
@@ -66,13 +81,32 @@ class KeepOff(msgspec.Struct, frozen=True):
     duration_ms: int
 
 
+class TryKind(StrEnum):
+    ADVISED = "A"
+    CONTROL = "C"  # Plain CSMA-CA, chosen at random although there was advice.
+
+
 class Result(msgspec.Struct, frozen=True):
     """`$PLWR`: whether the exchange that the last `$PLWT` announced got through."""
 
     channel: int
     delivered: bool
+    kind: TryKind | None = None
+    """None if the radio had no advice to go by, or doesn't say."""
 
 
-Order: TypeAlias = OnAir | Pin | KeepOff | Result
+class Summary(msgspec.Struct, frozen=True):
+    """`$PLWS`: the packets that the radio has finished with since its last summary."""
 
-ORDER_NAMES = {OnAir: "PLWT", Pin: "PLWC", KeepOff: "PLWV", Result: "PLWR"}
+    in_time: int
+    missed: int
+    """Late, lost or dropped."""
+    delay_ms: int
+    """The time that they waited and were on the air, summed."""
+    following: bool
+    """False while advised tries do no better than the control."""
+
+
+Order: TypeAlias = OnAir | Pin | KeepOff | Result | Summary
+
+ORDER_NAMES = {OnAir: "PLWT", Pin: "PLWC", KeepOff: "PLWV", Result: "PLWR", Summary: "PLWS"}

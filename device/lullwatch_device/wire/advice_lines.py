@@ -2,7 +2,9 @@
 
 import math
 
-from lullwatch_device.values.advice import Advice, Mode, Outgoing
+from msgspec.structs import replace
+
+from lullwatch_device.values.advice import Advice, Mode, Moment, Outgoing
 from lullwatch_device.values.status import Status
 from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, encode
 from lullwatch_models.errors import InputError
@@ -15,6 +17,8 @@ BITS_PER_BYTE = 10
 TYPICAL_LINE_BYTES = 56
 MAX_LINK_SHARE = 0.6
 """For the fields up to the status. The rest is for those after it, management and catching up."""
+MOMENT_BYTES = 22
+"""What the fields after the status may add. A link with no room for them gets no moments."""
 MAX_KEEP_OFF_S = 9999
 _STATUS_WORDS = {status: status.name for status in Status}
 
@@ -27,6 +31,12 @@ def _whole_seconds(keep_off_ms: float) -> int:
     return min(math.ceil(keep_off_ms / 1000), MAX_KEEP_OFF_S)
 
 
+def _moment_fields(moment: Moment) -> tuple[int, int, int, int, int | None]:
+    other = None if moment.other_risk is None else round(1000 * moment.other_risk)
+    risk, starts_idle = round(1000 * moment.risk), round(100 * moment.starts_idle)
+    return moment.at_ms, moment.for_ms, risk, starts_idle, other
+
+
 class AdviceLines:
     def __init__(self, band: Band, horizon: Horizon, baud: int) -> None:
         self.baud = baud
@@ -36,6 +46,7 @@ class AdviceLines:
         self._whole_frame_ms = max(int(self._frame_ms + 1e-6), 1)
         self._byte_ms = 1000 * wire_s(1, baud)
         self._last_size = TYPICAL_LINE_BYTES
+        self._has_moments = (self._longest_size() + MOMENT_BYTES) * self._byte_ms < self._frame_ms
 
     def line(self, outgoing: Outgoing, now_s: float) -> bytes | None:
         """The line to start sending at `now_s`. None if its frame would begin before it ends."""
@@ -48,18 +59,25 @@ class AdviceLines:
         self._last_size = len(draft)
         start_ms = ahead_ms - self._last_size * self._byte_ms
         if start_ms < 0 and outgoing.start_s is not None:
-            return None
+            if outgoing.advice.moment is None:
+                return None
+            shorter = replace(outgoing.advice, moment=None)
+            return self.line(replace(outgoing, advice=shorter), now_s)
         if round(start_ms) == guess_ms:
             return draft
         return self._encode(outgoing, max(round(start_ms), 0))
 
-    def check_capacity(self) -> None:
+    def _longest_size(self) -> int:
+        """Of a line that ends with the status."""
         last, hz = len(self._band.channels_hz) - 1, self._band.channels_hz
         widest = hz.index(max(hz, key=lambda value: len(str(value))))
         idle_ms = MAX_IDLE_SLOTS * self._band.slot_ms
         advice = Advice(0, Status.OK, Mode.WAIT, widest, last, 1.0, idle_ms)
         size = len(self._encode(Outgoing(SEQ_MODULUS - 1, advice), round(self._lead_ms)))
-        line_ms = 1000 * wire_s(size + len(str(last)) - len(str(widest)), self.baud)
+        return size + len(str(last)) - len(str(widest))
+
+    def check_capacity(self) -> None:
+        line_ms = self._longest_size() * self._byte_ms
         if line_ms > MAX_LINK_SHARE * self._frame_ms:
             slots = math.ceil(line_ms / MAX_LINK_SHARE / self._band.slot_ms)
             raise InputError(
@@ -84,5 +102,6 @@ class AdviceLines:
                 _STATUS_WORDS[advice.status],
                 None if advice.starts_idle is None else round(100 * advice.starts_idle),
                 _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
+                *(_moment_fields(advice.moment) if advice.moment and self._has_moments else ()),
             )
         )

@@ -8,7 +8,17 @@ from typing import TypeAlias
 import msgspec
 from msgspec.structs import astuple, replace
 
-from lullwatch_device.values.advice import ORDER_NAMES, KeepOff, Mode, OnAir, Order, Pin, Result
+from lullwatch_device.values.advice import (
+    ORDER_NAMES,
+    KeepOff,
+    Mode,
+    OnAir,
+    Order,
+    Pin,
+    Result,
+    Summary,
+    TryKind,
+)
 from lullwatch_device.wire.nmea import write_line
 
 MAX_LINE_BYTES = 82
@@ -34,18 +44,31 @@ class AdviceLine(msgspec.Struct, frozen=True, gc=False):
     status: str
     idle_percent: int | None = None
     keep_off_s: int | None = None
+    go_ms: int | None = None
+    go_for_ms: int | None = None
+    go_risk_permille: int | None = None
+    go_idle_percent: int | None = None
+    other_risk_permille: int | None = None
 
 
 Sentence: TypeAlias = AdviceLine | Order
 
 _NAMES = {kind: name.encode() for kind, name in {AdviceLine: "PLWA", **ORDER_NAMES}.items()}
 _FIELDS_TO_STATUS = 10
+_FIELDS_TO_KEEP_OFF = 12
+_APPENDED_FIELDS = len(AdviceLine.__struct_fields__) - _FIELDS_TO_STATUS
+_TRY_KINDS = {kind.value: kind for kind in TryKind}
 
 
 def encode(sentence: Sentence) -> bytes:
-    line = write_line(_NAMES[type(sentence)], astuple(sentence), _FIELDS_TO_STATUS)
-    if len(line) > MAX_LINE_BYTES and isinstance(sentence, AdviceLine) and sentence.idle_ms:
-        return encode(replace(sentence, idle_ms=None))  # It takes slots of many seconds.
+    is_advice, fields = isinstance(sentence, AdviceLine), astuple(sentence)
+    line = write_line(_NAMES[type(sentence)], fields, _FIELDS_TO_STATUS if is_advice else 1)
+    if len(line) > MAX_LINE_BYTES and isinstance(sentence, AdviceLine):
+        # It takes slots of seconds, or a keep-off.
+        if sentence.go_ms is not None:
+            return encode(AdviceLine(*fields[:_FIELDS_TO_KEEP_OFF]))
+        if sentence.idle_ms:
+            return encode(replace(sentence, idle_ms=None))
     return line
 
 
@@ -76,7 +99,9 @@ def _decode(name: bytes, fields: list[str]) -> Sentence:
     """Fields past the known ones are for later versions, and are ignored."""
     match name, fields:
         case b"PLWA", [seq, channel, hz, mode, start, frame, risk, idle, best, status, *more]:
-            appended = [int(field) if field.isdigit() else None for field in more[:2]]
+            appended = [
+                int(field) if field.isdigit() else None for field in more[:_APPENDED_FIELDS]
+            ]
             return AdviceLine(
                 _whole(seq),
                 _optional(channel),
@@ -96,8 +121,12 @@ def _decode(name: bytes, fields: list[str]) -> Sentence:
             return Pin(_optional(channel))
         case b"PLWV", [channel, ms, *_]:
             return KeepOff(_whole(channel), min(_whole(ms), 2**32 - 1))
-        case b"PLWR", [channel, "0" | "1" as delivered, *_]:
-            return Result(_whole(channel), delivered == "1")
+        case b"PLWR", [channel, "0" | "1" as delivered, *more]:
+            kind = _TRY_KINDS.get(more[0]) if more else None
+            return Result(_whole(channel), delivered == "1", kind)
+        case b"PLWS", [in_time, missed, delay_ms, "0" | "1" as following, *_]:
+            counts = (min(_whole(one), 2**32 - 1) for one in (in_time, missed, delay_ms))
+            return Summary(*counts, following=following == "1")  # type: ignore[misc]
     raise ValueError(name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.advice import Moment, Outgoing
 from lullwatch_device.wire.advice_lines import AdviceLines
 from lullwatch_host.display.streams import Print, print_now
 from lullwatch_models.horizon import Horizon
@@ -57,6 +57,7 @@ class JsonLines:
                 "idle_ms": _rounded(advice.idle_ms, 1),
                 "status": advice.status.name,
                 "fallback": advice.fallback,
+                "go": advice.moment and _moment(advice.moment),
             }
             if self._per_channel:
                 unknown = [None] * len(self._channels_hz)
@@ -76,6 +77,10 @@ class PlainLines:
 
     def _line(self, outgoing: Outgoing) -> bytes | None:
         return self._lines.line(outgoing, time.monotonic())
+
+
+def _moment(moment: Moment) -> dict[str, float | None]:
+    return {name: _rounded(value, 5) for name, value in msgspec.structs.asdict(moment).items()}
 
 
 def _rounded(value: float | None, digits: int) -> float | None:

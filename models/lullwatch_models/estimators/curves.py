@@ -48,6 +48,8 @@ class CurveReader:
     _history: cython.uchar[:, :, ::1]  # `(channels, now % HISTORY_SLOTS, contexts)`
     _scores: cython.float[::1]  # The curve in hand, from the first frame on, and then zeros.
     _peaks: cython.float[::1]
+    _kept: cython.uchar[:, :, ::1]  # `(channels, 2, slots)`: the last two `_scores`, in 255ths.
+    _kept_from: cython.longlong[:, ::1]  # The `now` of the first frame that each serves.
 
     def __init__(self, horizon: Horizon, contexts: NDArray[np.int16], inputs: Floats) -> None:
         frames, channels, _ = inputs.shape
@@ -62,6 +64,8 @@ class CurveReader:
         self._coming = np.zeros((channels, AHEAD_SLOTS, len(INPUTS)), np.float32)
         self._history = np.zeros((channels, HISTORY_SLOTS, len(CONTEXT_BINS)), np.uint8)
         self._scores, self._peaks = np.zeros((2, CURVE_SLOTS + 1), np.float32)
+        self._kept = np.zeros((channels, 2, CURVE_SLOTS + 1), np.uint8)
+        self._kept_from = np.zeros((channels, 2), np.longlong)
 
     def take(self, curves: Floats, now: cython.longlong, first_channel: Index) -> None:
         """`curves` is `(channels, CURVE_SLOTS)`, from slot `now`, and lies between 0 and 1."""
@@ -74,8 +78,31 @@ class CurveReader:
         for row in range(given.shape[0]):
             for slot in range(slots):
                 self._scores[slot] = given[row, skipped + slot]
+            self._keep(first_channel + row, now + 1)
             self._find_peaks()
             self._store(first_channel + row, (now + 1) & _WRAP, self._burst_level(slots), slots)
+
+    @cython.cfunc
+    def _keep(self, channel: Index, first_now: cython.longlong) -> cython.void:
+        older: Index = self._kept_from[channel, 0] > self._kept_from[channel, 1]
+        self._kept_from[channel, older] = first_now
+        kept: cython.uchar[::1] = self._kept[channel, older]
+        scores: cython.float[::1] = self._scores
+        for slot in range(kept.shape[0]):
+            kept[slot] = cython.cast(
+                cython.uchar, cython.cast(cython.int, 255 * scores[slot] + 0.5)
+            )
+
+    def copy(self, channel: Index, now: cython.longlong, curves: Floats, row: Index) -> None:
+        """Fills in one row with the scores from the start of a frame that lately fell due."""
+        out: cython.float[:, ::1] = curves
+        if not (0 <= channel < self._kept.shape[0] and 0 <= row < out.shape[0]):
+            raise IndexError(channel, row)
+        which: Index = self._kept_from[channel, 1] > self._kept_from[channel, 0]
+        which ^= now < self._kept_from[channel, which]
+        first: Index = min(max(now - self._kept_from[channel, which], 0), _AHEAD)
+        for slot in range(min(out.shape[1], self._kept.shape[2] - first)):
+            out[row, slot] = self._kept[channel, which, first + slot] / 255.0
 
     @cython.cfunc
     def _find_peaks(self) -> cython.void:

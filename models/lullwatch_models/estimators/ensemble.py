@@ -103,6 +103,7 @@ class Ensemble:
         self._start = self._tables("start", _START_CONTEXTS, contexts, first_guess=0.2)
         self._idle = self._tables("idle", _IDLE_CONTEXTS, contexts, first_guess=0.6, gain=IDLE_GAIN)
         self.hear = self._recency.hear
+        self.curve_copiers = self._comb_reader.copy, self._sender_reader.copy
         self.readers = (
             *(self._recency.read, self._comb_reader.read, self._sender_reader.read),
             *(self._hit.read, self._start.read, self._idle.read),

@@ -29,6 +29,7 @@ class Feeder:
     _ensemble: object
     _hear: object
     _readers: tuple[object, ...]
+    _curve_copiers: tuple[object, ...]
     _schedule: object
     _rows: Floats
     _cells: cython.schar[:, ::1]
@@ -41,6 +42,7 @@ class Feeder:
     def __init__(self, ensemble: Ensemble, horizon: Horizon, rows: Floats) -> None:
         self._ensemble, self._hear, self._readers = ensemble, ensemble.hear, ensemble.readers
         self._rows, self._cells, self._frame_slots = rows, ensemble.cells, horizon.frame_slots
+        self._curve_copiers = ensemble.curve_copiers
         self._schedule = Schedule(rows.shape[1], ensemble.jobs)
         self._next_job = self._schedule.run()
         self._next_frame = horizon.due_range(0, 0).start
@@ -75,6 +77,16 @@ class Feeder:
     def skip(self, slots: int) -> None:
         channels = self._cells.shape[1]
         skip_in_three_steps(slots, channels, lambda cells: self.feed(cells, None), self._jump)
+
+    def curves(self, channel: int, slots_ago: int, curves: Floats) -> None:
+        """Fills in `(3, slots)`, from the start of the frame that fell due `slots_ago`, which is
+        under `AHEAD_SLOTS`.
+
+        The rows are the comb filter's busy score, the periodic senders' chance of being busy, and
+        the chance that another burst begins. One that these inputs don't have is left alone.
+        """
+        for row, copy in enumerate(self._curve_copiers):
+            copy(channel, self._now - slots_ago, curves, row)
 
     def amend(self, channel: int, slots_ago: int, cells: Cells) -> None:
         """Fills in one channel's unknown slots from `slots_ago` on, for what has yet to learn."""

@@ -104,7 +104,7 @@ class TestResults:
             bench.order(order)
         bench.feed(10)
         link = bench.advisor.link
-        assert link.orders == {"PLWT": 2, "PLWC": 1, "PLWV": 0, "PLWR": 2}
+        assert link.orders == {"PLWT": 2, "PLWC": 1, "PLWV": 0, "PLWR": 2, "PLWS": 0}
         assert (link.on_air_s, link.delivered, link.collisions) == (pytest.approx(0.3), 1, 1)
 
 

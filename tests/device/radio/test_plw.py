@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import advice_in, sentence, succeed
 
 HERE = Path(__file__).parent
-RADIO = HERE.parents[2] / "device" / "radio"
+RADIO = HERE.parents[2] / "device" / "radio" / "src"
 FLAGS = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-g", f"-I{RADIO}"]
 FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 GOOD = sentence("PLWA,7,3,867700000,TR,6,10,4,85,3,OK")

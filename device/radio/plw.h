@@ -1,1 +1,0 @@
-src/plw.h
