@@ -52,12 +52,16 @@ def write_output(path: Path, data: bytes, *, mode: int = USUAL_MODE) -> None:
 
     `mode`, less the umask, is for a file that does not exist yet.
     """
-    with _reporting(path):
-        if _is_stream(path):
-            path.write_bytes(data)
-            return
-        with _drafted(_target(path), mode) as file:
-            file.write(data)
+    write_pieces(path, [data], mode=mode)
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes], *, mode: int = USUAL_MODE) -> None:
+    """As `write_output`, for more than should be in memory at once."""
+    with (
+        _reporting(path),
+        path.open("wb") if _is_stream(path) else _drafted(_target(path), mode) as file,
+    ):
+        file.writelines(pieces)
 
 
 @contextmanager

@@ -5,14 +5,15 @@ from typing import Any
 import msgspec
 from rich.table import Table
 
+from lullwatch_host.display import terms
 from lullwatch_host.display.terminal import facts, number, printable, table
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.bundle.manifest import Manifest, span
 from lullwatch_models.bundle.net import Net
 
 _SCORES = {
-    "brier_skill": ("Brier skill", "+.3f"),
-    "auc": ("AUC", ".3f"),
+    "brier_skill": ("error saved\n(Brier skill)", "+.3f"),
+    "auc": ("ranking\n(AUC)", ".3f"),
     "mean_risk": ("mean risk", ".2%"),
     "true_rate": ("true rate", ".2%"),
     "idle_error_slots": ("idle error, slots", ".1f"),
@@ -50,7 +51,7 @@ def bundle_facts(loaded: LoadedBundle) -> Table:
 
 
 def held_out_scores(manifest: Manifest) -> Table:
-    return table(
+    grid = table(
         "On held-out data",
         [heading for heading, _ in _SCORES.values()],
         (
@@ -61,6 +62,8 @@ def held_out_scores(manifest: Manifest) -> Table:
             for name, scores in manifest.scores.items()
         ),
     )
+    grid.caption, grid.caption_justify, grid.caption_style = terms.SCORES, "left", "dim"
+    return grid
 
 
 def _describe(net: Net, model: bytes) -> str:

@@ -109,7 +109,7 @@ class ListenOptions:
     antenna: str | None = None
     """Which input of a SoapySDR device to use."""
     hang_ms: float | None = None
-    """Visit busy this long after a signal, to bridge on-off keying."""
+    """Keep a channel busy for this long after a signal, to bridge on-off keying."""
     false_alarm_rate: Share = None
     """The share of idle slots that the detector may call busy. By default 0.0001."""
     sample_rate_hz: Annotated[int | None, Parameter(name="--rate", converter=_hertz)] = None

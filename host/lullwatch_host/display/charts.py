@@ -1,12 +1,12 @@
 """Axes and heat maps for a page's SVG, so that the base install needs no plotting library."""
 
+import io
 import math
-import struct
-import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
+import png
 
 from lullwatch_models.occupancy import Floats
 
@@ -78,14 +78,7 @@ def _png(shades: Floats, colours: tuple[Colour, ...]) -> bytes:
     ramps = [np.interp(np.arange(_SHADES), stops, part) for part in zip(*colours, strict=True)]
     palette = np.vstack([np.transpose(ramps), UNKNOWN_COLOUR]).astype(np.uint8)
     pixels = np.nan_to_num(np.ceil(np.clip(shades, 0, 1) * (_SHADES - 1)), nan=_SHADES)
-    unfiltered_rows = np.pad(pixels.astype(np.uint8), ((0, 0), (1, 0)))
-    chunks = (
-        b"IHDR" + struct.pack(">IIBBBBB", shades.shape[1], shades.shape[0], 8, 3, 0, 0, 0),
-        b"PLTE" + palette.tobytes(),
-        b"IDAT" + zlib.compress(unfiltered_rows.tobytes()),
-        b"IEND",
-    )
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
+    file, (height, width) = io.BytesIO(), shades.shape
+    writer = png.Writer(width, height, palette=list(map(tuple, palette.tolist())))
+    writer.write_packed(file, map(bytes, pixels.astype(np.uint8, order="C")))
+    return file.getvalue()

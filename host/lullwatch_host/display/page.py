@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from lullwatch_host.display.charts import UNKNOWN_COLOUR
 from lullwatch_host.display.plotting import rendered
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def render_page(package: str, template: str, title: str, **values: object) -> by
         lstrip_blocks=True,
     )
     environment.filters["inlined"] = inlined
+    environment.globals["unknown_colour"] = UNKNOWN_COLOUR
     return environment.get_template(template).render(title=title, **values).encode(errors="replace")
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from rich.console import RenderableType
 
+from lullwatch_host.display import terms
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.eval import score_tables
 from lullwatch_host.eval.contenders import Contenders
@@ -107,6 +108,7 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
         seeds = {name: [one.scans[name] for one in evaluations] for name in scans}
         yield score_table("Scan", score_tables.SCANS, scans, seeds)
         yield "The Scan table is open loop. The others are for round-robin.\n"
+    yield f"{terms.SCORES} {terms.MODES}\n"
     if (error_ms := means.overall["median_idle_error_ms"]) is not None:
         yield f"Each channel's median idle time would be off by {error_ms:.1f} ms."
     if share := means.overall["fallback_share"]:

@@ -12,19 +12,19 @@ Columns = Mapping[str, tuple[str, str]]
 """For each score: its heading and its format."""
 
 FORECASTS: Columns = {
-    "brier_skill": ("Brier\nskill", "+.3f"),
-    "auc": ("AUC", ".3f"),
+    "brier_skill": ("error saved\n(Brier skill)", "+.3f"),
+    "auc": ("ranking\n(AUC)", ".3f"),
     "mean_risk": ("mean\nrisk", ".2%"),
     "true_rate": ("true\nrate", ".2%"),
     "collisions_cut": ("cut, in\nhindsight", ".0%"),
     "idle_error_ms": ("idle time\nerror, ms", ".1f"),
 }
 MODES: Columns = {
-    "collision_rate": ("collisions\nin TR", ".2%"),
-    "tr_share": ("frames\nin TR", ".1%"),
-    "clear_tr_share": ("in TR\nand clear", ".1%"),
+    "collision_rate": ("collisions on\nsend (TR)", ".2%"),
+    "tr_share": ("frames with\nsend (TR)", ".1%"),
+    "clear_tr_share": ("send, and\nclear", ".1%"),
     "throughput": ("throughput,\nbit/s/Hz", ".3f"),
-    "throughput_ratio": ("against\nalways TR", ".3f"),
+    "throughput_ratio": ("against\nalways send", ".3f"),
 }
 CHANNELS: Columns = {
     "clear_share": ("clear frames", ".1%"),

@@ -10,3 +10,8 @@ def test_text_stays_text_and_numbers_stay_numbers():
         ["'-name"],
         ["'=1+1", "' @x", 'a,"b"\nc', "-1.5", "", "", "1"],
     ]
+
+
+def test_only_a_file_that_excel_would_garble_gets_the_mark_of_utf_8():
+    assert csv_bytes(["name"], [["Süd"]]) == b"\xef\xbb\xbfname\nS\xc3\xbcd\n"
+    assert csv_bytes(["name"], [["South"]]) == b"name\nSouth\n"

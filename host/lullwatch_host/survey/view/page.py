@@ -9,7 +9,6 @@ import numpy as np
 from lullwatch_host.display.charts import (
     BUSY_COLOURS,
     POWER_COLOURS,
-    UNKNOWN_COLOUR,
     Axis,
     HeatMap,
     clock_axis,
@@ -61,7 +60,6 @@ def survey_page(
         bars_left_out=len(lossy[MAX_BARS:]),
         round_ms=tally.round_slots * tally.band.slot_ms,
         mhz=mhz,
-        unknown_colour=UNKNOWN_COLOUR,
         has_power=power is not None,
         waterfall=power or _close_up(report, tally),
         timeline=_timeline(report, tally),

@@ -1,0 +1,128 @@
+"""Whether lullwatch helps a link in service, from what the radio itself has reported.
+
+The follower sends a random share of its tries by plain CSMA-CA, so the two kinds meet the same
+band, and the difference in their losses is the advice's doing.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from enum import StrEnum
+
+import msgspec
+
+Z = 1.96
+"""For intervals of 95%."""
+LEAST_TRIES = 10
+"""Of each kind. An operator looks again and again, and a handful would sooner or later mislead."""
+NO_DIFFERENCE = 0.02
+"""Loss rates that are surely this close are the same for any practical purpose."""
+
+
+class LinkFinding(StrEnum):
+    NO_RADIO = "no_radio"
+    NO_REPLIES = "no_replies"
+    TOO_FEW = "too_few"
+    GAIN = "gain"
+    NO_GAIN = "no_gain"
+    WORSE = "worse"
+
+
+class Proportion(msgspec.Struct, frozen=True):
+    count: int
+    of: int
+    share: float
+    low: float
+    high: float
+    """Wilson's score interval, which holds for few tries and for shares near 0."""
+
+
+class LinkProof(msgspec.Struct, frozen=True):
+    """A figure is None if nothing has been reported that it could come from."""
+
+    finding: str
+    sentence: str
+    following: bool | None = None
+    """Whether the radio goes by the advice."""
+    transmissions: int = 0
+    delivered_in_time: Proportion | None = None
+    sent_in_time: Proportion | None = None
+    """In its place on a link with no replies, where nobody knows what arrived."""
+    tries_per_packet: float | None = None
+    delay_ms: float | None = None
+    """A packet's mean time from being queued to being finished with."""
+    advised_lost: Proportion | None = None
+    control_lost: Proportion | None = None
+    plain_lost: Proportion | None = None
+    """Of the tries that had no advice to go by, or whose kind the radio didn't say."""
+
+
+def link_proof(counts: Mapping[str, float], following: bool | None = None) -> LinkProof:
+    """`counts` are those of `LinkLog.counts`, over any stretch of time. One left out is 0."""
+    n = defaultdict[str, float](float, counts)
+    kinds = ("advised", "control", "plain")
+    advised, control, plain = (_proportion(n[f"{kind}_lost"], n[kind]) for kind in kinds)
+    tries, packets = sum(n[kind] for kind in kinds), n["in_time"] + n["missed"]
+    in_time = _proportion(n["in_time"], packets)
+    if tries:
+        finding, sentence = _compared(advised, control, following)
+    elif packets or n["transmissions"]:
+        finding = LinkFinding.NO_REPLIES
+        sentence = (
+            "The radio reports no replies, so it can't be known which packets arrived, "
+            "or whether the advice helps."
+        )
+    else:
+        finding = LinkFinding.NO_RADIO
+        sentence = "No radio has reported a packet, so there are too few tries to tell."
+    return LinkProof(
+        finding.value,
+        sentence,
+        following,
+        transmissions=round(n["transmissions"]),
+        delivered_in_time=in_time if tries else None,
+        sent_in_time=None if tries else in_time,
+        tries_per_packet=round(tries / packets, 3) if tries and packets else None,
+        delay_ms=round(n["delay_ms"] / packets, 1) if packets else None,
+        advised_lost=advised,
+        control_lost=control,
+        plain_lost=plain,
+    )
+
+
+def _compared(
+    advised: Proportion | None, control: Proportion | None, following: bool | None
+) -> tuple[LinkFinding, str]:
+    if following is False:
+        return LinkFinding.NO_GAIN, "There is no gain here, so the radio is using plain CSMA."
+    sizes = [one.of if one else 0 for one in (advised, control)]
+    too_few = (
+        "There are too few tries to tell whether the advice helps: "
+        f"{sizes[0]:,} advised, and {sizes[1]:,} by plain CSMA as a control."
+    )
+    if not (advised and control and min(sizes) >= LEAST_TRIES):
+        return LinkFinding.TOO_FEW, too_few
+    # Newcombe's interval for a difference, from the two Wilson intervals.
+    saved = control.share - advised.share
+    least = saved - math.hypot(control.share - control.low, advised.high - advised.share)
+    most = saved + math.hypot(control.high - control.share, advised.share - advised.low)
+    losses = (
+        f"{advised.share:.1%} of advised tries were lost, "
+        f"against {control.share:.1%} of those sent by plain CSMA."
+    )
+    if least > 0:
+        return LinkFinding.GAIN, f"The advice helps: {losses}"
+    if most < 0:
+        return LinkFinding.WORSE, f"The advice has done harm: {losses}"
+    if most < NO_DIFFERENCE:
+        return LinkFinding.NO_GAIN, f"There is no gain here: {losses}"
+    return LinkFinding.TOO_FEW, too_few
+
+
+def _proportion(some: float, of: float) -> Proportion | None:
+    if not of:
+        return None
+    middle, scale = some + Z * Z / 2, of + Z * Z
+    half = Z * math.sqrt(some * (of - some) / of + Z * Z / 4)
+    shares = some / of, (middle - half) / scale, (middle + half) / scale
+    return Proportion(round(some), round(of), *(abs(round(share, 6)) for share in shares))
