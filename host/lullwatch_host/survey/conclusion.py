@@ -16,7 +16,7 @@ from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.survey import advised
-from lullwatch_host.survey.findings import ChannelFindings, ranked, recommended
+from lullwatch_host.survey.findings import ChannelFindings, hopping_senders, ranked, recommended
 from lullwatch_host.survey.measure.crystal import CrystalGate
 from lullwatch_host.survey.measure.tally import ADVISED_CHANNELS, Tally
 from lullwatch_host.survey.next_command import next_command
@@ -78,6 +78,7 @@ def conclude(
         verdict=verdicts.band.sentence("the forecast") if verdicts.band else None,
         caveat=opened.caveat,
         channels=channels,
+        hoppers=hopping_senders(tally),
         recommendation=None
         if why_none
         else Recommendation(best.channel, best.name, best.hz, reason),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +30,17 @@ class Period:
     intervals: int
     sender: str | None
     """Its name, if the source is an event log."""
+
+
+@dataclass(frozen=True)
+class HoppingSender:
+    """A periodic sender that changes channel. No channel's `periods` has it."""
+
+    period_ms: float
+    spread_ms: float
+    intervals: int
+    burst_ms: float
+    channels: list[int]
 
 
 @dataclass(frozen=True)
@@ -106,14 +118,29 @@ def recommended(channels: Sequence[ChannelFindings]) -> ChannelFindings | None:
     return channels[0] if channels[0].is_usable else None
 
 
+def hopping_senders(tally: Tally) -> list[HoppingSender]:
+    ms = partial(_ms, slot_ms=tally.band.slot_ms)
+    return [
+        HoppingSender(
+            ms(one.period_slots),
+            ms(one.spread_slots),
+            one.intervals,
+            ms(one.length_slots),
+            list(one.channels),
+        )
+        for one in tally.hoppers
+    ]
+
+
+def _ms(slots: float, slot_ms: float) -> float:
+    return float(f"{slots * slot_ms:.7g}")
+
+
 def _findings(
     tally: Tally, channel: int, name: str | None, verdict: Predictability | None
 ) -> ChannelFindings:
     slot_ms, heard = tally.band.slot_ms, int(tally.heard_slots[channel])
-
-    def ms(slots: float) -> float:
-        return float(f"{slots * slot_ms:.7g}")
-
+    ms = partial(_ms, slot_ms=slot_ms)
     idle, burst = (one.survival(channel).median_slots for one in (tally.idle, tally.bursts))
     loss, level = tally.lbt_losses[channel], tally.levels.of(channel)
     is_silent = loss is not None and not loss.share

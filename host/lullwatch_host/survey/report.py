@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from lullwatch_host.survey.findings import ChannelFindings
+from lullwatch_host.survey.findings import ChannelFindings, HoppingSender
 
 AMPLE_PACKETS = 60
 """A channel that is silent for so many packets' time loses under 5%, with 95% confidence."""
@@ -47,6 +47,7 @@ class Report:
     """Whether the band is predictable, in the words of `eval`."""
     caveat: str | None
     channels: list[ChannelFindings]
+    hoppers: list[HoppingSender]
     recommendation: Recommendation | None
     why_none: str | None
     """Why no channel is recommended."""

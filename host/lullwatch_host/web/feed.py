@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from itertools import cycle, islice, takewhile
+from itertools import takewhile
 
 from lullwatch_device.agent.assembly import Runtime
 from lullwatch_device.agent.sources.listening import Listening
@@ -31,8 +31,6 @@ UNWATCHED_S = 5.0
 """With no viewer, the day's record is brought up to date this often."""
 MOST_WAITING_CELLS = 200_000
 """Counting more at once could hold up the next block."""
-SENDER_CHANNELS = 32
-"""Each summary looks up the senders of this many channels, in turn, for the same reason."""
 RESULT_MS = 2000.0
 """A transmission is repeated to the page for this long, in case its result comes."""
 
@@ -69,7 +67,6 @@ class Feed:
         self._drawn_blocks = 0
         self._advice: list[Advice] = []
         self._senders: list[list[tuple[float, float]]] = [[] for _ in range(channels)]
-        self._turns = cycle(range(channels))
         self._status = Status.WARMUP
         self._is_watched = False
         self._heard_s = self._tick_due_s = self._told_s = now_s
@@ -149,11 +146,11 @@ class Feed:
 
     def _look_up_senders(self) -> None:
         slot_ms = self._advisor.band.slot_ms
-        for channel in islice(self._turns, min(SENDER_CHANNELS, len(self._senders))):
-            self._senders[channel] = [
-                (round(one.period_slots * slot_ms, 1), round(one.length_slots * slot_ms, 1))
-                for one in senders_found(self._advisor.forecaster, channel)
-            ]
+        self._senders = [[] for _ in self._senders]
+        for one in senders_found(self._advisor.forecaster):
+            shown = round(one.period_slots * slot_ms, 1), round(one.length_slots * slot_ms, 1)
+            for channel in one.channels:
+                self._senders[channel].append(shown)
 
 
 def _about(listening: Listening) -> About:

@@ -20,8 +20,9 @@ class TrackedSenders:
         # The first cells are from before slot 0, and the tracker counts those that it is given.
         self._tracker.learn(cells[:, max(cells.shape[1] - now, 0) :], channels)
         curves = np.empty((len(cells), CURVE_SLOTS), np.float32)
-        self._tracker.predict(curves, channels)
-        numbers = self._tracker.strays(channels)
+        some = range(channels.start, channels.stop)
+        self._tracker.predict(curves, some)
+        numbers = self._tracker.strays(some)
         numbers[:, :2] = np.log(np.minimum(numbers[:, :2], 1)) / 6 + 1  # -1 is six in a million.
         self._inputs[:, channels] = numbers
         return curves

@@ -2,5 +2,6 @@
 
 `tracker` is the way in. `channel` cuts the slots into bursts, and gives each to the `track` of the
 sender that is due. The rest go to the `backlog`, in which `search` looks for more senders, and
-`merging` keeps a sender from being followed twice. docs/forecasting.md has the method.
+`merging` keeps a sender from being followed twice. `hoppers` does the same for the whole band's
+bursts at once. docs/forecasting.md has the method.
 """

@@ -17,6 +17,8 @@ CLASSES = cython.declare(cython.int, 12)
 """Bursts are classed by the octave of their length, so that short ones never crowd out the rest."""
 SAVED_SLOTS = cython.declare(cython.double, 16_384)
 """Unspent effort is saved for this long, so that a new sender is searched for at once."""
+WIDEST_BURST = cython.declare(cython.int, 32)
+"""In channels."""
 
 START = cython.declare(cython.int, 1)
 END = cython.declare(cython.int, 2)
@@ -33,6 +35,7 @@ class Backlog:
     _starts: cython.double[::1]
     _lengths: cython.float[::1]
     _edges: cython.schar[::1]  # Those that were seen. The others may lie further out.
+    _channels: cython.short[::1]
     _count: cython.int
     _search: Search
     _effort: cython.double  # The work that searches may take per slot, on average.
@@ -42,6 +45,7 @@ class Backlog:
     def __init__(self, search: Search, effort: float) -> None:
         self._starts, self._lengths = np.zeros(CAPACITY), np.zeros(CAPACITY, np.float32)
         self._edges, self._searched_at = np.zeros(CAPACITY, np.int8), np.zeros(CLASSES)
+        self._channels = np.zeros(CAPACITY, np.int16)
         self._search, self._effort, self._paid_until = search, effort, -SAVED_SLOTS
 
     def add(
@@ -51,6 +55,7 @@ class Backlog:
         start_seen: cython.bint,
         end_seen: cython.bint,
         idle_share: cython.double,
+        channel: cython.short = 0,
     ) -> Chain | None:
         """Gives the likeliest chain that ends in this burst. A sure one leaves the backlog."""
         length: cython.double = max(end - start, 1)
@@ -58,6 +63,7 @@ class Backlog:
             self._make_room()
         self._starts[self._count], self._lengths[self._count] = start, length
         self._edges[self._count] = START * start_seen + END * end_seen
+        self._channels[self._count] = channel
         self._count += 1
 
         # In debt, the class that has waited longest goes first, so rare bursts are always searched.
@@ -143,11 +149,27 @@ class Backlog:
         turns: cython.int = search.turns[search.links - 1]
         spread: cython.double = sqrt(search.variance)
         search.work += 20 * STEP_COST
+        channels = self._chain_channels() if search.whole_band else ()
         if sure:
             for link in range(search.links):
                 self._lengths[search.rows[search.places[link]]] = 0
             self._close_gaps()
-        return Chain(start, search.period, length, spread, turns, search.links - 1, odds, sure)
+        heard: cython.int = search.links - 1
+        return Chain(start, search.period, length, spread, turns, heard, odds, sure, channels)
+
+    @cython.cfunc
+    def _chain_channels(self) -> tuple[int, ...]:
+        """Those of its bursts, and of any others that began with one: a wide burst is several."""
+        search: Search = self._search
+        channels = []
+        link: cython.int
+        other: cython.int
+        for link in range(search.links):
+            row: cython.int = search.rows[search.places[link]]
+            for other in range(max(row - WIDEST_BURST, 0), min(row + WIDEST_BURST, self._count)):
+                if fabs(self._starts[other] - self._starts[row]) <= 1:
+                    channels.append(self._channels[other])
+        return tuple(channels)
 
     @cython.cfunc
     def _to_fundamental(self, odds: cython.double) -> cython.double:
@@ -171,7 +193,7 @@ class Backlog:
         between: cython.int = search.places[0] - search.places[1]
         if search.links > MAX_TURNS // 3 and between <= 12:
             return True  # Too long and too plain to have been picked out by luck.
-        luck: cython.double = search.luck()
+        luck: cython.double = search.luck_in_a_crowd() if search.whole_band else search.luck()
         sent: cython.double = (search.links - 1.0) / search.turns[search.links - 1]
         if not luck:
             return True
@@ -206,7 +228,7 @@ class Backlog:
         row: cython.int
         for row in range(self._count):
             self._starts[kept], self._lengths[kept] = self._starts[row], self._lengths[row]
-            self._edges[kept] = self._edges[row]
+            self._edges[kept], self._channels[kept] = self._edges[row], self._channels[row]
             kept += self._lengths[row] != 0
         self._count = kept
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.math import ceil, fabs, floor, log, sqrt
+from cython.cimports.lullwatch_models.periods.hoppers import Hoppers
 from cython.cimports.lullwatch_models.periods.merging import absorbs
 from cython.cimports.lullwatch_models.periods.strays import StrayRates
 from cython.cimports.lullwatch_models.periods.track import (
@@ -30,6 +31,8 @@ MAX_BRIDGED_SLOTS = cython.declare(cython.int, 32)
 HOLE_SLOTS = 2
 """From a source that misses busy slots, so short a hole doesn't end a burst."""
 RECALL_TURNS = cython.declare(cython.int, 8)
+STEADY_SHARE = cython.declare(cython.double, 0.6)
+"""A sender that uses fewer of its turns here may be on another channel in the rest."""
 
 
 @cython.final
@@ -40,6 +43,8 @@ class Channel:
     tracks = cython.declare(list, visibility="readonly")
     now = cython.declare(cython.longlong, visibility="readonly")
     _on_lost: Callable[[Track], None]  # Is called with each sure track that ends.
+    _hoppers: Hoppers  # Or None.
+    _number: cython.int
     _backlog: Backlog
     _strays: StrayRates
     _transmission: Transmission
@@ -73,6 +78,10 @@ class Channel:
         self._hole_slots = HOLE_SLOTS if errors.miss_rate else 0
         self._last_cell, self._idle_share = -1, 1
         self._deaf_since = -MAX_BRIDGED_SLOTS - 1
+
+    def report_to(self, hoppers: Hoppers, number: int) -> None:
+        """From now on it shows them its bursts, as those of the channel with this number."""
+        self._hoppers, self._number = hoppers, number
 
     def recall(self, chain: Chain, sent: float, doubt: float) -> None:
         """Takes a sender from before a restart, whose next start has the variance `doubt`."""
@@ -210,13 +219,16 @@ class Channel:
         end: cython.double = self._end
         start_seen: cython.bint = not self._unknown_before
         end_seen: cython.bint = not self._unknown_after
+        steady_period: cython.double = 0
 
         if end >= self._soonest:
             self._end_turns(start)
             track: Track
             strongest: cython.double = 0
             for track in self.tracks:
-                strongest = max(strongest, track.claim(start, end))
+                if track.claim(start, end) > strongest:
+                    strongest = track.claim(start, end)
+                    steady_period = track.period if track.sent > STEADY_SHARE else 0
             for track in self.tracks:
                 while track.due - track.reach < end and not track.is_lost():
                     # A start that is far likelier another sender's says nothing about this one.
@@ -229,6 +241,8 @@ class Channel:
         else:
             self._add_unexplained(start, end, start_seen, end_seen)
         self._strays.end_burst(start_seen)
+        if self._hoppers is not None and start_seen and end - start > self._has_false_alarms:
+            self._hoppers.report(start, end, self._number, steady_period)
         if self._unknown_after:
             self._note_deafness(self._end, min(self._end + self._unknown_after, self.now))
 
@@ -400,4 +414,4 @@ def predict(channels: list[Channel], curves: cython.float[:, ::1]) -> None:
         channel = channels[row]
         curve: cython.float[::1] = curves[row]
         for track in channel.tracks:
-            track.paint(channel.now, curve)
+            track.paint(channel.now, curve, 1)

@@ -7,13 +7,23 @@ from cython.cimports.lullwatch_models.periods.track import NEVER, Track, alike_l
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def in_step(one: Track, other: Track) -> cython.bint:
+    """Whether the longer period is a whole number of the shorter."""
+    fast: Track = one if one.period < other.period else other
+    slow: Track = other if one.period < other.period else one
+    times: cython.double = floor(slow.period / fast.period + 0.5)
+    slack: cython.double = times * fast.period_error() + slow.period_error()
+    return fabs(slow.period - times * fast.period) <= min(slack, fast.period / 8)
+
+
+@cython.cfunc
 def absorbs(tracks: list[Track], now: cython.double, old: Track, new: Track) -> cython.bint:
     """Whether `old` stands for both. If `new` does, `old` leaves `tracks`."""
     fast: Track = old if old.period < new.period else new
     slow: Track = new if old.period < new.period else old
     times: cython.double = floor(slow.period / fast.period + 0.5)
-    slack: cython.double = times * fast.period_error() + slow.period_error()
-    if new.doubt or fabs(slow.period - times * fast.period) > min(slack, fast.period / 8):
+    if new.doubt or not in_step(old, new):
         return False
     offset: cython.double = wrapped(new.due - old.due, fast.period)
     reach: cython.double = min(max(old.reach, new.reach), fast.period / 8) + 0.5

@@ -7,6 +7,7 @@ cdef double PRIOR_ODDS
 @cython.final
 cdef class Search:
     cdef double sure_odds
+    cdef bint whole_band
 
     # The bursts that are like the newest: their times, and their rows in the backlog.
     cdef double[::1] times
@@ -28,3 +29,4 @@ cdef class Search:
     cdef double rate(self, int place) noexcept
     cdef bint divides(self, int parts)
     cdef double luck(self)
+    cdef double luck_in_a_crowd(self)

@@ -39,6 +39,8 @@ class Chain(NamedTuple):
     """How many of those turns had a burst."""
     odds: float
     sure: bool
+    channels: tuple[int, ...] = ()
+    """Of its bursts, if the search is of a whole band."""
 
 
 @cython.cfunc
@@ -58,8 +60,8 @@ class Search:
     search.pxd describes its fields.
     """
 
-    def __init__(self, sure_odds: float) -> None:
-        self.sure_odds = sure_odds
+    def __init__(self, sure_odds: float, whole_band: bool = False) -> None:
+        self.sure_odds, self.whole_band = sure_odds, whole_band
         self.times = np.zeros(CAPACITY)
         self.rows = np.zeros(CAPACITY, np.intc)
         self.places, self.turns = np.zeros((2, MAX_TURNS + 1), np.intc)
@@ -224,3 +226,26 @@ class Search:
                 broken += fabs(self.times[self.nearest(wanted, place)] - wanted) > 2 * reach
         self.work += others * STEP_COST
         return 1.5 * max(broken - 1, 0) / (others + 4)
+
+    @cython.cfunc
+    def luck_in_a_crowd(self) -> cython.double:
+        """The same where many senders may share the period itself, so that it is no test of luck.
+
+        Other lags stand in for it: those from the newest burst to ones that are not in the chain.
+        """
+        reach: cython.double = 3 * sqrt(self.variance + ROUNDING)
+        last: cython.int = self.count - 1
+        expected: cython.double = 0
+        others: cython.int = 0
+        found: cython.int = 0
+        place: cython.int
+        for place in range(last - 1, max(last - 257, 0), -1):
+            decoy: cython.int = self.places[1] - 1 - place % 7
+            wanted: cython.double = self.times[place] - self.times[last] + self.times[max(decoy, 0)]
+            if wanted < self.times[0]:
+                break
+            nearest: cython.int = self.nearest(wanted, place)
+            others, expected = others + 1, expected + min(2 * reach * self.rate(nearest), 1)
+            found += fabs(self.times[nearest] - wanted) <= reach
+        self.work += others * STEP_COST
+        return 1.5 * found / (others + 4) if found > expected + 2 * sqrt(expected) + 1 else 0

@@ -1,6 +1,6 @@
 cimport cython
 
-cdef double ROUNDING, RECALL_EVIDENCE, NEVER
+cdef double ROUNDING, MAX_EVIDENCE, RECALL_EVIDENCE, NEVER
 
 
 @cython.final
@@ -11,7 +11,7 @@ cdef class Track:
     cdef readonly double variance  # Of a start, one turn ahead.
     cdef readonly double sent  # The share of its turns it uses.
     cdef readonly bint sure
-    cdef double evidence  # The log-odds that it exists.
+    cdef readonly double evidence  # The log-odds that it exists.
     cdef double length_spread
     cdef double gain  # The filter's alpha: low for jitter about a steady clock, 1 for wander.
     cdef double last_error
@@ -37,6 +37,7 @@ cdef class Track:
     cdef double by_end  # The start that the end of a burst implies, if the start was hidden.
     cdef bint hidden
 
+    cdef double _known_turns(self) noexcept
     cdef double variance_at(self, double turns) noexcept
     cdef void next_turn(self) noexcept
     cdef void catch_up(self, double now) noexcept
@@ -48,7 +49,7 @@ cdef class Track:
     cdef void restart_at(self, double start) noexcept
     cdef bint is_lost(self) noexcept
     cdef double period_error(self) noexcept
-    cdef void paint(self, double now, float[::1] curve) noexcept
+    cdef void paint(self, double now, float[::1] curve, double weight) noexcept
 
 
 cdef bint alike_length(double length, double other) noexcept

@@ -10,7 +10,7 @@ ROUNDING = 0.15
 """The variance that whole slots add to any time."""
 MEMORY_TURNS = cython.declare(cython.double, 24)
 """A sender's period and habits are averaged over about this many turns, so they follow a drift."""
-MAX_EVIDENCE = cython.declare(cython.double, 12)
+MAX_EVIDENCE = 12
 LEAST_EVIDENCE = cython.declare(cython.double, -3)
 RECALL_EVIDENCE = 7
 """What a sender from before a restart must earn to be sure again."""
@@ -29,7 +29,7 @@ class Track:
         self.period, self.length, self.spread = chain.period, chain.length, chain.spread
         self.turns, self.heard, self.sure = chain.turns, chain.heard, chain.sure
         self.first, self.last = chain.start - self.turns * self.period, chain.start
-        self.variance = self.spread * self.spread * (1 + 2 / self.heard)
+        self.variance = self.spread * self.spread * (1 + 2 / max(self.heard, 1))
         self.sent = (self.heard - 0.5) / (self.turns + 0.5) if self.heard > 3 else 0.7
         self.evidence = min(log(chain.odds) - 1, MAX_EVIDENCE)
         self.gain, self.due = 0.7, chain.start
@@ -41,11 +41,35 @@ class Track:
         borne_out = 3 * self.kept > self.skipped if self.kept else self.missed < 2
         return bool(self.sure and borne_out)
 
+    def turns_between(self, first: float, end: float) -> list[tuple[float, float, float]]:
+        """The start, its standard deviation and the chance of each turn that may touch these slots.
+
+        They stop where the spread has grown so far that the turns run together.
+        """
+        found: list[tuple[float, float, float]] = []
+        ahead: cython.double = max(floor((first - self.due - self.length) / self.period), 0)
+        chance: cython.double = self.sent / (1 + exp(-self.evidence))
+        while not self.doubt:
+            start: cython.double = self.due + ahead * self.period
+            spread: cython.double = sqrt(self.variance_at(self.coasted + ahead))
+            if start - 3 * spread >= end or spread > self.period / 4 + 0.5:
+                break
+            if start + self.length + 3 * spread > first:
+                found.append((start, spread, chance))
+            ahead += 1
+        return found
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _known_turns(self) -> cython.double:
+        """Those that its period rests on. One that has had no turn yet has it from others."""
+        return min(max(self.turns, 1), MEMORY_TURNS)
+
     @cython.cfunc
     @cython.exceptval(check=False)
     def variance_at(self, turns: cython.double) -> cython.double:
         """Of a start so many turns after the last that was measured."""
-        slip: cython.double = turns / min(self.turns, MEMORY_TURNS)
+        slip: cython.double = turns / self._known_turns()
         growth: cython.double = 1 + (turns - 1) * self.gain * self.gain + slip * slip
         return (self.variance + ROUNDING) * growth + self.doubt
 
@@ -138,7 +162,7 @@ class Track:
         self.gain, self.last_error = min(max(self.gain, 0.2), 1), error
         gain: cython.double = 1 - (1 - self.gain) / (1 + 0.1 * (self.coasted - 1))
         self.due += gain * error
-        self.period += gain * error / (min(self.turns, MEMORY_TURNS) + self.coasted)
+        self.period += gain * error / (self._known_turns() + self.coasted)
 
         slip: cython.double = (start - self.last - self.coasted * self.period) ** 2 / self.coasted
         self.spread = sqrt(self.spread**2 + (slip - self.spread**2) / (self.heard + 1))
@@ -172,17 +196,19 @@ class Track:
     @cython.cfunc
     @cython.exceptval(check=False)
     def period_error(self) -> cython.double:
-        return 3 * sqrt((self.variance + ROUNDING) / min(self.turns, MEMORY_TURNS))
+        return 3 * sqrt((self.variance + ROUNDING) / self._known_turns())
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def paint(self, now: cython.double, curve: cython.float[::1]) -> cython.void:
-        """Adds the chance that it is on the air to `curve`, which starts at slot `now`."""
+    def paint(
+        self, now: cython.double, curve: cython.float[::1], weight: cython.double
+    ) -> cython.void:
+        """Adds the chance that it is on the air, times `weight`, to the `curve` from slot `now`."""
         slots: cython.int = curve.shape[0]
         start: cython.double = self.due - now
         if self.doubt or start - self.reach > slots:
             return
-        chance: cython.double = self.sent / (1 + exp(-self.evidence))
+        chance: cython.double = weight * self.sent / (1 + exp(-self.evidence))
         turns: cython.int = self.coasted
         slot: cython.int
         while start - self.reach < slots:

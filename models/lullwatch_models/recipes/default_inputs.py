@@ -32,7 +32,7 @@ def input_count(version: int) -> int:
 class DefaultFeatures(Feeder):
     def __init__(self, band: Band, horizon: Horizon, version: int = VERSION) -> None:
         channels, errors = len(band.channels_hz), band.errors
-        self.periods = PeriodTracker(band) if version >= 2 else None
+        self.periods = PeriodTracker(band, finds_hoppers=False) if version >= 2 else None
         # Room for the frames between two jobs.
         frames = AHEAD_SLOTS // horizon.frame_slots + 1
         rows = np.zeros((frames, channels, input_count(version)), np.float32)
@@ -53,10 +53,10 @@ def default_features(forecaster: Forecaster) -> DefaultFeatures | None:
     return features if isinstance(features, DefaultFeatures) else None
 
 
-def senders_found(forecaster: Forecaster, channel: int) -> list[Sender]:
-    """Shortest period first. Other recipes, and version 1 of this one, list none."""
+def senders_found(forecaster: Forecaster) -> list[Sender]:
+    """Each once, shortest period first. Other recipes, and version 1 of this one, list none."""
     features = default_features(forecaster)
-    return features.periods.senders(channel) if features and features.periods else []
+    return features.periods.all_senders() if features and features.periods else []
 
 
 def _setting(horizon: Horizon, errors: SensingErrors) -> Floats:

@@ -110,7 +110,7 @@ def test_false_alarms_that_line_up_are_not_forecast_and_a_sender_of_single_slots
 
 def test_a_sender_that_stops_is_reported_and_no_longer_forecast():
     lost = []
-    tracker = PeriodTracker(NOISY, on_lost=lambda channel, sender: lost.append(sender))
+    tracker = PeriodTracker(NOISY, on_lost=lost.append)
     tracker.learn(heard([Periodic(700, 20, stop_s=30)], 45))
     assert [sender.period_slots for sender in lost] == [pytest.approx(700, abs=0.1)]
     assert (periods(tracker), curve(tracker, 1000).max() < 0.5) == ([], True)
@@ -130,7 +130,7 @@ def test_senders_on_a_shared_grid_give_no_lucky_multiples():
     cells = np.zeros((1, 600_000), np.int8)
     cells[0, ::100] = np.random.default_rng(0).random(6000) < 0.15
     found = []
-    tracker = PeriodTracker(Band((1,), 1), on_lost=lambda channel, sender: found.append(sender))
+    tracker = PeriodTracker(Band((1,), 1), on_lost=found.append)
     tracker.learn(cells)
     assert {round(one.period_slots) for one in [*found, *tracker.senders(0)]} <= {100}
 

@@ -2,13 +2,14 @@
 
 import math
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from lullwatch_models.occupancy import Band, Cells
 from lullwatch_models.periods.tracker import EFFORT_PER_MS, PeriodTracker, Sender
 
 EFFORT = 4 * EFFORT_PER_MS  # A survey has no advice to get out on time.
 MAX_PER_CHANNEL = 256
+MAX_HOPPERS = 1024
 MAX_NAMES = 1024  # Of an event log's senders, those heard last. Passing cars add thousands.
 REPEAT_MS = 1000  # A named sender that is heard again this soon is still making the same report.
 NAMED_ODDS = 200  # Four reports can be enough, where they are most of what a sender has sent.
@@ -18,16 +19,10 @@ LEAST_COVER = 0.01  # Of the time. What repeats for less is the coding inside a 
 
 
 @dataclass(frozen=True)
-class Found:
+class Found(Sender):
     """One sender, over all the spells in which it was followed."""
 
-    name: str | None
-    period_slots: float
-    length_slots: float
-    spread_slots: float
-    intervals: int
-    first_slot: float
-    last_slot: float
+    name: str | None = None
 
     @property
     def _error_slots(self) -> float:
@@ -44,7 +39,9 @@ class Found:
         if self.first_slot > other.last_slot or other.first_slot > self.last_slot:
             return times * (0.5 <= (self.length_slots + 2) / (other.length_slots + 2) <= 2)
         apart = abs(math.remainder(self.last_slot - other.last_slot, other.period_slots))
-        return int(times == 1 and apart <= PART_GAP * other.period_slots)
+        # A band holds so many hoppers that near ones are more likely two devices.
+        gap = other.length_slots if self.hops else PART_GAP * other.period_slots
+        return int(times == 1 and apart <= gap)
 
     def joined(self, other: "Found") -> "Found":
         share = other.intervals / (self.intervals + other.intervals)
@@ -55,6 +52,7 @@ class Found:
             intervals=(max if at_once else sum)([self.intervals, other.intervals]),
             first_slot=min(self.first_slot, other.first_slot),
             last_slot=max(self.last_slot, other.last_slot),
+            channels=tuple(sorted({*self.channels, *other.channels})),
         )
 
 
@@ -71,6 +69,7 @@ class Senders:
     def __init__(self, band: Band) -> None:
         self._band = band
         self._found: list[list[Found]] = [[] for _ in band.channels_hz]
+        self._hoppers: list[Found] = []
         self._tracker = PeriodTracker(band, EFFORT, self._keep)
         self._named: OrderedDict[tuple[int, str], _Named] = OrderedDict()
 
@@ -87,7 +86,7 @@ class Senders:
             one_channel = Band((0,), self._band.slot_ms)
             self._named[key] = _Named(
                 PeriodTracker(
-                    one_channel, EFFORT, lambda _, lost: self._keep_named(key, lost), NAMED_ODDS
+                    one_channel, EFFORT, lambda lost: self._keep_named(key, lost), NAMED_ODDS
                 )
             )
         named = self._named[key]
@@ -99,14 +98,18 @@ class Senders:
         if len(self._named) > MAX_NAMES:
             self._retire_oldest_name()
 
-    def finish(self, heard_slots: list[int]) -> list[list[Found]]:
-        """For each channel, shortest period first."""
+    def finish(self, heard_slots: list[int]) -> tuple[list[list[Found]], list[Found]]:
+        """Each channel's own senders, and the hoppers. Shortest period first."""
         while self._named:
             self._retire_oldest_name()
-        for channel in range(len(self._found)):
-            for sender in self._tracker.senders(channel):
-                self._keep(channel, sender)
-        return [_fundamentals(*pair) for pair in zip(self._found, heard_slots, strict=True)]
+        for sender in self._tracker.all_senders():
+            self._keep(sender)
+        hoppers = _fundamentals(self._hoppers, max(heard_slots))
+        fixed = [
+            [one for one in _fundamentals(*pair) if not any(map(one.is_part_of, hoppers))]
+            for pair in zip(self._found, heard_slots, strict=True)
+        ]
+        return fixed, hoppers
 
     def _retire_oldest_name(self) -> None:
         key, named = next(iter(self._named.items()))
@@ -116,24 +119,16 @@ class Senders:
 
     def _keep_named(self, key: tuple[int, str], sender: Sender) -> None:
         if sender.intervals >= min(AMPLE_INTERVALS, self._named[key].reports / 2):
-            self._keep(key[0], sender, key[1])
+            self._keep(replace(sender, channels=(key[0],)), key[1])
 
-    def _keep(self, channel: int, sender: Sender, name: str | None = None) -> None:
-        found = self._found[channel]
-        new = Found(
-            name,
-            sender.period_slots,
-            sender.length_slots,
-            sender.spread_slots,
-            sender.intervals,
-            sender.first_slot,
-            sender.last_slot,
-        )
+    def _keep(self, sender: Sender, name: str | None = None) -> None:
+        found = self._hoppers if sender.hops else self._found[sender.channels[0]]
+        new = Found(**asdict(sender), name=name)
         if same := next((old for old in found if new.repeats(old) == 1), None):
             found.remove(same)
             new = same.joined(new)
         found.append(new)
-        if len(found) > MAX_PER_CHANNEL:
+        if len(found) > (MAX_HOPPERS if sender.hops else MAX_PER_CHANNEL):
             found.remove(min(found, key=lambda one: one.intervals))
 
 

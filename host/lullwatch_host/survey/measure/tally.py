@@ -45,6 +45,7 @@ class Tally:
         self.senders = Senders(band)
         self.found: list[list[Found]] = []
         """Each channel's periodic senders, once it is finished."""
+        self.hoppers: list[Found] = []
         self.timeline = Raster(channels)
 
         self._opening: list[Block] = []
@@ -85,7 +86,7 @@ class Tally:
         self._measure(self._runs.finish())
         self.losses.add(self._runs_on_air.finish())
         self.lbt_losses = self.losses.finish()
-        self.found = self.senders.finish(self.heard_slots.tolist())
+        self.found, self.hoppers = self.senders.finish(self.heard_slots.tolist())
 
     def opening(self, channels: int | None = None) -> Recording:
         """As much of the start as there is time to work on, for so many channels or for all."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from statistics import median
 
 from lullwatch_host.display.terminal import NOTHING, mhz, number, printable
 from lullwatch_host.survey.findings import ChannelFindings
@@ -63,6 +65,23 @@ def periods(report: Report) -> Table:
     headings = ["channel", "MHz", "period", "spread, σ", "intervals heard", "sender"]
     shown = slice(None if any(row[-1] for row in rows) else -1)
     return Table(headings[shown], [row[shown] for row in rows])
+
+
+def hoppers(report: Report) -> Table:
+    """Those whose periods are the same to three digits share a row."""
+    names, rows = {one.channel: _name(one) for one in report.channels}, []
+    for _, group in groupby(report.hoppers, lambda one: f"{one.period_ms:.2e}"):
+        alike = list(group)
+        rows.append(
+            [
+                "a hopper" if len(alike) == 1 else f"{len(alike)} hoppers",
+                _period(median(one.period_ms for one in alike)),
+                timespan(median(one.burst_ms for one in alike), 2),
+                str(sum(one.intervals for one in alike)),
+                ", ".join(names[n] for n in sorted({n for one in alike for n in one.channels})),
+            ]
+        )
+    return Table(["sender", "period", "burst", "intervals heard", "channels"], rows)
 
 
 def periods_need_a_table(report: Report) -> bool:
