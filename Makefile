@@ -1,10 +1,11 @@
 # Every target sets up what it needs in .venv. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # Tests start the command hundreds of times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: kernels demo test test-checked test-install lint bench soak bundle wheels
+.PHONY: kernels demo test test-checked test-install lint bench soak bundle wheels deb pins
 
 demo: kernels
 	$(BIN)/lullwatch demo
@@ -46,26 +47,35 @@ wheels: .venv/.tools
 	    LULLWATCH_MACHINE=$$machine $(BIN)/hatchling build --target wheel || exit; \
 	done
 
+deb: kernels wheels
+	$(BIN)/python -m tools.deb dist/lullwatch-$$($(BIN)/hatchling version)-*.whl
+
+# This must work when the old pins no longer fit, so it sets up only uv.
+pins: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/python tools/pins.py
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lullwatch needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
-	@$(PYTHON) tools/compiler.py
+	@$(PYTHON) tools/prerequisites.py
 	$(PYTHON) -m venv .venv
 
 # The build's own tools stay in the environment, so that a kernel that changed can be rebuilt.
-.venv/.tools: pyproject.toml | $(BIN)/pip
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' >$@.txt
-	$(BIN)/pip install --quiet --requirement $@.txt editables
+	$(INSTALL) --requirement $@.txt editables uv
 	@mv $@.txt $@
 
 .venv/.base: .venv/.tools CHANGELOG.md
-	$(BIN)/pip install --quiet --no-build-isolation --editable .
+	$(INSTALL) --no-build-isolation --editable .
 	@touch $@
 
 .venv/.full: .venv/.base
-	$(BIN)/pip install --quiet --no-build-isolation --editable '.[train,test]'
+	$(INSTALL) --no-build-isolation --editable '.[train,test]'
 	@touch $@
 
 # The stock SMP client pins its own smpclient, so it gets an environment of its own.
-.venv/smpmgr/bin/smpmgr: | $(BIN)/pip
+.venv/smpmgr/bin/smpmgr: tests/smpmgr.txt | $(BIN)/pip
 	$(BIN)/python -m venv .venv/smpmgr
-	.venv/smpmgr/bin/pip install --quiet smpmgr
+	.venv/smpmgr/bin/pip install --quiet --requirement $<
+	@touch $@

@@ -44,7 +44,7 @@ def kernels() -> dict[str, Path]:
 def build(folder: Path, checked: bool = False, stable_abi: bool = False) -> dict[str, Path]:
     """Works in `folder`, with the compiler that `CC` names. Gives the libraries by module name."""
     os.chdir(ROOT)
-    runpy.run_path("tools/compiler.py", run_name="__main__")
+    runpy.run_path("tools/prerequisites.py", run_name="__main__")
     sources = {name: [str(source)] for name, source in kernels().items()} | {SHARED: []}
     abi = [("Py_LIMITED_API", OLDEST_PYTHON)] if stable_abi else []
     extensions = [

@@ -26,5 +26,9 @@ class RunError(LullwatchError):
 
 def missing_extra(need: str, extra: str) -> RunError:
     """pip finds the copy of lullwatch that is running, wherever that came from, and adds to it."""
+    problem = f"{need}, which is not installed."
+    if sys.prefix.endswith("/usr/lib/lullwatch"):
+        fix = f'On a PC, run `pip install ".[{extra}]"` in a clone of lullwatch.'
+        return RunError(f"{problem} The Debian package leaves it out.", fix)
     command = f'{shlex.quote(sys.executable)} -m pip install "lullwatch[{extra}]"'
-    return RunError(f"{need}, which is not installed.", f"Run `{command}`.")
+    return RunError(problem, f"Run `{command}`.")

@@ -103,7 +103,8 @@ def run(
     given = (one for port in ports for one in check_not_debug_header(machine, port or ""))
     for finding in given if own else check_service_ports(machine):
         system.insist(InputError(finding.text, finding.fix or ""))
-    _install(system, system_files.system_files() | own)
+    packaged = system.path(system_files.PACKAGE_UNIT).exists()
+    _install(system, own if packaged else system_files.system_files() | own)
     if kiss.kiss:
         link = SERVICE_STATE_DIR / KISS_NAME
         print(f"Point your KISS application at {link}, and add its user to the group lullwatch.")

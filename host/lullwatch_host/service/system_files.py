@@ -10,12 +10,13 @@ from pathlib import Path
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR
 
 UNIT = Path("/etc/systemd/system/lullwatch.service")
+PACKAGE_UNIT = Path("/usr/lib/systemd/system/lullwatch.service")
 UDEV_RULE = Path("/etc/udev/rules.d/60-lullwatch.rules")
 USER = Path("/etc/sysusers.d/lullwatch.conf")
 PLAN = Path("/etc/lullwatch/plan.toml")
 
 START = (
-    ("systemd-sysusers", str(USER)),
+    ("systemd-sysusers", USER.name),
     ("udevadm", "control", "--reload"),
     ("udevadm", "trigger", "--subsystem-match=usb", "--attr-match=idVendor=0bda"),
     ("systemctl", "daemon-reload"),
@@ -31,8 +32,9 @@ def system_files() -> dict[Path, str]:
     deploy = files("lullwatch_device") / "deploy"
     # In a unit, % begins a specifier even inside quotes.
     python = json.dumps(sys.executable, ensure_ascii=False).replace("%", "%%")
+    command = f"{python} -P -m lullwatch_host"
     return {
-        UNIT: (deploy / UNIT.name).read_text().replace("@PYTHON@", python),
+        UNIT: (deploy / UNIT.name).read_text().replace("/usr/bin/lullwatch", command),
         UDEV_RULE: (deploy / UDEV_RULE.name).read_text(),
         USER: (deploy / "sysusers.conf").read_text(),
     }
