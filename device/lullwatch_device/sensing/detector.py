@@ -17,6 +17,7 @@ import cython
 import numpy as np
 
 from lullwatch_device.config.channels import Channels
+from lullwatch_device.sensing.chirps.detector import chirp_detector
 from lullwatch_device.sensing.decision import Decider
 from lullwatch_device.sensing.energy.spectrometer import Spectrometer
 from lullwatch_device.sensing.floor.noise_floor import NoiseFloor
@@ -41,6 +42,7 @@ class Detector:
     _steps: Any
     _spectrometer: Any
     _decider: Any
+    _chirps: Any
     _crystal: Any
     _probes_in_use: Any
     _floor_dbfs: Any
@@ -68,6 +70,7 @@ class Detector:
         self._decider = Decider(grid, probes, steps, false_alarm_rate, hang_ms)
         self._spectrometer = Spectrometer(grid, capture, probes, steps, on_air or Spans())
         self.floor = NoiseFloor(grid, capture, probes, steps)
+        self._chirps = chirp_detector(capture, channels, slot_ms, on_air or Spans())
         self._crystal, self._probes_in_use = probes.crystal, probes.in_use
         full_scale = capture.full_scale or capture.format.full_scale
         self._full_scale_energy = grid.fft_size * full_scale**2
@@ -103,6 +106,8 @@ class Detector:
             if self._decide(rows, probes, with_levels):
                 self._add_decided(blocks, run, with_levels)
         self._add_decided(blocks, run, with_levels)
+        if self._chirps is not None:
+            self._chirps.mark(run, blocks)
         return blocks
 
     @cython.cfunc

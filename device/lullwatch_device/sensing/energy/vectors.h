@@ -3,14 +3,15 @@
  * They are C because only C can ask for a second, AVX2 copy, which x86 picks at load time. Sums
  * are made in lanes, in a fixed order, so every processor gives the same result.
  */
+#pragma once
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 #if defined(__x86_64__) && defined(__GLIBC__)
-#define WIDEST __attribute__((target_clones("avx2", "default")))
+#define WIDEST __attribute__((unused, target_clones("avx2", "default")))
 #else
-#define WIDEST
+#define WIDEST __attribute__((unused))
 #endif
 #define INLINE static inline __attribute__((always_inline))
 
