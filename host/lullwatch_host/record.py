@@ -12,6 +12,7 @@ import numpy as np
 from lullwatch_device.agent.sources.files.table import TRACE_SUFFIXES
 from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.formats.trace.writer import TraceWriter
+from lullwatch_device.sensing.chirps.hindsight import with_hindsight
 from lullwatch_device.system.output_file import check_output, discard, recording
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block, Capture, Samples
@@ -96,7 +97,8 @@ def _record(listening: Listening, paths: list[Path]) -> _Heard:
     writer = _iq(paths[0], listening, duration_s) if as_iq else _trace(paths[0], listening)
     try:
         with suppress(Stopped), writer as write, bars() as bar:
-            for block in bar.over(listening, "Recording", duration_s):
+            blocks = bar.over(listening, "Recording", duration_s)
+            for block in with_hindsight(blocks, listening.band.slot_ms):
                 with undisturbed():
                     write(block)
                     heard.add(block)

@@ -2,7 +2,7 @@
 
 Noise and signals are drawn as spectra, one symbol of about a millisecond at a time, and joined
 with overlapping ramps. So the cost hardly depends on the number of channels, and a transmitter
-keys up softly, as a real one must.
+keys up softly, as a real one must. LoRa's chirps are then added in the time domain.
 """
 
 import math
@@ -19,7 +19,9 @@ from lullwatch_device.sensing.tuning import check_inside
 from lullwatch_device.values.stream import Capture, SampleFormat, Samples
 from lullwatch_models.errors import InputError
 from lullwatch_models.fft import Complexes, fast_size
-from lullwatch_models.occupancy import Flags
+from lullwatch_models.occupancy import Flags, Floats
+from lullwatch_sim.chirps import packet_turns, phasors
+from lullwatch_sim.emitters import Signal
 
 BLOCK_S = 0.01  # As from a live dongle.
 SYMBOL_S = 1e-3
@@ -50,7 +52,8 @@ class SimulatedIq:
     """An `IqSource` in which a channel carries a signal wherever `truth` is true.
 
     `truth` yields `(slots, channels)`. `snr_db` is each channel's signal over the noise in its
-    width. The samples are always cu8, whatever format `capture` names.
+    width. For each of `signals`, `truth` has as many columns again, in which that is sent. The
+    samples are always cu8, whatever format `capture` names.
     """
 
     delay_s: float | None = None
@@ -66,6 +69,7 @@ class SimulatedIq:
         capture: Capture,
         receiver: Receiver,
         seed: int,
+        signals: Sequence[Signal] = (),
     ) -> None:
         check_inside(channels, capture)
         rate_hz = capture.sample_rate_hz
@@ -79,6 +83,9 @@ class SimulatedIq:
         self._closed = False
         self._receiver = receiver
         self._rng = np.random.default_rng(seed)
+        self._seed, self._channels, self._signals = seed, channels, signals
+        self._packets: dict[int, tuple[int, int]] = {}
+        """For each column of chirps, the samples at which its latest burst began and has got to."""
 
         symbol_s = max(SYMBOL_S, SYMBOL_CYCLES / channels.width_hz)
         self._symbols_per_slot = max(1, math.floor(round(slot_ms / 1e3 / symbol_s, 6)))
@@ -96,10 +103,8 @@ class SimulatedIq:
         middles = (np.array(channels.centers_hz) - capture.center_hz) * size / rate_hz
         self._bins = np.round(middles - (count - 1) / 2).astype(int)[:, None] + np.arange(count)
         # The noise has a power of 2 in each bin.
-        self._amplitudes = [
-            math.sqrt(2 * 10 ** (db / 10) * width_bins / count)
-            for db, _ in zip(snr_db, channels.centers_hz, strict=True)
-        ]
+        self._noise_amplitude = math.sqrt(2 * width_bins / count)
+        self._snr_db = [db for db, _ in zip(snr_db, channels.centers_hz, strict=True)]
         dc_turn, image_turn = np.exp(2j * np.pi * self._rng.random(2))
         self._dc = np.complex64(receiver.dc_lsb * dc_turn)
         self._image = np.complex64(10 ** (-receiver.image_rejection_db / 20) * image_turn)
@@ -119,6 +124,12 @@ class SimulatedIq:
             air[: len(overlap)] = overlap
             for start, waveform in zip(starts, self._waveforms(symbol, busy), strict=False):
                 air[start - starts[0] :][:size] += waveform
+            for column, channel, signal in self._senders(busy):
+                if signal.spreading_factor:
+                    changes = np.diff(busy[:, column], prepend=False, append=False)
+                    for first, end in np.flatnonzero(changes).reshape(-1, 2):
+                        chirps = self._chirps(column, channel, signal, starts[first], starts[end])
+                        air[starts[first] - first_sample :][: len(chirps)] += chirps
             yield self._digitise(first_sample, air[:length])
             overlap = air[length:]
             first_sample += length
@@ -132,7 +143,7 @@ class SimulatedIq:
     def _busy_blocks(self) -> Iterator[Flags]:
         """Regroups the truth as `(symbols, channels)`, in equal blocks but for the last."""
         per_slot, size = self._symbols_per_slot, self._block_symbols
-        slots = np.zeros((0, len(self._bins)), np.bool_)
+        slots = np.zeros((0, len(self._bins) * (1 + len(self._signals))), np.bool_)
         used = 0  # Symbols of `slots` that have gone out.
         for chunk in self._truth:
             slots = np.concatenate([slots[used // per_slot :], chunk])
@@ -150,15 +161,46 @@ class SimulatedIq:
         noise = self._rng.standard_normal((drawn, 2 * len(self._window)), np.float32)
         phases = self._rng.integers(len(_QPSK), size=(drawn, *self._bins.shape), dtype=np.uint8)
         spectra = noise[:count].view(np.complex64)
-        for channel in np.flatnonzero(busy.any(axis=0)):
-            signal = self._amplitudes[channel] * _QPSK[phases[:count, channel]]
-            spectra[:, self._bins[channel]] += signal * busy[:, channel, None]
+        for column, channel, signal in self._senders(busy):
+            if not signal.spreading_factor:
+                own = phases[:count, channel]
+                if column != channel:  # Two senders on one channel must not add up in phase.
+                    rng = np.random.default_rng([self._seed, column, first_symbol])
+                    own = rng.integers(len(_QPSK), size=own.shape)
+                amplitude = self._noise_amplitude * 10 ** (signal.snr_db / 20)
+                spectra[:, self._bins[channel]] += amplitude * _QPSK[own] * busy[:, column, None]
 
-        symbol_s = float(self._symbol_samples / self.capture.sample_rate_hz)
-        turns = (first_symbol + np.arange(count)) * symbol_s / self._receiver.drift_period_s
-        gain = 10 ** (self._receiver.drift_db * np.sin(2 * np.pi * turns) / 20)
+        gain = self._gain((first_symbol + np.arange(count)) * float(self._symbol_samples))
         spectra *= self._response * gain[:, None].astype(np.float32)
         return np.asarray(np.fft.ifft(spectra, norm="ortho") * self._window, np.complex64)
+
+    def _senders(self, busy: Flags) -> Iterator[tuple[int, int, Signal]]:
+        """The columns that are ever busy, each with its channel and signal."""
+        for column in np.flatnonzero(busy.any(axis=0)).tolist():
+            layer, channel = divmod(column, len(self._bins))
+            signal = self._signals[layer - 1] if layer else Signal(self._snr_db[channel])
+            yield column, channel, signal
+
+    def _chirps(self, column: int, channel: int, signal: Signal, first: int, end: int) -> Complexes:
+        """These samples of a packet, which goes on from the column's last if they adjoin."""
+        began, reached = self._packets.get(column, (first, first))
+        began = began if reached == first else first
+        self._packets[column] = began, end
+        rate_hz, width_hz = self.capture.sample_rate_hz, self._channels.width_hz
+        fast = 1 + signal.ppm / 1e6
+        offset_hz = self._channels.centers_hz[channel] * fast - self.capture.center_hz
+        times_s = np.arange(first - began, end - began) / rate_hz
+        turns = packet_turns(
+            times_s * width_hz * fast, signal.spreading_factor or 0, began + column
+        )
+        response = self._response[round(offset_hz / rate_hz * len(self._response))]
+        amplitude = math.sqrt(2 * 10 ** (signal.snr_db / 10) * width_hz / rate_hz)
+        waveform = phasors((-turns if signal.inverted else turns) + offset_hz * times_s)
+        return waveform * np.float32(amplitude * response * self._gain(np.array(first)))
+
+    def _gain(self, samples: Floats) -> Floats:
+        turns = samples / self.capture.sample_rate_hz / self._receiver.drift_period_s
+        return 10 ** (self._receiver.drift_db * np.sin(2 * np.pi * turns) / 20)
 
     def _digitise(self, first_sample: int, air: Complexes) -> Samples:
         air = air[max(0, -first_sample) :]

@@ -13,6 +13,7 @@ from lullwatch_device.sensing.tuning import tune
 from lullwatch_device.values.stream import Block, Capture, Source
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Band, Flags
+from lullwatch_sim.emitters import Signal
 from lullwatch_sim.receiver import SimulatedIq
 from lullwatch_sim.scenario import Scenario
 from lullwatch_sim.traffic import Traffic, misread
@@ -40,6 +41,8 @@ class Simulation:
         self.channels = channels or scenario.channels.resolve()
         self.slot_ms = slot_ms or scenario.slot_ms
         self.block_slots = min(max(round(BLOCK_MS / self.slot_ms), 1), MAX_BLOCK_SLOTS)
+        signals = (one.signal(scenario.snr_db) for one in scenario.emitters)
+        self._signals = list(dict.fromkeys([Signal(scenario.snr_db), *signals]))
         self._check_limits()
 
     def traffic(self) -> Traffic:
@@ -52,7 +55,7 @@ class Simulation:
         streams = []
         for number, truth in enumerate(tee(self._truth(), len(segments))):
             segment, seed = segments[number], self.seed * len(segments) + number
-            own = map(itemgetter(np.s_[:, segment.columns]), truth)
+            own = map(itemgetter(np.s_[:, :, segment.columns]), truth)
             streams.append(self._iq(own, segment.channels, segment.capture, seed))
         return SimulatedTuner(streams, retune_ms)
 
@@ -64,19 +67,23 @@ class Simulation:
         return tune(self.channels, next(rates_hz, SAMPLE_RATES_HZ[-1]))
 
     def _truth(self) -> Iterator[Flags]:
-        return map(self.traffic().read, repeat(self.block_slots))
+        """`(slots, signals, channels)`"""
+        usual_db = self.scenario.snr_db
+        layers = [self._signals.index(one.signal(usual_db)) for one in self.scenario.emitters]
+        return map(self.traffic().read_layers, repeat(self.block_slots), repeat(layers))
 
     def _iq(
         self, truth: Iterator[Flags], channels: Channels, capture: Capture, seed: int
     ) -> SimulatedIq:
         return SimulatedIq(
-            truth,
+            (layers.reshape(len(layers), -1) for layers in truth),
             slot_ms=self.slot_ms,
             channels=channels,
             snr_db=[self.scenario.snr_db] * len(channels),
             capture=capture,
             receiver=self.scenario.receiver,
             seed=seed,
+            signals=self._signals[1:],
         )
 
     def _check_limits(self) -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from lullwatch_device.formats.gunzip import is_gzipped
 from lullwatch_device.formats.trace.header import START_KEY
 from lullwatch_device.formats.trace.writer import TraceWriter
+from lullwatch_device.sensing.chirps.hindsight import with_hindsight
 from lullwatch_device.system.output_file import discard
 from lullwatch_device.values.stream import Block
 from lullwatch_models.errors import InputError, LullwatchError
@@ -73,7 +74,7 @@ class Recorder:
             self._thread.join(CLOSE_S)
 
     def _run(self) -> None:
-        blocks = iter(self._blocks.get, None)
+        blocks = with_hindsight(iter(self._blocks.get, None), self._band.slot_ms)
         while not self._record(blocks) and self._wait_for_room(blocks):
             log.info("Recording to %s again.", self._path)
 

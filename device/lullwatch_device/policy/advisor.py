@@ -135,11 +135,22 @@ class Advisor:
         if not rows:
             self._take_orders(until_slot=math.inf)  # Time stands still here, but not for the radio.
             return []
-        if not self._result_slots:
+        if not (self._result_slots or block.corrections):
             return self._advise_rows(block, ours, 0, rows)
 
-        # Learning from a result at its own slot keeps the advice free of the blocks' sizes.
+        # Learning a correction or a result at its own slot keeps advice free of the blocks' sizes.
         advice, row = [], 0
+        for late in block.corrections:
+            end_row = max(late.known_slot - first, row)
+            advice += self._advise_with_results(block, ours, row, end_row)
+            self._amend(late.channel, late.first_slot, late.cells, first + end_row)
+            row = end_row
+        return advice + self._advise_with_results(block, ours, row, rows)
+
+    def _advise_with_results(
+        self, block: Block, ours: Flags | None, row: int, rows: int
+    ) -> list[Advice]:
+        advice, first = [], block.first_slot
         while self._result_slots and self._result_slots[0] < first + rows:
             end_row = max(self._result_slots.popleft() - first, row)
             advice += self._advise_rows(block, ours, row, end_row)
@@ -227,13 +238,14 @@ class Advisor:
     def _learn_results(self, now: int) -> None:
         """An exchange that got through met no burst, and one that was lost probably did."""
         self._take_orders(until_slot=now)
-        features = default_features(self.forecaster)
         while self._exchanges and self._exchanges[0][0] <= now:
             _, channel, first_slot, cells = self._exchanges.popleft()
-            cells = cells[: max(now - first_slot, 0)]
-            self._backlog.amend(channel, first_slot, cells)
-            if features:
-                features.amend(channel, now - first_slot, cells)
+            self._amend(channel, first_slot, cells[: max(now - first_slot, 0)], now)
+
+    def _amend(self, channel: int, first_slot: int, cells: Cells, now: int) -> None:
+        self._backlog.amend(channel, first_slot, cells)
+        if features := default_features(self.forecaster):
+            features.amend(channel, now - first_slot, cells)
 
     def _take_orders(self, until_slot: float) -> None:
         channels, slot_ms = range(len(self.band.channels_hz)), self.band.slot_ms

@@ -1,11 +1,11 @@
 """What the chirp detector reports beside its cells. It knows of a packet only some symbols late."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lullwatch_models.occupancy import Cells, Floats
+from lullwatch_models.occupancy import UNKNOWN, Cells, Floats
 
 SPREADING_FACTORS = range(7, 13)
 MAX_LATE_MS = 1000.0
@@ -24,6 +24,11 @@ class Chirps:
     snr_db: float
     """Over the noise in its width, as a LoRa radio would report it."""
 
+    def moved(self, columns: Sequence[int], slots: int = 0) -> "Chirps":
+        """In a wider band, whose `columns` are the present channels, and so many slots later."""
+        first, end = self.first_slot + slots, self.end_slot + slots
+        return replace(self, channel=columns[self.channel], first_slot=first, end_slot=end)
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -34,7 +39,18 @@ class Correction:
     channel: int
     first_slot: int
     cells: Cells
-    """`(slots,)`"""
+    """`(slots,)`. Those that are unknown change nothing."""
+
+    def moved(self, columns: Sequence[int], slots: int = 0) -> "Correction":
+        known, first = self.known_slot + slots, self.first_slot + slots
+        return Correction(known, columns[self.channel], first, self.cells)
+
+    def apply(self, cells: Cells, first_slot: int) -> None:
+        """To those of `cells`, `(slots, channels)` from `first_slot`, that were heard."""
+        offset = self.first_slot - first_slot
+        right = self.cells[max(-offset, 0) : max(len(cells) - offset, 0)]
+        wrong = cells[max(offset, 0) :, self.channel][: len(right)]
+        np.copyto(wrong, right, where=(wrong != UNKNOWN) & (right != UNKNOWN))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lullwatch_device.agent.sources.opener import SOURCE_HELP
 from lullwatch_device.config.timing import ANY_TIMING
+from lullwatch_device.sensing.chirps.hindsight import with_hindsight
 from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.bundles.report import bundle_json, held_out_scores
 from lullwatch_host.bundles.verdict import training_verdict
@@ -111,7 +112,9 @@ def _from_sources(
         with listen(source, options, valid_for=valid_for, read_ahead=True) as listening:
             band, horizon, name = listening.band, listening.horizon, listening.short_name
             duration_s = listening.bounded_s(LIVE_S)
-            blocks = bar.over(listening, f"Reading {name}", duration_s)
+            blocks = with_hindsight(
+                bar.over(listening, f"Reading {name}", duration_s), band.slot_ms
+            )
             recordings[f"{name} ({number})" if name in recordings else name] = hold(band, blocks)
     if sizes:
         return train_paper(recordings, horizon, sizes, options.seed or 0, bar)

@@ -10,6 +10,7 @@ from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.agent.sources.opener import STANDARD_INPUT
 from lullwatch_device.formats.events.reader import EventLog
 from lullwatch_device.formats.sweep.reader import SweepLog
+from lullwatch_device.sensing.chirps.hindsight import with_hindsight
 from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Force, Json, ListenOptions, SourceName
@@ -128,7 +129,8 @@ def _listen(listening: Listening, gate: CrystalGate) -> tuple[datetime | None, b
     start_time, duration_s = listening.opened.start_time, _duration_s(listening, gate.tally)
     try:
         with bars() as bar:
-            for block in bar.over(listening, "Surveying", duration_s):
+            blocks = bar.over(listening, "Surveying", duration_s)
+            for block in with_hindsight(blocks, listening.band.slot_ms):
                 if start_time is None and listening.is_live and block.origin_s is not None:
                     ago = timedelta(seconds=time.monotonic() - block.origin_s)
                     start_time = (datetime.now().astimezone() - ago).replace(microsecond=0)

@@ -12,8 +12,14 @@ MAX_PIECE_MS = 100.0
 
 def part(block: Block, first_slot: int, end_slot: int) -> Block:
     rows = slice(first_slot - block.first_slot, end_slot - block.first_slot)
+
+    def is_due(slot: int) -> bool:
+        return first_slot < min(max(slot, block.first_slot + 1), block.end_slot) <= end_slot
+
     return replace(
         block,
+        chirps=block.chirps and tuple(one for one in block.chirps if is_due(one.end_slot)),
+        corrections=tuple(one for one in block.corrections if is_due(one.known_slot)),
         first_slot=first_slot,
         cells=block.cells[rows],
         status=None if block.status is None else block.status[rows],

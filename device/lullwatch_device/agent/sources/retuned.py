@@ -60,7 +60,12 @@ class Retuned:
                     heard_dbfs, floor_dbfs = block.floor_dbfs, floor_dbfs.copy()
                     floor_dbfs[columns] = heard_dbfs
                 yield replace(
-                    _widened(block, columns, width), first_slot=next_slot, floor_dbfs=floor_dbfs
+                    _widened(block, columns, width),
+                    first_slot=next_slot,
+                    floor_dbfs=floor_dbfs,
+                    chirps=block.chirps
+                    and tuple(one.moved(columns, start) for one in block.chirps),
+                    corrections=tuple(one.moved(columns, start) for one in block.corrections),
                 )
                 next_slot += len(block.cells)
 

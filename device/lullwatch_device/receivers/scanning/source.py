@@ -15,6 +15,7 @@ from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.watch import FloorWatch
 from lullwatch_device.sensing.grid import slot_samples
 from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.chirps import Chirps, Correction
 from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block, IqSource, Samples, SampleTap, unknown_blocks
@@ -84,6 +85,9 @@ class ScannedSource:
         self._levels_wanted = levels_wanted or Event()
         self._slot_samples = slot_samples(slot_ms, tuner.capture.sample_rate_hz)
         self._next_slot = 0
+        # The end of a visit's last packet is found on the next, in slots that have gone out.
+        self._chirps: list[Chirps] = []
+        self._corrections: list[Correction] = []
 
     def blocks(self) -> Iterator[Block]:
         schedule, settled_sample = self._schedule, 0
@@ -117,7 +121,10 @@ class ScannedSource:
         blocks = detector.feed(run, self._levels_wanted.is_set())
         if detector.floor.reports:
             self._note_floor(segment)
+        columns = self._schedule.segments[segment].columns
         for block in blocks:
+            self._chirps += (one.moved(columns) for one in block.chirps or ())
+            self._corrections += (one.moved(columns) for one in block.corrections)
             if block.is_long_gap:
                 yield from self._unheard(block.end_slot, run.origin_s)
             elif block.end_slot > self._next_slot:
@@ -150,7 +157,10 @@ class ScannedSource:
             origin_s=heard.origin_s,
             floor_dbfs=self._floor_dbfs,
             levels_dbfs=levels_dbfs,
+            chirps=None if heard.chirps is None else tuple(self._chirps),
+            corrections=tuple(self._corrections),
         )
+        self._chirps, self._corrections = [], []
         self._next_slot = block.end_slot
         return block
 

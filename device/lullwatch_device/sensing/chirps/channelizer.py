@@ -1,6 +1,6 @@
 # cython: infer_types=True
 # mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return"
-# distutils: include_dirs = device/lullwatch_device/sensing/energy device/lullwatch_device/sensing/chirps
+# distutils: include_dirs = device/lullwatch_device/sensing/energy
 # distutils: depends = device/lullwatch_device/sensing/chirps/dechirp.h
 """Filters each lane out of the capture, at exactly one sample a chip, by overlap-save.
 

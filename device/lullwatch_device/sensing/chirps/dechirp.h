@@ -1,5 +1,5 @@
 /* The loops that touch every chip. Complex values are pairs of floats. See vectors.h for why C. */
-#include "../energy/vectors.h"
+#include "vectors.h"
 
 /* out = conj(values × turn) */
 WIDEST static void turn_and_mirror(const float *restrict values, float turn_i, float turn_q,

@@ -38,7 +38,7 @@ class Marks:
     def confirm(
         self, channel: int, packet: object, first_slot: int, end_slot: int, goes_on: bool
     ) -> Correction | None:
-        """Takes a packet's next stretch, and returns what that changes in the slots added."""
+        """Takes a stretch found during the next slot, and returns what it changes before that."""
         packets = self._going_on.setdefault(channel, {})
         packets[packet] = end_slot
         if not goes_on:
@@ -56,7 +56,7 @@ class Marks:
             return None
         given[:] = right
         first = int(wrong[0])
-        return Correction(self.end_slot, channel, oldest + first, right[first : wrong[-1] + 1])
+        return Correction(self.end_slot + 1, channel, oldest + first, right[first : wrong[-1] + 1])
 
 
 def _mark(cells: Cells) -> None:

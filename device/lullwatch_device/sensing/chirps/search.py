@@ -1,6 +1,6 @@
 # cython: infer_types=True
 # mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return"
-# distutils: include_dirs = device/lullwatch_device/sensing/energy device/lullwatch_device/sensing/chirps
+# distutils: include_dirs = device/lullwatch_device/sensing/energy
 # distutils: depends = device/lullwatch_device/sensing/chirps/dechirp.h
 """Finds where packets begin and end in each lane, at each spreading factor.
 
@@ -223,7 +223,7 @@ class _LaneSearch:
 @cython.final
 @cython.cclass
 class Search:
-    """While a track has little evidence, its windows are `idle_hop` half symbols apart, and else one.
+    """Windows are half a symbol apart, or `idle_hop` times that while there is little evidence.
 
     An odd number tries both places of a window against the symbols.
     """
