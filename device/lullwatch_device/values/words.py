@@ -1,6 +1,6 @@
 """Times, counts and channels, as messages and reports write them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def count(many: float, noun: str) -> str:
@@ -16,6 +16,12 @@ def time_unit(ms: float) -> tuple[str, float]:
 def timespan(ms: float, digits: int = 3) -> str:
     unit, unit_ms = time_unit(ms)
     return f"{float(f'{ms / unit_ms:.{digits}g}'):g} {unit}"
+
+
+def fault_times(faults_s: Mapping[str, float]) -> str:
+    """Takes how long each status lasted. Warming up is no fault."""
+    real = ((name, length_s) for name, length_s in faults_s.items() if name != "WARMUP")
+    return ", ".join(f"{name} for {timespan(1000 * length_s)}" for name, length_s in real)
 
 
 def channel_name(channel: int, channels_hz: Sequence[int], names: Sequence[str]) -> str:
