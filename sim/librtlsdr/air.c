@@ -10,7 +10,7 @@
 
 #include "standin.h"
 
-enum { PATH_BYTES = 4096 };
+enum { PATH_BYTES = 4096, MARK_BYTES = 32, ROUND_BITS = 16 };
 
 static const double TURN = 6.283185307179586, ZERO_VOLTS = 127.5;
 
@@ -65,12 +65,21 @@ static bool find_loop(Dongle *dongle, uint32_t tuned_hz)
     return dongle->loop.iq && tuned_hz == number_setting("STANDIN_CENTER_HZ", tuned_hz);
 }
 
+/* A working receiver never repeats itself. So each round of a loop has its number worked into the
+ * lowest bit of a few bytes, which adds far less noise than rounding does. */
+static void number_round(uint64_t round, size_t offset, uint8_t *bytes, size_t count)
+{
+    for (size_t at = (MARK_BYTES - offset % MARK_BYTES) % MARK_BYTES; at < count; at += MARK_BYTES)
+        bytes[at] ^= round >> (offset + at) / MARK_BYTES % ROUND_BITS & 1;
+}
+
 static void copy_loop(const Loop *loop, uint64_t position, uint8_t *block, size_t bytes)
 {
     size_t offset = 2 * position % loop->bytes;
-    while (bytes > 0) {
+    for (uint64_t round = 2 * position / loop->bytes; bytes > 0; round++) {
         size_t count = loop->bytes - offset < bytes ? loop->bytes - offset : bytes;
         memcpy(block, loop->iq + offset, count);
+        number_round(round, offset, block, count);
         block += count, bytes -= count, offset = 0;
     }
 }

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers.crystal.memory import recall
+from lullwatch_device.receivers.crystal import recall
 from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
 from lullwatch_models.bundle.archive import read_bundle

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from lullwatch_device.receivers.crystal.memory import recall, remember
+from lullwatch_device.receivers.crystal import recall, remember
 from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
 from lullwatch_host.doctor.finding import Machine

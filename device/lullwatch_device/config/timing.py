@@ -35,12 +35,12 @@ ANY_TIMING = Validity(
 )
 
 
-def tick_ms(lead_ms: float, line_ms: float) -> int:
+def tick_ms(lead_ms: float, line_ms: float, transit_ms: float = TRANSIT_MS) -> int:
     """The longest tick whose oldest advice still reaches the radio within the lead.
 
     A tick's other lines queue behind that one, but each is due a frame later, and takes less.
     """
-    spare_ms = math.floor(lead_ms - _lead_ms(TRANSIT_MS, line_ms) + _ROUNDING)
+    spare_ms = math.floor(lead_ms - _lead_ms(transit_ms, line_ms) + _ROUNDING)
     return _nearest(spare_ms, (SHORTEST_TICK_MS, LONGEST_TICK_MS))
 
 
@@ -70,18 +70,18 @@ class Timing:
     def live_lead_ms(self, delay_s: float) -> float:
         return _lead_ms(delay_s * 1000, self.line_ms)
 
-    def tick_ms(self, slot_ms: float | None = None) -> int:
-        """What to ask of a local receiver that stays on one tuning.
+    def tick_ms(self, slot_ms: float | None = None, transit_ms: float = TRANSIT_MS) -> int:
+        """What to ask of a receiver that stays on one tuning.
 
         Unless the plan gives a lead, it is the longest that the bundle and a radio have room for.
         """
-        slot_ms = slot_ms or self.slot_ms((SHORTEST_TICK_MS + TRANSIT_MS) / 1000)
+        slot_ms = slot_ms or self.slot_ms((SHORTEST_TICK_MS + transit_ms) / 1000)
         lead_slots = self.plan.lead_slots
         if lead_slots is None:
-            usual = round(_lead_ms(LONGEST_TICK_MS + TRANSIT_MS, self.line_ms) / slot_ms)
+            usual = round(_lead_ms(LONGEST_TICK_MS + transit_ms, self.line_ms) / slot_ms)
             room = MOST_LEAD_FRAMES * self._frame_slots(slot_ms)
             lead_slots = _nearest(max(min(usual, room), 1), self.valid_for.lead_slots)
-        return tick_ms(lead_slots * slot_ms, self.line_ms)
+        return tick_ms(lead_slots * slot_ms, self.line_ms, transit_ms)
 
     def horizon(self, slot_ms: float, delay_s: float | None) -> Horizon:
         """`delay_s` is the source's, and None unless it is live."""

@@ -4,7 +4,7 @@ from threading import Event
 from typing import Protocol
 
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.timing.clock import Arrival
+from lullwatch_device.receivers.timing.arrivals import Arrival
 from lullwatch_device.values.stream import Capture, Crystal
 
 
@@ -30,7 +30,12 @@ class Receiver(Protocol):
         """What is left of the error that the user gave, or None if there was none."""
 
     @property
-    def block_s(self) -> float: ...
+    def gains_db(self) -> tuple[float, float]:
+        """The least and the most gain that it has. Known once it is open."""
+
+    @property
+    def block_s(self) -> float:
+        """How long its usual block lasts. Known once it is open."""
 
     @property
     def transit_s(self) -> float:

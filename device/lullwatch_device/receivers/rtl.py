@@ -80,6 +80,11 @@ def block_bytes(duration_s: float, sample_rate_hz: int) -> int:
     return round(2 * sample_rate_hz * duration_s) // USB_PACKET_BYTES * USB_PACKET_BYTES
 
 
+def gain_steps_db(tuner: int) -> list[float]:
+    """A tuner whose steps we don't know is taken for the commonest."""
+    return [step / 10 for step in _GAINS_TENTH_DB.get(tuner, _R82XX_GAINS)]
+
+
 def nearest_gain_tenth_db(tuner: int, gain_db: float) -> int:
     """Given any other value, an R820T rounds up and an E4000 keeps the gain that it had."""
     wanted = round(10 * gain_db)

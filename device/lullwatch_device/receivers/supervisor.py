@@ -6,18 +6,19 @@ its own pace.
 
 import logging
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from lullwatch_device.receivers.checks import BlockChecks
 from lullwatch_device.receivers.connection import Connection
-from lullwatch_device.receivers.crystal.tracker import CrystalTracker
+from lullwatch_device.receivers.crystal import CrystalTracker
 from lullwatch_device.receivers.errors import BlindError
+from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.receivers.receiver import MAX_BACKLOG_S, Receiver
-from lullwatch_device.receivers.screen import Screen
-from lullwatch_device.receivers.timing.clock import Arrival, Clock, Placed
-from lullwatch_device.receivers.timing.sample_clock import SampleClock
+from lullwatch_device.receivers.timing.arrivals import Arrival
+from lullwatch_device.receivers.timing.clocks import Clock, Placed, SampleClock, ScanClock
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import HEARTBEAT_S, Samples
@@ -27,11 +28,12 @@ log = logging.getLogger(__name__)
 
 OVERDUE_S = 0.08  # A block this late is a fault, in time for the first or second heartbeat.
 PATIENCE_S = 2.0  # Outlasts a network's hiccup, and leaves time to be back within 5 s.
+MAX_WITHHELD_S = 3.0  # A stall that is going to catch up has done so by then.
 MAX_JOINED_S = 0.05  # Longer blocks cost hardly less, and their first advice would be late.
 
 
 class Supervisor:
-    """An `IqSource`. Only the first opening raises; later faults come as heartbeats.
+    """A `LiveSource`. Only the first opening raises; later faults come as heartbeats.
 
     A run's samples last only until the next is asked for.
     """
@@ -42,6 +44,7 @@ class Supervisor:
         self, receiver: Receiver, state_dir: Path | None = None, clock: Clock | None = None
     ) -> None:
         self.capture = receiver.capture
+        self.trouble: LullwatchError | None = None
         self._receiver = receiver
         self._faults = FaultLog(log)
         self._outage_logged = False
@@ -51,11 +54,11 @@ class Supervisor:
         self.delay_s = receiver.block_s + receiver.transit_s
         self._rate_hz, self._block_s = self.capture.sample_rate_hz, receiver.block_s
         self._joined_blocks = max(round(MAX_JOINED_S / self._block_s), 1)
-        self._clock = clock or SampleClock(self._rate_hz, self._block_s)
+        self._clock = clock or SampleClock(self._rate_hz, self._block_s, receiver.transit_s)
         self._crystal = CrystalTracker(receiver, state_dir)
-        self._screen = Screen(receiver, self._clock, self._crystal)
+        self._checks = BlockChecks(receiver, self._clock, self._crystal)
         self._heard_at_s = time.monotonic()
-        self._silent_s = self._skip_until_s = 0.0
+        self._silent_s = self._skip_until_s = self._waited_s = self._withheld_s = 0.0
         self._first_sample: int | None = None  # The clock's number for the consumer's sample 0.
         self._nothing = np.empty((0, 2), self.capture.format.dtype)
         self._last = Samples(0, self._nothing)
@@ -65,6 +68,10 @@ class Supervisor:
     @property
     def device(self) -> str:
         return self._receiver.device
+
+    @property
+    def gains_db(self) -> tuple[float, float]:
+        return self._receiver.gains_db
 
     @property
     def identity(self) -> str:
@@ -79,16 +86,14 @@ class Supervisor:
                 if self._connection.reopening:
                     self._await_reopening()
                 else:
-                    last = self._last
-                    arrival = yield from self._routine_runs()
-                    beat_s = beat_s if self._last is last else self._heard_at_s
-                    self._gather(arrival, blocks)
+                    self._gather(blocks)
             except LullwatchError as error:
                 self._fail(error)
             for first_sample, block in _joined(blocks, self._joined_blocks):
                 yield self._run(first_sample, block)
+            if blocks:
                 beat_s = time.monotonic()
-            if time.monotonic() - beat_s >= HEARTBEAT_S:
+            elif time.monotonic() - beat_s >= HEARTBEAT_S:
                 beat_s, origin_s = time.monotonic(), self._last.origin_s
                 yield Samples(self._end_sample, self._nothing, origin_s, self._current_fault())
 
@@ -100,44 +105,40 @@ class Supervisor:
     def _end_sample(self) -> int:
         return self._last.first_sample + len(self._last.iq)
 
-    def _routine_runs(self) -> Generator[Samples, None, Arrival | None]:
-        """The common case, kept short. It ends with silence, or a block that needs more care."""
-        read, gate, tracker = self._receiver.read, self._screen.gate, self._crystal
-        timeline, first = gate.timeline, self._end_sample
-        offset_s = (self._first_sample or 0) / self._rate_hz
-        while (arrival := read()) and gate.passes(iq := arrival.iq, arrival.at_s):
-            self._heard_at_s, origin_s = arrival.at_s, timeline.origin_s + offset_s
-            self._last = Samples(first, iq, origin_s, None, None, tracker.crystal)
-            first += len(iq)
-            yield self._last
-        return arrival
-
-    def _gather(self, arrival: Arrival | None, blocks: list[Placed]) -> None:
+    def _gather(self, blocks: list[Placed]) -> None:
         """Adds to `blocks`. Those already waiting cost less together, which helps a slow board."""
-        gate = self._screen.gate
-        gate.timeline = None
-        while admitted := self._admit(arrival):
+        while admitted := self._admit(self._receiver.read()):
             blocks += admitted
             first_sample, newest = blocks[-1]
-            is_enough = newest.visit or len(blocks) >= self._joined_blocks
-            if is_enough or gate.waited_s <= self._block_s:
-                gate.timeline = self._clock.timeline
+            is_waiting = self._waited_s > self._block_s
+            if not is_waiting or newest.visit or len(blocks) >= self._joined_blocks:
                 return
             blocks[-1] = first_sample, newest.kept()
-            if arrival := self._receiver.read():
-                gate.passes(arrival.iq, arrival.at_s)
 
     def _admit(self, arrival: Arrival | None) -> list[Placed]:
         if arrival is None:
             self._note_silence()
             return []
         self._heard_at_s, self._silent_s = arrival.at_s, 0.0
-        if self._screen.gate.waited_s > MAX_BACKLOG_S:
+        self._waited_s = time.monotonic() - arrival.at_s
+        if self._waited_s > MAX_BACKLOG_S:
             self._skip_backlog()
         if arrival.at_s < self._skip_until_s:
-            self._screen.restart()
+            self._checks.restart()
             return []
-        return self._screen.admit(arrival)
+        if admitted := self._checks.admit(arrival):
+            self.trouble, self._withheld_s = None, 0.0
+        elif self._checks.fault == Status.LAGGING:
+            self._note_withheld(arrival)
+        return admitted
+
+    def _note_withheld(self, arrival: Arrival) -> None:
+        """Reopening would not help, and would throw away what has been learnt of its pace."""
+        self._withheld_s += len(arrival.iq) / self._rate_hz
+        if self._withheld_s > MAX_WITHHELD_S + self._block_s:
+            problem = f"{self._receiver.name} sends its samples too unevenly to tell their time."
+            fix = "There is no advice until that ends. Use a wired network, or a lower `--rate`."
+            self._report(BlindError(problem, fix, Status.LAGGING))
 
     def _note_silence(self) -> None:
         # Counting reads, not seconds, keeps a pause of our own from being blamed on the receiver.
@@ -167,7 +168,6 @@ class Supervisor:
         return self._last
 
     def _note_gap(self, gap_s: float) -> None:
-        self._crystal.note_break()
         if self._outage_logged:
             log.warning("%s is back.", self._receiver.name)
         elif gap_s > self._clock.pause_s and not self._skip_until_s:
@@ -180,7 +180,7 @@ class Supervisor:
     def _current_fault(self) -> Status | None:
         due_s = self._heard_at_s + self._block_s + self._clock.pause_s
         overdue = self._silent_s and time.monotonic() > due_s + OVERDUE_S
-        return self._screen.fault or (Status.NO_SDR if overdue else None)
+        return self._checks.fault or (Status.NO_SDR if overdue else None)
 
     def _open_first(self) -> BlindError | None:
         try:
@@ -199,16 +199,26 @@ class Supervisor:
 
     def _await_reopening(self) -> None:
         if self._connection.is_back(HEARTBEAT_S):
-            self._screen.restart()
+            self._checks.restart()
             self._crystal.note_device()
             self._heard_at_s, self._silent_s = time.monotonic(), 0.0
 
     def _report(self, error: LullwatchError) -> None:
-        self._screen.fault = error.status if isinstance(error, BlindError) else Status.NO_SDR
+        self._checks.fault = error.status if isinstance(error, BlindError) else Status.NO_SDR
+        self.trouble = error
         self._outage_logged |= self._warn(error.problem, error.fix)
 
     def _warn(self, problem: str, fix: str) -> bool:
         return self._faults.warn(problem, fix, time.monotonic())
+
+
+class Scanner(Supervisor):
+    """A `Tuner`: it supervises a receiver that hears one segment of a wide plan at a time."""
+
+    def __init__(self, receiver: LocalReceiver, state_dir: Path | None = None) -> None:
+        clock = ScanClock(receiver.capture.sample_rate_hz, receiver.retune_s)
+        super().__init__(receiver, state_dir, clock)
+        self.tune_to = receiver.tune_to
 
 
 def _joined(blocks: list[Placed], most: int) -> list[Placed]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from lullwatch_device.values.chirps import Chirps, Correction
 from lullwatch_device.values.status import Status
+from lullwatch_models.errors import LullwatchError
 from lullwatch_models.occupancy import UNKNOWN, Band, Cells, Flags, Floats
 
 HEARTBEAT_S = 0.1
@@ -106,6 +107,14 @@ class LiveSource(IqSource, Protocol):
     @property
     def identity(self) -> str:
         """The receiver, and whatever besides gain and tuning sets its noise floor."""
+
+    @property
+    def gains_db(self) -> tuple[float, float]:
+        """The least and the most that `--gain` can give."""
+
+    @property
+    def trouble(self) -> LullwatchError | None:
+        """Why no samples come, until they are back."""
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from msgspec import structs
 from lullwatch_device.agent.sources.listening import open_listening
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
-from lullwatch_device.receivers.crystal.host_clock import FREE_RUNNING_PPM, host_doubt_ppm
-from lullwatch_device.receivers.crystal.memory import REMEMBERED_DOUBT_PPM, recall, remember
-from lullwatch_device.receivers.crystal.meter import UNKNOWN, replaces
+from lullwatch_device.receivers.crystal import REMEMBERED_DOUBT_PPM, recall, remember
 from lullwatch_device.receivers.supervisor import Supervisor
+from lullwatch_device.receivers.timing.crystal_meter import UNKNOWN, replaces
+from lullwatch_device.receivers.timing.host_clock import FREE_RUNNING_PPM, host_doubt_ppm
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR
 from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal

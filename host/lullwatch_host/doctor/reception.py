@@ -12,7 +12,7 @@ from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, rise_db
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR, default_state_dir
 from lullwatch_device.values.status import Status
-from lullwatch_device.values.stream import Capture, Samples
+from lullwatch_device.values.stream import Capture, IqSource, LiveSource, Samples
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor.finding import Finding, Level
@@ -26,7 +26,6 @@ BEST_NOISE_LSB = 2.5
 """Well over the quantisation noise, and still about 30 dB under full scale."""
 MOST_CLIPPED = 1e-4
 CLIPPING_STEP_DB = 6
-GAINS_DB = (0, 49)
 
 
 class _Meter:
@@ -80,7 +79,7 @@ def check_reception(
         yield Finding("listening", Level.PROBLEM, f"No samples came from {source}: {named}.", fix)
         return
     gain_db = listening.plan.gain_db
-    yield from _judge_gain(meter, gain_db)
+    yield from _judge_gain(meter, gain_db, opened.iq)
     if opened.floors:
         yield from _take_floor(opened.floors, opened.captures, gain_db, state_folders(state_dir))
 
@@ -93,12 +92,12 @@ def check_reception(
         yield Finding("lost samples", Level.OK, f"None of {meter.samples:,}.")
 
 
-def _judge_gain(meter: _Meter, gain_db: float) -> Iterator[Finding]:
+def _judge_gain(meter: _Meter, gain_db: float, iq: IqSource | None) -> Iterator[Finding]:
     noise_lsb, clipped = float(np.median(meter.noise_lsb)), meter.clipped / meter.samples
     wanted_db = gain_db + 20 * math.log10(BEST_NOISE_LSB / max(noise_lsb, 0.1))
     if clipped > MOST_CLIPPED:
         wanted_db = min(wanted_db, gain_db - CLIPPING_STEP_DB)
-    fix = f"Try `--gain {min(max(round(wanted_db), GAINS_DB[0]), GAINS_DB[1])}`, and check again."
+    fix = _gain_fix(gain_db, wanted_db, iq)
 
     text = f"At {gain_db:g} dB the noise is {noise_lsb:.1f} LSB rms"
     if noise_lsb < GOOD_NOISE_LSB[0]:
@@ -112,6 +111,18 @@ def _judge_gain(meter: _Meter, gain_db: float) -> Iterator[Finding]:
         yield Finding("clipping", Level.WARNING, f"{clipped:.2%} of samples clip.", further)
     else:
         yield Finding("clipping", Level.OK, "No sign of it.")
+
+
+def _gain_fix(gain_db: float, wanted_db: float, iq: IqSource | None) -> str:
+    goes_up, next_db = wanted_db > gain_db, round(wanted_db)
+    if isinstance(iq, LiveSource):
+        least_db, most_db = iq.gains_db
+        next_db = min(max(next_db, math.ceil(least_db)), math.floor(most_db))
+    if next_db > gain_db if goes_up else next_db < gain_db:
+        return f"Try `--gain {next_db}`, and check again."
+    if goes_up:
+        return "This receiver has no more gain. Check the antenna, or add an amplifier."
+    return "This receiver has no less gain. Put an attenuator or a filter before it."
 
 
 def _take_floor(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lullwatch_device.receivers.reader.parent import ask_offer
+from lullwatch_device.receivers.reader.parent import ask_driver
 from lullwatch_device.receivers.rtl import SOAPY_DRIVER
 from lullwatch_device.receivers.soapy.address import EVERYTHING
 from lullwatch_device.receivers.soapy.modules import MODULES
@@ -26,7 +26,7 @@ def check_soapy(machine: Machine, address: str | None) -> Iterator[Finding]:
     if address is None and not plugged_in:
         return
     try:
-        found = ask_offer(READER, EVERYTHING)
+        found = ask_driver(READER, EVERYTHING)
     except LullwatchError as error:
         found = {"drivers": [], "devices": []}
         yield Finding(CHECK, Level.WARNING, error.problem, error.fix)
@@ -45,7 +45,7 @@ def check_soapy(machine: Machine, address: str | None) -> Iterator[Finding]:
 
 def _describe(address: str) -> Iterator[Finding]:
     try:
-        offer = SoapyDevice(address).offer
+        capabilities = SoapyDevice(address).capabilities
     except LullwatchError:
         return  # The check that listens will say the same.
-    yield Finding("settings", Level.OK, f"It offers {offer}.")
+    yield Finding("settings", Level.OK, f"It offers {capabilities}.")

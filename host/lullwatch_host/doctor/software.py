@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lullwatch_device.receivers.dongle.source import READER
-from lullwatch_device.receivers.reader.parent import ask_offer
+from lullwatch_device.receivers.reader.parent import ask_driver
 from lullwatch_device.receivers.rtl import NEWER_MODELS
 from lullwatch_host.doctor.finding import Finding, Level
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
@@ -34,7 +34,7 @@ def check_runtime() -> Iterator[Finding]:
 
 def check_driver() -> Iterator[Finding]:
     try:
-        offer = ask_offer(READER)
+        offer = ask_driver(READER)
     except LullwatchError as error:
         yield Finding("driver", Level.PROBLEM, error.problem, error.fix)
         return

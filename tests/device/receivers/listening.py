@@ -9,7 +9,7 @@ import numpy as np
 
 from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.rtl_tcp import RtlTcp
+from lullwatch_device.receivers.remote.rtl_tcp import RtlTcp
 from lullwatch_device.receivers.soapy.source import SoapyDevice
 from lullwatch_device.receivers.supervisor import Supervisor
 from lullwatch_device.values.stream import Capture
@@ -23,7 +23,7 @@ def supervised(where="", capture=CAPTURE, state_dir=None, block_s=0.04, **settin
     """A dongle's selector or any receiver's SOURCE, as a source that closes."""
     front_end = FrontEnd(**{"gain_db": 30} | settings)
     if where.startswith("rtl_tcp:"):
-        receiver = RtlTcp(where, capture, front_end)
+        receiver = RtlTcp(where, capture, front_end, block_s)
     elif where.startswith("soapy:"):
         device = SoapyDevice(where.removeprefix("soapy:"))
         receiver = device.receiver([device.capture(capture)], front_end, block_s)
@@ -41,7 +41,7 @@ class Air:
         self.path = path
         loop = np.random.default_rng(0).bytes(2 * self.LOOP_SAMPLES)
         path.write_bytes(loop)
-        self._wrapped = loop + loop[:16]
+        self._wrapped = _upper_bits(np.frombuffer(loop + loop[:16], np.uint8))
 
     def position(self, run):
         """Where in the loop a run starts. Raises ValueError if it is not from the loop."""
@@ -60,7 +60,12 @@ class Air:
 
 def _as_sent(iq):
     """SoapySDR's module turns a dongle's bytes into signed ones."""
-    return (iq.view(np.uint8) ^ (128 if iq.dtype == np.int8 else 0)).tobytes()
+    return _upper_bits(iq.view(np.uint8) ^ (128 if iq.dtype == np.int8 else 0))
+
+
+def _upper_bits(codes):
+    """The stand-in varies the lowest from round to round."""
+    return (codes >> 1).tobytes()
 
 
 class Listener:

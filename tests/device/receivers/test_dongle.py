@@ -103,11 +103,11 @@ def test_a_library_near_the_working_directory_is_not_loaded(tmp_path, monkeypatc
 
 @pytest.mark.realtime
 @pytest.mark.parametrize("rate_hz", [250_000, 1_024_000, 3_200_000])
-def test_blocks_last_about_ten_milliseconds(standin, rate_hz):
+def test_blocks_last_a_tick_or_a_little_less(standin, rate_hz):
     with supervised(capture=Capture(446_000_000, rate_hz)) as source:
         listener = Listener(source)
-        listener.until(lambda run: 0 < len(run.iq) < 0.015 * rate_hz)
-    assert len(listener.runs[-1].iq) / rate_hz == pytest.approx(0.01, rel=0.05)
+        listener.until(lambda run: 0 < len(run.iq) < 0.041 * rate_hz)
+    assert len(listener.runs[-1].iq) / rate_hz == pytest.approx(0.0395, abs=0.00051)
     assert standin.calls("set_tuner_gain") == [300]
     assert standin.calls("set_freq_correction") == []
 

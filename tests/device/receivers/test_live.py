@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lullwatch_device.receivers import screen, supervisor
+from lullwatch_device.receivers import checks, supervisor
 from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture
@@ -43,7 +43,7 @@ def connect(standin, air):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(supervisor, "PATIENCE_S", 0.5)
-    monkeypatch.setattr(screen, "MAX_STUCK_S", 0.5)
+    monkeypatch.setattr(checks, "MAX_STUCK_S", 0.5)
 
 
 @every
@@ -223,7 +223,7 @@ def test_a_silent_server_is_given_up_on(connect, standin, caplog):
 def test_a_link_too_slow_for_the_rate_is_not_passed_off_as_fresh(
     connect, standin, monkeypatch, caplog
 ):
-    monkeypatch.setattr(screen, "MAX_HELD_S", 0.5)
+    monkeypatch.setattr(checks, "MAX_HELD_S", 0.5)
     standin.configure(clock_ppm=-400_000)
     listener = connect("rtl_tcp")
     listener.until(lambda _: "faster connection" in caplog.text)

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers import rtl_tcp
 from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.scanner import Scanner
+from lullwatch_device.receivers.remote import rtl_tcp
+from lullwatch_device.receivers.supervisor import Scanner
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture
 from tests.device.receivers.listening import Listener, supervised

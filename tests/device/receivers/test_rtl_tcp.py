@@ -5,11 +5,14 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import cycle
 
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers import rtl_tcp
+from lullwatch_device.receivers import supervisor
+from lullwatch_device.receivers.remote import inflow, rtl_tcp
+from lullwatch_device.receivers.timing import rate_check
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError, RunError
@@ -78,7 +81,7 @@ def test_long_blocks_at_a_low_rate_are_no_fault_and_none_is_from_before_tuning(s
 
 
 @contextmanager
-def serving(port, tuner=5, extra=b""):
+def serving(port, tuner=5, extra=b"", chunks_s=(0.01,), rate_hz=RATE_HZ):
     """A server for one client, whose I is always even and Q odd. Yields the commands it got."""
     server, commands = port[0], []
     server.listen()
@@ -89,10 +92,10 @@ def serving(port, tuner=5, extra=b""):
             client.sendall(struct.pack(">4sII", b"RTL0", tuner, 29) + extra)
             commands.extend(struct.iter_unpack(">BI", client.recv(1000)))
             due_s = time.monotonic()
-            while True:
-                iq = 2 * random.integers(0, 128, (RATE_HZ // 100, 2), np.uint8)
+            for chunk_s in cycle(chunks_s):
+                iq = 2 * random.integers(0, 128, (round(chunk_s * rate_hz), 2), np.uint8)
                 iq[:, 1] += 1
-                due_s += 0.01
+                due_s += chunk_s
                 time.sleep(max(due_s - time.monotonic(), 0))
                 client.sendall(iq)
 
@@ -100,6 +103,57 @@ def serving(port, tuner=5, extra=b""):
         served = pool.submit(serve)
         yield commands
     served.result()
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(
+    ("chunks_s", "rate_hz", "block_s"),
+    [
+        ((0.05,), 250_000, 0.05),
+        ((0.2,), RATE_HZ, 0.2),
+        ((0.013,), 1_024_000, 0.039),
+        ((0.03, 0.09, 0.05, 0.06), 1_024_000, 0.06),
+    ],
+)
+def test_the_delay_follows_the_server_s_chunks_and_nothing_is_lost(
+    port, chunks_s, rate_hz, block_s
+):
+    with (
+        serving(port, chunks_s=chunks_s, rate_hz=rate_hz),
+        supervised(port[1], Capture(433_920_000, rate_hz)) as source,
+    ):
+        listener = Listener(source)
+        listener.until_fresh()
+        listener.wait(1)
+    assert source.delay_s == pytest.approx(block_s + inflow.TRANSIT_S, abs=0.011)
+    assert listener.gaps_s == []
+    assert Status.WRONG_RATE not in listener.faults
+    assert all((run.iq % 2 == [0, 1]).all() for run in listener.runs)
+
+
+@pytest.mark.parametrize(
+    ("gaps_ms", "sizes", "chunk_bytes"),
+    [
+        ([0.3], [1448], 2),  # A stream with no pauses.
+        ([34, *[1] * 15], [16_384] * 16, 262_144),  # Over 100 Mbit/s Ethernet.
+        ([475, 20, 20, 10], [600_000] * 4, 450 * 4800),  # In pieces, over a poor network.
+    ],
+)
+def test_the_usual_chunk_is_found_from_its_pieces(gaps_ms, sizes, chunk_bytes):
+    times_s = np.cumsum(gaps_ms * 9) / 1000
+    found = inflow.usual_chunk_bytes(times_s, sizes * 9, 2 * RATE_HZ)
+    assert found == pytest.approx(chunk_bytes, rel=1e-5)
+
+
+@pytest.mark.realtime
+def test_a_stream_that_can_t_be_timed_says_so(port, monkeypatch, caplog):
+    monkeypatch.setattr(rate_check, "PROOF_PPM", 0)
+    monkeypatch.setattr(supervisor, "MAX_WITHHELD_S", 0.1)
+    with serving(port), supervised(port[1]) as source:
+        listener = Listener(source)
+        listener.until(lambda _: source.trouble)
+    assert (listener.runs, source.trouble.status) == ([], Status.LAGGING)
+    assert "too unevenly" in caplog.text
 
 
 def rsp_details(sample_format):
@@ -130,7 +184,7 @@ def test_a_server_that_found_no_tuner_is_named(port, caplog):
 @pytest.mark.realtime
 @pytest.mark.parametrize(("tuner", "gain"), [(1, 290), (2, 192), (5, 297), (4, 300)])
 def test_the_gain_is_one_that_the_tuner_has_and_follows_its_reset(port, tuner, gain, monkeypatch):
-    monkeypatch.setattr(rtl_tcp, "SETTLE_S", 0)
+    monkeypatch.setattr(inflow, "SETTLE_S", 0)
     with serving(port, tuner) as commands, supervised(port[1]):
         assert commands[:2] == [(9, 0), (7, 0)]
         assert (4, gain) in commands

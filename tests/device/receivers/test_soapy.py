@@ -10,10 +10,12 @@ from lullwatch_device.config.channels import ChannelTable
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.soapy.ranges import lowest_from
+from lullwatch_device.receivers.soapy.capabilities import lowest_from
 from lullwatch_device.receivers.soapy.source import SoapyDevice
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture, Crystal, SampleFormat
+from lullwatch_host.cli.options import ListenOptions
+from lullwatch_host.doctor.reception import check_reception
 from lullwatch_models.errors import InputError, RunError
 from lullwatch_models.occupancy import BUSY, IDLE
 from tests.device.receivers.listening import Listener, supervised
@@ -35,9 +37,9 @@ def other_sdr(module, standin, tmp_path, monkeypatch):
     """Puts noise and a tone, 300 kHz over the centre, on the air of `driver=standin`."""
     monkeypatch.setenv("SOAPY_SDR_PLUGIN_PATH", str(module))
 
-    def play(tone=0):
+    def play(tone=0, sigma=40):
         wave = tone * np.exp(2j * np.pi * 0.12 * np.arange(250_025)).view(float)
-        noisy = np.random.default_rng(0).normal(wave, 40).clip(-2048, 2047)
+        noisy = np.random.default_rng(0).normal(wave, sigma).clip(-2048, 2047)
         noisy.round().astype("<i2").tofile(tmp_path / "air.cs16")
         standin.play(tmp_path / "air.cs16")
 
@@ -90,6 +92,49 @@ def test_even_a_tiny_overflow_is_a_gap(other_sdr, standin):
     assert listener.runs[-1].crystal == Crystal(-7, 0)
 
 
+@pytest.mark.parametrize(("gain_db", "stages"), [(48, [20, 0]), (30, [38, 0]), (4, [59, 5])])
+def test_more_gain_is_less_reduction_on_an_sdrplay(other_sdr, standin, gain_db, stages):
+    standin.configure(like="sdrplay")
+    with supervised("soapy:driver=standin", CAPTURE, gain_db=gain_db) as source:
+        assert source.gains_db == (0, 48)
+    assert standin.calls("IFGR") + standin.calls("RFGR") == stages
+
+
+@pytest.mark.realtime
+def test_a_hackrf_s_bias_tee_is_on_in_every_visit_of_a_scan(other_sdr, standin):
+    standin.configure(like="hackrf")
+    channels = ChannelTable(hz=(CENTER_HZ, CENTER_HZ + 20_000_000), width_hz=100_000)
+    settings = SourceSettings(Plan(channels, bias_tee=True))
+    with open_listening("soapy:driver=standin", settings) as listening:
+        for _ in listening.blocks(10):
+            if len(visits := standin.calls("biased_to_the_end")) >= 3:
+                break
+    assert visits[:3] == [1, 1, 1]
+    assert standin.calls("bias_tx")[-1] == 0
+
+
+@pytest.mark.realtime
+def test_an_airspy_that_has_stopped_is_waited_for_without_spinning(other_sdr, standin):
+    standin.configure(like="airspy")
+    with supervised("soapy:driver=standin", CAPTURE) as source:
+        listener = Listener(source)
+        listener.until_fresh()
+        standin.inject("stopped")
+        stopped_s = listener.until_fault(Status.NO_SDR)
+        assert 0 < len(standin.calls("empty_read")) < 1000 * stopped_s
+        standin.heal()
+        listener.until_fresh()
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize(("gain_db", "fix"), [(60, "`--gain 80`"), (80, "no more gain")])
+def test_doctor_suggests_a_gain_from_the_device_s_own_range(other_sdr, tmp_path, gain_db, fix):
+    other_sdr(sigma=2)
+    options = ListenOptions(center_hz=CENTER_HZ, gain_db=gain_db, duration_s=0.3)
+    found = check_reception("soapy:driver=standin", options, tmp_path)
+    assert fix in next(one.fix for one in found if one.check == "gain")
+
+
 def test_an_impossible_setting_is_refused_with_what_is_offered(other_sdr):
     device = SoapyDevice("driver=standin,VGA=41")
     with pytest.raises(InputError, match=r"sample at 2\.4 MS/s\. It offers 2\.5, 10 MS/s"):
@@ -101,7 +146,7 @@ def test_an_impossible_setting_is_refused_with_what_is_offered(other_sdr):
     with pytest.raises(InputError, match=r"VGA=41\. .*\(LNA 0 to 40 dB, VGA 0 to 40 dB\)"):
         device.receiver([CAPTURE], FrontEnd(30), 0.01)
     with pytest.raises(InputError, match="It offers the antenna A or B"):
-        device.offer.check_front_end(FrontEnd(30, antenna="C"))
+        device.capabilities.check_front_end(FrontEnd(30, antenna="C"))
 
 
 @pytest.mark.parametrize(

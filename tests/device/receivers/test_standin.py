@@ -1,9 +1,9 @@
 """The stand-in must be what programs take the real library for."""
 
 import subprocess
-import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -26,9 +26,12 @@ def test_unpaced_it_loops_the_file_from_its_start(program, standin, tmp_path):
     (tmp_path / "in.cu8").write_bytes(loop)
     standin.play(tmp_path / "in.cu8", paced=0)
     command = [program("rtl_sdr"), "-f", "433.92M", "-s", "250000", "-n", "2500000", "-"]
-    start_s = time.monotonic()
-    assert subprocess.run(command, capture_output=True).stdout == loop * 20_000
-    assert time.monotonic() - start_s < 5  # Paced, it would take ten.
+    # Paced, it would take ten seconds.
+    heard = np.frombuffer(subprocess.run(command, capture_output=True, timeout=5).stdout, np.uint8)
+    rounds = heard.reshape(20_000, -1)
+    assert rounds[0].tobytes() == loop
+    assert (rounds >> 1 == rounds[0] >> 1).all()
+    assert (rounds[1] != rounds[0]).any()
 
 
 @pytest.mark.realtime

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers.crystal.memory import recall
+from lullwatch_device.receivers.crystal import recall
 from lullwatch_device.system.store import Store
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor import crystal

@@ -16,8 +16,9 @@ from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import ANY_TIMING, Timing
 from lullwatch_device.values.spans import Spans
-from lullwatch_device.values.stream import Block
+from lullwatch_device.values.stream import Block, LiveSource
 from lullwatch_models.bundle.manifest import Validity
+from lullwatch_models.errors import LullwatchError
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band
 
@@ -59,6 +60,12 @@ class Listening:
     @property
     def is_scanning(self) -> bool:
         return self.opened.schedule is not None
+
+    @property
+    def trouble(self) -> LullwatchError | None:
+        """Why a receiver gives no samples just now, once that is known. From any thread."""
+        iq = self.opened.iq
+        return iq.trouble if isinstance(iq, LiveSource) else None
 
     @property
     def short_name(self) -> str:

@@ -13,12 +13,12 @@ from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.receivers.receiver import Receiver
-from lullwatch_device.receivers.rtl_tcp import RtlTcp
-from lullwatch_device.receivers.scanner import Scanner
+from lullwatch_device.receivers.remote.inflow import TRANSIT_S
+from lullwatch_device.receivers.remote.rtl_tcp import RtlTcp
 from lullwatch_device.receivers.scanning.pace import retune_ms
 from lullwatch_device.receivers.scanning.segments import Segment, split_plan
 from lullwatch_device.receivers.soapy.source import SoapyDevice
-from lullwatch_device.receivers.supervisor import Supervisor
+from lullwatch_device.receivers.supervisor import Scanner, Supervisor
 from lullwatch_device.sensing.tuning import DEFAULT_SAMPLE_RATE_HZ, USABLE_FRACTION, check_inside
 from lullwatch_device.values.stream import Capture
 from lullwatch_models.errors import InputError
@@ -43,7 +43,7 @@ def open_soapy(opener: Opener, address: str) -> Opened:
     if rate_hz in (None, DEFAULT_SAMPLE_RATE_HZ) and not opener.settings.sample_rate_hz:
         channels = opener.planned_channels(opener.settings.center_hz)
         needed_hz = channels.width_hz / USABLE_FRACTION if channels else 0
-        rate_hz = device.offer.rate_from(max(DEFAULT_SAMPLE_RATE_HZ, needed_hz))
+        rate_hz = device.capabilities.rate_from(max(DEFAULT_SAMPLE_RATE_HZ, needed_hz))
     channels, planned = _lay_out(opener, rate_hz)
     segments = [replace(one, capture=device.capture(one.capture)) for one in planned]
     captures = [segment.capture for segment in segments]
@@ -62,7 +62,8 @@ def open_rtl_tcp(opener: Opener, address: str) -> Opened:
             "samples and marks no retune, so a burst could be put on the wrong channel.",
             "Run lullwatch on the dongle's own machine with `rtlsdr:`, or list fewer channels.",
         )
-    receiver = RtlTcp(f"rtl_tcp:{address}", segments[0].capture, _front_end(plan))
+    tick_s = opener.timing.tick_ms(transit_ms=1000 * TRANSIT_S) / 1000
+    receiver = RtlTcp(f"rtl_tcp:{address}", segments[0].capture, _front_end(plan), tick_s)
     return _open_fixed(opener, receiver, channels)
 
 

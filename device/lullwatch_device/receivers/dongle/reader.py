@@ -44,6 +44,7 @@ class DongleDriver:
             else:
                 self.min_devices = len(dongles)
         self.block_bytes = rtl.block_bytes(request.block_s, request.sample_rate_hz)
+        self.gains_db: list[float] = []
         self._output = output
         self._library = load_pyrtlsdr().librtlsdr
         # pyrtlsdr declares a Python callback and a Python object, but these may be addresses.
@@ -60,6 +61,7 @@ class DongleDriver:
             raise _open_error(self._dongle, error, self._output.read()) from error
         if sdr.get_tuner_type() == rtl.UNKNOWN_TUNER:
             raise rtl.tuner_not_found()
+        self.gains_db = rtl.gain_steps_db(sdr.get_tuner_type())
         rtl.check_model(self._dongle.product, self._output.read())
         try:
             sdr.set_sample_rate(request.sample_rate_hz)

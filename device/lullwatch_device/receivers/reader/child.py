@@ -18,8 +18,7 @@ from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.driver import Driver, DriverOutput, lock_on
 from lullwatch_device.receivers.reader.outbox import Outbox
 from lullwatch_device.receivers.reader.protocol import Reply, Request
-from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, Wanted
-from lullwatch_device.receivers.reader.visit_timer import VisitTimer
+from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, VisitTimer, Wanted
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
@@ -65,7 +64,9 @@ class _Reader:
         driver, reply = None, Reply()
         try:
             if request.front_end is None:
-                reply = Reply(reusable=True, offer=self._describe(request.selector, self._output))
+                reply = Reply(
+                    reusable=True, capabilities=self._describe(request.selector, self._output)
+                )
             else:
                 driver = self._find(request, self._output)
                 reply = Reply(device=driver.device)
@@ -104,6 +105,7 @@ class _Reader:
             selector=driver.selector,
             min_devices=driver.min_devices,
             block_bytes=driver.block_bytes,
+            gains_db=driver.gains_db,
         )
 
     def _listen(self, driver: Driver, request: Request) -> None:

@@ -32,7 +32,8 @@ class Driver(Protocol):
     """As in a `Reply`."""
     block_bytes: int
     sample_bytes: int
-    """Both known once it is open."""
+    gains_db: list[float]
+    """These three are known once it is open."""
 
     def open(self, request: Request, front_end: FrontEnd, buffers: int) -> None:
         """Sets all but the frequency and the bias tee. It will stream with this many buffers."""

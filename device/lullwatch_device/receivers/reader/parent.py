@@ -22,8 +22,8 @@ from lullwatch_device.receivers.reader.protocol import (
     Request,
 )
 from lullwatch_device.receivers.receiver import QUEUE_S
-from lullwatch_device.receivers.timing.clock import Arrival
-from lullwatch_device.receivers.wire import Wire
+from lullwatch_device.receivers.socket_reader import SocketReader
+from lullwatch_device.receivers.timing.arrivals import Arrival
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture, Crystal, Visit
 from lullwatch_models.errors import InputError, RunError
@@ -56,6 +56,7 @@ class LocalReceiver:
         self.capture = captures[0]
         self.front_end = front_end
         self.given_crystal = None if front_end.ppm is None else Crystal()
+        self.gains_db = front_end.gain_db, front_end.gain_db
         self.retune_s = retune_s
         self.block_s = block_s
         self._module = module
@@ -88,6 +89,7 @@ class LocalReceiver:
         values = np.frombuffer(self._message, self.capture.format.dtype, offset=BLOCK_HEAD.size)
         self._arrival = Arrival(0.0, values.reshape(-1, 2))
         self._fill = self._start
+        self.gains_db = min(reply.gains_db), max(reply.gains_db)
         self.block_s = len(self._arrival.iq) / self.capture.sample_rate_hz
 
     def read(self) -> Arrival | None:
@@ -110,7 +112,7 @@ class LocalReceiver:
         """The first read after opening. No samples queue until somebody wants them."""
         if not (reader := self._reader):
             raise ConnectionAbortedError
-        self._fill = reader.wire.fill
+        self._fill = reader.socket.fill
         self.tune_to(0)
         return self._fill(message)
 
@@ -118,7 +120,7 @@ class LocalReceiver:
         """An order that is lost with its reader is given again."""
         if reader := self._reader:
             with suppress(OSError):
-                reader.wire.write(b"%d\n" % segment)
+                reader.socket.write(b"%d\n" % segment)
 
     def close(self) -> None:
         reader, self._reader = self._reader, None
@@ -126,12 +128,12 @@ class LocalReceiver:
             reader.close()
 
 
-def ask_offer(module: str, selector: str = "") -> dict[str, Any]:
+def ask_driver(module: str, selector: str = "") -> dict[str, Any]:
     """What the driver `module` says of itself, or of a device."""
     with closing(_ReaderProcess(module, Event())) as reader:
         reply = reader.ask(Request(selector))
     _raise_problem(reply)
-    return reply.offer
+    return reply.capabilities
 
 
 class _ReaderProcess:
@@ -152,13 +154,13 @@ class _ReaderProcess:
                 f"No process can be started to read the receiver: {error.strerror}.",
                 "Check this machine's free memory, and its limits on processes and open files.",
             ) from error
-        self.wire = Wire(ours, stop)
+        self.socket = SocketReader(ours, stop)
 
     def ask(self, request: Request) -> Reply:
         try:
-            self.wire.write(request.encode())
-            [length] = REPLY_HEAD.unpack(self.wire.read(REPLY_HEAD.size, OPEN_S))
-            return Reply.decode(self.wire.read(length, OPEN_S))
+            self.socket.write(request.encode())
+            [length] = REPLY_HEAD.unpack(self.socket.read(REPLY_HEAD.size, OPEN_S))
+            return Reply.decode(self.socket.read(length, OPEN_S))
         except OSError as error:
             raise RunError(
                 f"The driver library hung or crashed while opening the receiver ({error}).",
@@ -166,7 +168,7 @@ class _ReaderProcess:
             ) from error
 
     def close(self) -> None:
-        self.wire.close()
+        self.socket.close()
         try:
             self._process.wait(EXIT_S)
         except subprocess.TimeoutExpired:

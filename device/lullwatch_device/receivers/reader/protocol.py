@@ -66,7 +66,9 @@ class Reply:
     """With `min_devices`: how to find the same one again."""
     min_devices: int = 1
     block_bytes: int = 0
-    offer: dict[str, Any] = field(default_factory=dict)
+    gains_db: Sequence[float] = ()
+    """The ends of its range, and maybe the steps between."""
+    capabilities: dict[str, Any] = field(default_factory=dict)
 
     def encode(self) -> bytes:
         text = json.dumps(asdict(self)).encode()

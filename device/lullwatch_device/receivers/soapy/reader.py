@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -15,16 +16,18 @@ from lullwatch_device.receivers.reader.driver import DriverOutput, Sink
 from lullwatch_device.receivers.reader.protocol import Request
 from lullwatch_device.receivers.soapy import library
 from lullwatch_device.receivers.soapy.address import EVERYTHING, format_address, parse_address
+from lullwatch_device.receivers.soapy.capabilities import Capabilities, lowest_from
 from lullwatch_device.receivers.soapy.library import Args, Device, SoapyError
 from lullwatch_device.receivers.soapy.listing import choose, open_device, short_args, title
-from lullwatch_device.receivers.soapy.offer import Offer
-from lullwatch_device.receivers.soapy.ranges import lowest_from
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import RunError
 
 SAMPLE_BYTES = {"CU8": 2, "CS8": 2, "CS16": 4, "CF32": 8}
 MAX_RATE_ERROR = 2e-6  # More would pass for an error of the crystal.
 MAX_TUNING_ERROR_HZ = 1000  # A synthesiser's step is finer than this.
+EMPTY_READ_S = 0.005  # No buffer fills up in this time. If it lasts, the parent reopens the device.
+HACKRF_BIAS_KEY = "bias_tx"  # A HackRF's firmware switches it off whenever the stream stops.
+REDUCTION = "GR"  # How the names of an SDRplay's stages end. The higher they are, the less gain.
 
 
 class SoapyDriver:
@@ -43,6 +46,8 @@ class SoapyDriver:
         if self._is_rtl:  # The same crystal and the same noise, whichever way it is reached.
             self.device = rtl.device_name(self._found["product"], self._found["serial"])
         self.block_bytes = self.sample_bytes = 0
+        self.gains_db: list[float] = []
+        self._needs_bias_again = False
 
     @property
     def _sdr(self) -> Device:
@@ -83,6 +88,7 @@ class SoapyDriver:
         with _refusals():
             if key := _bias_tee_key(self._sdr):
                 self._sdr.write_setting(key, "true" if on else "false")
+                self._needs_bias_again = on and key == HACKRF_BIAS_KEY
 
     def stream(self, sink: Sink) -> None:
         sdr, size = self._sdr, self.sample_bytes
@@ -90,10 +96,16 @@ class SoapyDriver:
         view, address = memoryview(block).cast("B"), ctypes.addressof(block)
         filled, goes_on = 0, True
         sdr.start()
+        if self._needs_bias_again:
+            sdr.write_setting(HACKRF_BIAS_KEY, "true")
         while goes_on:
             count = sdr.read(address + filled, (self.block_bytes - filled) // size)
-            if count >= 0:
+            if count > 0:
                 filled += count * size
+            elif (
+                count == 0
+            ):  # An Airspy that has stopped says so at once, however often it is asked.
+                time.sleep(EMPTY_READ_S)
             elif count in (library.OVERFLOW, library.CORRUPTION):
                 filled = 0
                 sink.note_loss()
@@ -136,13 +148,22 @@ class SoapyDriver:
             sdr.set(
                 "GainElement", "TUNER", rtl.nearest_gain_tenth_db(tuner, front_end.gain_db) / 10
             )
+            self.gains_db = rtl.gain_steps_db(tuner)
             sdr.write_setting("digital_agc", "false")
             if front_end.ppm:
                 sdr.set("FrequencyCorrection", front_end.ppm)
         else:
-            sdr.set("Gain", front_end.gain_db)
+            self._set_total_gain(front_end.gain_db)
         for name, gain_db in front_end.stages_db:
             sdr.set("GainElement", name, gain_db)
+
+    def _set_total_gain(self, gain_db: float) -> None:
+        """SoapySDR shares it out in the stages' order, so an SDRplay turns its IF down first."""
+        stages = self._sdr.names("listGains")
+        low_db, high_db, _ = self._sdr.range("getGainRange") if stages else (gain_db, gain_db, 0)
+        self.gains_db = [low_db, high_db]
+        runs_backwards = bool(stages) and all(name.endswith(REDUCTION) for name in stages)
+        self._sdr.set("Gain", low_db + high_db - gain_db if runs_backwards else gain_db)
 
 
 @contextmanager
@@ -177,7 +198,7 @@ def _bias_tee_key(sdr: Device) -> str | None:
 
 
 def describe(selector: str, output: DriverOutput) -> dict[str, Any]:
-    """An `Offer`, or for `EVERYTHING` the modules' drivers and what they find."""
+    """An `Capabilities`, or for `EVERYTHING` the modules' drivers and what they find."""
     if selector == EVERYTHING:
         drivers = [name for name, failure in library.load_modules(None).items() if not failure]
         return {"drivers": drivers, "devices": list(map(title, library.find_devices({})))}
@@ -186,7 +207,7 @@ def describe(selector: str, output: DriverOutput) -> dict[str, Any]:
     with closing(open_device(args, found, output)) as sdr, _refusals():
         is_deaf = found["driver"] == rtl.SOAPY_DRIVER and sdr.hardware_key() == "UNKNOWN"
         stages = {name: [sdr.range("getGainElementRange", name)] for name in sdr.names("listGains")}
-        offer = Offer(
+        capabilities = Capabilities(
             title(found),
             found["driver"],
             format_address(args | short_args(found)),
@@ -199,7 +220,7 @@ def describe(selector: str, output: DriverOutput) -> dict[str, Any]:
             antennas=sdr.names("listAntennas"),
             has_bias_tee=_bias_tee_key(sdr) is not None,
         )
-    return asdict(offer)
+    return asdict(capabilities)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lullwatch_device.receivers import rtl
 from lullwatch_device.receivers.front_end import FrontEnd
-from lullwatch_device.receivers.reader.parent import LocalReceiver, ask_offer
+from lullwatch_device.receivers.reader.parent import LocalReceiver, ask_driver
 from lullwatch_device.receivers.soapy.address import format_address, parse_address
-from lullwatch_device.receivers.soapy.offer import Offer
+from lullwatch_device.receivers.soapy.capabilities import Capabilities
 from lullwatch_device.values.stream import Capture, Crystal, SampleFormat
 
 READER = f"{__package__}.reader"
@@ -18,15 +18,15 @@ class SoapyDevice:
 
     def __init__(self, address: str) -> None:
         args, self._stages_db = parse_address(address)
-        self.offer = Offer(**ask_offer(READER, format_address(args)))
+        self.capabilities = Capabilities(**ask_driver(READER, format_address(args)))
 
     def capture(self, wanted: Capture) -> Capture:
         """In the device's own format."""
-        offer = self.offer
-        offer.check_rate(wanted.sample_rate_hz)
-        offer.check_center(wanted.center_hz)
-        sample_format = SampleFormat[offer.sample_format]
-        return replace(wanted, format=sample_format, full_scale=offer.full_scale)
+        capabilities = self.capabilities
+        capabilities.check_rate(wanted.sample_rate_hz)
+        capabilities.check_center(wanted.center_hz)
+        sample_format = SampleFormat[capabilities.sample_format]
+        return replace(wanted, format=sample_format, full_scale=capabilities.full_scale)
 
     def receiver(
         self,
@@ -37,11 +37,17 @@ class SoapyDevice:
     ) -> LocalReceiver:
         """Each of `captures` must have come from `capture`."""
         front_end = replace(front_end, stages_db=tuple(self._stages_db.items()))
-        self.offer.check_front_end(front_end)
+        self.capabilities.check_front_end(front_end)
         receiver = LocalReceiver(
-            "The receiver", READER, self.offer.selector, captures, front_end, block_s, retune_s
+            "The receiver",
+            READER,
+            self.capabilities.selector,
+            captures,
+            front_end,
+            block_s,
+            retune_s,
         )
-        if self.offer.driver == rtl.SOAPY_DRIVER:
+        if self.capabilities.driver == rtl.SOAPY_DRIVER:
             rtl.check_ppm(front_end.ppm)
         elif front_end.ppm is not None:
             # Few modules can correct a crystal, and they differ in how. The detector always can.

@@ -1,6 +1,6 @@
 import pytest
 
-from lullwatch_device.receivers.reader.visit_timer import VisitTimer
+from lullwatch_device.receivers.reader.sinks import VisitTimer
 
 
 def ends_ms(arrivals_ms):

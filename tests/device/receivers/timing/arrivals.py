@@ -2,9 +2,6 @@
 
 import numpy as np
 
-from lullwatch_device.receivers.timing.drift import Lag
-from lullwatch_device.receivers.timing.gate import LowestLags
-
 RATE_HZ = 2_400_000
 JITTER_S = {"quiet": 50e-6, "busy": 300e-6, "network": 2e-3}
 
@@ -17,8 +14,10 @@ def arrivals_s(duration_s, ppm, machine="busy", block_s=0.01, seed=0):
     return np.maximum.accumulate(1000 + np.arange(count) * block_s / (1 + 1e-6 * ppm) + delays_s)
 
 
-def lowest_lags(times_s, block_s=0.01):
-    lowest, samples = LowestLags(RATE_HZ), round(block_s * RATE_HZ)
+def periods(record, times_s, block_s=0.01):
+    """Adds the blocks to the record, and yields the time whenever a period has ended."""
+    samples = round(block_s * RATE_HZ)
     for at_s in times_s.tolist():
-        lowest.add(at_s, samples)
-    return [Lag(*ended) for ended in lowest.ended]
+        record.add(at_s, samples)
+        if record.period_ended:
+            yield at_s

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lullwatch_device.receivers.timing.clock import Arrival
-from lullwatch_device.receivers.timing.sample_clock import SampleClock
+from lullwatch_device.receivers.timing.arrivals import Arrival
+from lullwatch_device.receivers.timing.clocks import SampleClock
 
 pytestmark = pytest.mark.kernel
 
@@ -121,6 +121,14 @@ def test_a_link_that_falls_behind_slowly_shows_as_slip():
     sent = np.arange(6000)
     _, clock = feed(sent, on_time_s(sent) * 1.01)
     assert clock.slip_s == pytest.approx(0.57, abs=0.02)
+
+
+def test_a_loss_shorter_than_a_block_is_soon_made_up_for():
+    arrivals_s = on_time_s(range(40), 0.04)
+    arrivals_s[20:] += 0.025
+    placed_s, clock = feed(range(40), arrivals_s, 0.04)
+    assert len(placed_s) == 40
+    assert clock.origin_s == pytest.approx(START_S + 0.025)
 
 
 def test_the_time_a_receiver_was_away_is_a_gap_but_not_slip():

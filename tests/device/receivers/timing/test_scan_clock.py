@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers.timing.clock import Arrival
-from lullwatch_device.receivers.timing.scan_clock import ScanClock
+from lullwatch_device.receivers.timing.arrivals import Arrival
+from lullwatch_device.receivers.timing.clocks import ScanClock
 from lullwatch_device.values.stream import Visit
 
 RATE_HZ, BLOCK = 100_000, np.zeros((1000, 2), np.uint8)

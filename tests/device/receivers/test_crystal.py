@@ -1,7 +1,7 @@
 import pytest
 
-from lullwatch_device.receivers.crystal.memory import file_name, recall, remember
-from lullwatch_device.receivers.crystal.meter import UNKNOWN
+from lullwatch_device.receivers.crystal import file_name, recall, remember
+from lullwatch_device.receivers.timing.crystal_meter import UNKNOWN
 from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
 

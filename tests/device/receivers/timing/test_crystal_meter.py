@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from lullwatch_device.receivers.crystal.meter import UNKNOWN, CrystalMeter
+from lullwatch_device.receivers.timing.arrivals import ArrivalRecord
+from lullwatch_device.receivers.timing.crystal_meter import UNKNOWN, CrystalMeter
 from lullwatch_device.values.stream import Crystal
-from tests.device.receivers.timing.arrivals import arrivals_s, lowest_lags
+from tests.device.receivers.timing.arrivals import RATE_HZ, arrivals_s, periods
 
 EXACT_PPM = 7  # A quarter of a PMR446 channel, under which the detector allows for nothing.
 
@@ -12,10 +13,10 @@ def meter(known=UNKNOWN, host_ppm=0.0):
     return CrystalMeter(known, lambda: host_ppm)
 
 
-def estimates(meter, times_s, block_s=0.01):
-    found = []
-    for lag in lowest_lags(times_s, block_s):
-        meter.note_lag(lag)
+def estimates(meter, times_s, block_s=0.01, record=None):
+    found, record = [], record or ArrivalRecord(RATE_HZ)
+    for _ in periods(record, times_s, block_s):
+        meter.review(record)
         found.append(meter.crystal)
     return found
 
@@ -26,7 +27,7 @@ def holds(crystal, true_ppm):
 
 @pytest.mark.parametrize(
     ("machine", "block_s", "within_s"),
-    [("quiet", 0.01, 7), ("busy", 0.01, 15), ("network", 0.055, 120)],
+    [("quiet", 0.01, 7), ("busy", 0.01, 15), ("busy", 0.04, 30), ("network", 0.055, 120)],
 )
 def test_the_truth_stays_within_the_doubt_as_that_shrinks(machine, block_s, within_s):
     for seed, true_ppm in enumerate(np.linspace(-90, 90, 25)):
@@ -68,10 +69,10 @@ def test_a_loss_too_small_to_be_seen_gives_no_false_certainty(lost_s, at):
 
 
 def test_the_short_visits_of_a_scan_add_up():
-    scanning = meter()
+    scanning, record = meter(), ArrivalRecord(RATE_HZ)
     for seed in range(600):
-        estimates(scanning, arrivals_s(0.9, 30, "quiet", seed=seed))
-        scanning.note_break()
+        estimates(scanning, arrivals_s(0.9, 30, "quiet", seed=seed), record=record)
+        record.restart()
         assert holds(scanning.crystal, 30)
     assert scanning.crystal.doubt_ppm < EXACT_PPM
 

@@ -1,0 +1,1 @@
+"""A dongle on another machine, behind an rtl_tcp server."""
