@@ -26,5 +26,7 @@ class SourceSettings:
     floor_db: float | None = None
     iq: bool = False
     realtime: bool = False
+    seek_chirps: bool = False
+    """With no plan: listen for LoRa anywhere in the capture, at several times the cost."""
     state_dir: Path | None = None
     """Where a live receiver's crystal error and quiet floor are remembered."""

@@ -1,6 +1,7 @@
 """Opens any source that a command line can name: the device's own, and scenarios."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from lullwatch_device.agent.sources.listening import Listening, open_listening
@@ -19,11 +20,12 @@ def listen(
     *,
     valid_for: Validity = ANY_TIMING,
     read_ahead: bool = False,
+    seek_chirps: bool = False,
     state_dir: Path | None = None,
 ) -> AbstractContextManager[Listening]:
     return open_listening(
         name,
-        options.settings(state_dir),
+        replace(options.settings(state_dir), seek_chirps=seek_chirps),
         valid_for=valid_for,
         read_ahead=read_ahead,
         schemes=SCHEMES,

@@ -145,7 +145,8 @@ class ListenOptions:
         return words
 
     def settings(self, state_dir: Path | None = None) -> SourceSettings:
-        names = {one.name for one in fields(SourceSettings)} - {"plan", "plan_name", "state_dir"}
+        others = {"plan", "plan_name", "state_dir", "seek_chirps"}
+        names = {one.name for one in fields(SourceSettings)} - others
         given = {name: getattr(self, name) for name in names}
         return SourceSettings(
             self.merged_plan(), self.plan, state_dir=state_dir or default_state_dir(), **given

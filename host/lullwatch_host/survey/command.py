@@ -56,7 +56,9 @@ def run(
     """
     bundle = LoadedBundle(read_bundle(DEFAULT_BUNDLE))
     valid_for = bundle.bundle.manifest.valid_for
-    with listen(source, options, valid_for=valid_for, read_ahead=True) as listening:
+    with listen(
+        source, options, valid_for=valid_for, read_ahead=True, seek_chirps=True
+    ) as listening:
         if html:
             check_output(html, force, inputs=listening.inputs)
         check_fit(bundle.bundle, listening.band.slot_ms, listening.horizon)

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.sensing.floor.watch import LOUD_DBFS
@@ -17,6 +18,7 @@ from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.survey import advised
 from lullwatch_host.survey.findings import ChannelFindings, hopping_senders, ranked, recommended
+from lullwatch_host.survey.measure.chirps import lora_traffic
 from lullwatch_host.survey.measure.crystal import CrystalGate
 from lullwatch_host.survey.measure.tally import ADVISED_CHANNELS, Tally
 from lullwatch_host.survey.next_command import next_command
@@ -54,6 +56,7 @@ def conclude(
         tally.finish()
         verdicts = judge(opening, bundle.forecaster, listening.horizon)
     channels = ranked(tally, verdicts.channels, opened.channels.names if opened.channels else ())
+    channels = [_with_chirps(one, tally, opened.channels) for one in channels]
     channels, link_s = _with_lullwatch(channels, listening, tally, bundle)
     why_none = _why_none(listening, tally, channels)
     best, reason = channels[0], "" if why_none else sentences.reason(channels, tally.link.packet_ms)
@@ -77,6 +80,7 @@ def conclude(
         link_s=round(link_s, 6),
         verdict=verdicts.band.sentence("the forecast") if verdicts.band else None,
         caveat=opened.caveat,
+        chirps_anywhere=bool(opened.channels and opened.channels.chirps is ChirpSearch.ANYWHERE),
         channels=channels,
         hoppers=hopping_senders(tally),
         recommendation=None
@@ -86,6 +90,13 @@ def conclude(
         next_command="",
     )
     return replace(report, next_command=next_command(listening, options, report))
+
+
+def _with_chirps(one: ChannelFindings, tally: Tally, channels: Channels | None) -> ChannelFindings:
+    if not (tally.chirps and channels):
+        return one
+    kinds, heard = tally.chirps.of(one.channel), int(tally.heard_slots[one.channel])
+    return replace(one, chirps=lora_traffic(kinds, heard, channels.chirps is ChirpSearch.ANYWHERE))
 
 
 def _with_lullwatch(

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lullwatch_host.survey.advised import Advised
+from lullwatch_host.survey.measure.chirps import LoraTraffic
 from lullwatch_host.survey.measure.loss import Loss
 from lullwatch_host.survey.measure.tally import Tally
 from lullwatch_models.occupancy import Floats
@@ -68,6 +69,8 @@ class ChannelFindings:
     periods: list[Period]
     brier_skill: float | None
     predictability: str | None
+    chirps: list[LoraTraffic] | None = None
+    """None if nothing listened for them."""
 
     @property
     def lost(self) -> float:

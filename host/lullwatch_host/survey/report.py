@@ -46,6 +46,8 @@ class Report:
     verdict: str | None
     """Whether the band is predictable, in the words of `eval`."""
     caveat: str | None
+    chirps_anywhere: bool
+    """With no plan, chirps were sought at every frequency and width, so their kind is a guess."""
     channels: list[ChannelFindings]
     hoppers: list[HoppingSender]
     recommendation: Recommendation | None

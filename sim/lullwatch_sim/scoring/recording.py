@@ -1,11 +1,14 @@
 """A whole source held in memory, so that several forecasters can be run over it."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lullwatch_device.values.chirps import Correction
 from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import Horizon
@@ -23,11 +26,14 @@ class Recording:
     truth: Cells | None
     cuts: tuple[tuple[int, int], ...] = ()
     """For each long gap whose middle is not held: the row that follows it, and its slots."""
+    corrections: tuple[Correction, ...] = ()
+    """What the chirp detector found out late. `cells` are as they were known at the time."""
+    corrected: Cells | None = None
 
     @property
     def labels(self) -> Cells:
         """What forecasts are scored against."""
-        return self.cells if self.truth is None else self.truth
+        return next(one for one in (self.truth, self.corrected, self.cells) if one is not None)
 
     @property
     def duration_s(self) -> float:
@@ -40,11 +46,14 @@ class Recording:
 
     def blocks(self, slots: int) -> Iterator[Block]:
         """Numbered as in the source. What was cut comes back as a long gap."""
-        row = skipped = 0
+        row = skipped = given = 0
         for end, cut in (*self.cuts, (len(self.cells), 0)):
             for first in range(row, end, slots):
                 rows = slice(first, min(first + slots, end))
-                yield Block(first + skipped, self.cells[rows], self.status[rows])
+                block = Block(first + skipped, self.cells[rows], self.status[rows])
+                due = bisect_right(self.corrections, block.end_slot, key=attrgetter("known_slot"))
+                block.corrections, given = self.corrections[given:due], due
+                yield block
             yield from unknown_blocks(end + skipped, end + skipped + cut, self.cells.shape[1])
             row, skipped = end, skipped + cut
 
@@ -54,8 +63,10 @@ def hold(band: Band, blocks: Iterable[Block], cut_for: Horizon | None = None) ->
     channels, rows = len(band.channels_hz), 0
     cells, status, truth = [unknown_cells(0, channels)], [np.zeros(0, dtype=np.uint8)], []
     cuts: list[tuple[int, int]] = []
+    late: list[tuple[Correction, int]] = []
     for block in blocks:
         count = len(block.cells)
+        late += ((one, block.first_slot - rows) for one in block.corrections)
         if cut_for and block.is_long_gap:
             edge = cut_for.lead_slots + cut_for.frame_slots
             cut = (count - 2 * edge) // cut_for.frame_slots * cut_for.frame_slots
@@ -74,4 +85,9 @@ def hold(band: Band, blocks: Iterable[Block], cut_for: Horizon | None = None) ->
         if block.truth is not None:
             truth.append(block.truth)
     known_truth = np.concatenate(truth).astype(np.int8) if truth else None
-    return Recording(band, np.concatenate(cells), np.concatenate(status), known_truth, tuple(cuts))
+    heard, corrections = np.concatenate(cells), tuple(one for one, _ in late)
+    corrected = heard.copy() if late else heard
+    for one, slots_cut in late:
+        one.apply(corrected, slots_cut)
+    held = Recording(band, heard, np.concatenate(status), known_truth, tuple(cuts))
+    return replace(held, corrections=corrections, corrected=corrected) if late else held

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.sensing.chirps.hindsight import with_hindsight
 from tests.device.sensing.air import CENTER_HZ, Air
@@ -32,7 +31,7 @@ class LoraAir(Air):
 
     def recorded(self, runs=None, *, slot_ms=10, **options):
         """The cells with hindsight, and the chirps."""
-        source: DetectedSource = self.source(runs, slot_ms=slot_ms, read_ahead=True, **options)
+        source = self.source(runs, slot_ms=slot_ms, read_ahead=True, **options)
         blocks = list(with_hindsight(source.blocks(), slot_ms))
         chirps = [one for block in blocks for one in block.chirps or ()]
         return np.concatenate([block.cells for block in blocks]), chirps

@@ -1,13 +1,13 @@
 """What every kind of source is opened with, and what it gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from threading import Event
 
 from lullwatch_device.agent.sources.detected import DetectedSource
-from lullwatch_device.config.channels import Channels
+from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import Timing
@@ -23,6 +23,7 @@ from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.stream import Capture, IqSource, LiveSource, SampleTap, Source
 
 DEFAULT_CHANNELS = 8
+MAX_SEEKING_RATE_HZ = 4_000_000  # Each megahertz takes 12 MB, and as much CPU as an agent.
 STANDARD_INPUT = "-"
 SOURCE_HELP = (
     "`rtlsdr:[SERIAL]`, `soapy:ARGS`, `rtl_tcp://HOST:PORT`, `sim:NAME`, an IQ file, "
@@ -79,7 +80,10 @@ class Opener:
         return table.resolve(center_hz) if table else None
 
     def split(self, capture: Capture) -> Channels:
-        return split_capture(capture, self.settings.channels or DEFAULT_CHANNELS)
+        channels = split_capture(capture, self.settings.channels or DEFAULT_CHANNELS)
+        if self.settings.seek_chirps and capture.sample_rate_hz <= MAX_SEEKING_RATE_HZ:
+            return replace(channels, chirps=ChirpSearch.ANYWHERE)
+        return channels
 
     def detect(
         self,

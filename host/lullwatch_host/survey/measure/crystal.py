@@ -45,7 +45,7 @@ class CrystalGate:
         if self._doubt_ppm and not block.is_long_gap:
             self._latest_doubt_ppm = self._doubt_ppm
             self._doubtful_slots += len(block.cells)
-            block = replace(block, cells=unknown_cells(*block.cells.shape))
+            block = replace(block, cells=unknown_cells(*block.cells.shape), chirps=None)
         self._certain.add(block)
         if self._certain.slots > 2 * self._doubtful_slots:
             self._whole = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from lullwatch_device.agent.sources.paced import part
 from lullwatch_device.receivers.scanning.schedule import Schedule
+from lullwatch_device.values.chirps import ChirpTally
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block
 from lullwatch_host.survey.measure.lengths import Lengths
@@ -47,6 +48,8 @@ class Tally:
         """Each channel's periodic senders, once it is finished."""
         self.hoppers: list[Found] = []
         self.timeline = Raster(channels)
+        self.chirps: ChirpTally | None = None
+        """None unless the source listens for them."""
 
         self._opening: list[Block] = []
         self._batch: list[tuple[Cells, Cells]] = []
@@ -61,6 +64,9 @@ class Tally:
         if block.first_slot < (end := self._opening_slots(ADVISED_CHANNELS)):
             self._opening.append(part(replace(block, levels_dbfs=None), block.first_slot, end))
         self.slots = block.end_slot
+        if block.chirps is not None:
+            self.chirps = self.chirps or ChirpTally(len(self.band.channels_hz))
+            self.chirps.add(block.chirps)
         if block.is_long_gap:
             self._skip(len(block.cells))
             return

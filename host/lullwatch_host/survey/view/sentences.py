@@ -132,6 +132,14 @@ def _gain(channels: Sequence[ChannelFindings]) -> Iterator[str]:
 def caveats(report: Report) -> Iterator[str]:
     if report.stopped_early:
         yield "The survey was stopped early."
+    if heard := sum(bool(one.chirps) for one in report.channels):
+        yield (
+            f"LoRa chirps were heard on {count(heard, 'channel')}. They count as busy, to be safe, "
+            "but packets at another spreading factor, or far weaker than yours, often do no harm."
+        ) + report.chirps_anywhere * (
+            " With no plan, their kind is a guess and weak ones are missed: use a LoRa preset such "
+            "as `--plan eu868`, or `lora = true` in your own."
+        )
     if report.loud_noise_dbfs is not None:
         yield (
             f"The noise is {report.loud_noise_dbfs:.0f} dBFS over the whole capture, which is "

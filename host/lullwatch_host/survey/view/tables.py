@@ -53,6 +53,23 @@ def traffic(report: Report) -> Table:
     return _table(columns, [one for one in report.channels if one.duty])
 
 
+def chirps(report: Report) -> Table:
+    rows = [
+        [
+            *(
+                _name(one),
+                mhz(one.hz),
+                f"SF{kind.spreading_factor}",
+                f"{kind.width_hz / 1e3:g} kHz",
+            ),
+            *(share(kind.share), f"{kind.snr_db:+z.0f}"),
+        ]
+        for one in sorted(report.channels, key=lambda one: one.channel)
+        for kind in one.chirps or ()
+    ]
+    return Table(["channel", "MHz", "LoRa", "width", "share of\nthe time", "SNR, dB"], rows)
+
+
 def periods(report: Report) -> Table:
     rows = [
         [

@@ -12,7 +12,12 @@ from lullwatch_host.survey.view import sentences, tables
 
 def survey_text(report: Report) -> Iterator[RenderableType]:
     yield f"{printable(report.source).removesuffix(':')}: {sentences.extent(report)}.\n"
-    shown = [tables.hoppers(report), tables.traffic(report), tables.ranking(report)]
+    shown = [
+        tables.hoppers(report),
+        tables.traffic(report),
+        tables.chirps(report),
+        tables.ranking(report),
+    ]
     if tables.periods_need_a_table(report):
         shown.insert(0, tables.periods(report))
     for one in shown:
