@@ -166,7 +166,7 @@ class SimulatedIq:
                 own = phases[:count, channel]
                 if column != channel:  # Two senders on one channel must not add up in phase.
                     rng = np.random.default_rng([self._seed, column, first_symbol])
-                    own = rng.integers(len(_QPSK), size=own.shape)
+                    own = rng.integers(len(_QPSK), size=own.shape, dtype=np.uint8)
                 amplitude = self._noise_amplitude * 10 ** (signal.snr_db / 20)
                 spectra[:, self._bins[channel]] += amplitude * _QPSK[own] * busy[:, column, None]
 

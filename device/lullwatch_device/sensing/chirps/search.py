@@ -270,7 +270,7 @@ class Search:
                 track.is_on &= presume
                 track.next_window = track.reported = track.confirmed = 0
                 track.evidence = 0
-            lane.end, lane.holder = 0, None
+            lane.end, lane.held_to_s = 0, 0
         return self._take()
 
     def resume(self) -> list[Sighting] | None:
@@ -375,7 +375,7 @@ def _is_ghost(lane: _LaneSearch, track: _Track, window: cython.longlong) -> cyth
     spill: cython.double
     image: cython.double
     for rival, spill, image in lane.rivals:
-        if rival.holder is None or rival.holder is track:
+        if rival.holder is track:
             continue
         share = max(spill, image if rival.rises != track.dechirper.rises else 0)
         if rival.held_to_s > window / lane.width_hz and energy < share * rival.energy:
