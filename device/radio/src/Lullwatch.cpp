@@ -16,8 +16,15 @@ const uint32_t LEAST_DOUBT_US = 1000, DOUBT_US_PER_PACKET_MS = 125;
 // A line that can't be timed is dated so far back that its frame is over. Its keep-off, its best
 // channel and word of a fault still count.
 const uint32_t LONG_AGO_MS = 60000;
+// Nothing that the follower remembers lasts this long, so a longer sleep need not count in full.
+const uint32_t LONGEST_SLEEP_MS = 20 * 3600000ul;
+// The agent ignores this much after an exchange, so an announcement may overrun by as much.
+const uint8_t GUARD_MS = 5;
+const int8_t SHORT_CHECK_MS = 2; // A receiver that has just started may take this long to settle.
 
 } // namespace
+
+void Radio::check(Link &link) { link.checked(isClear()); }
 
 void Radio::announce(Link &link, uint16_t) { link.sent(PLW_REFUSED); }
 
@@ -27,7 +34,7 @@ bool Link::begin(const plw_config &config) {
     tuned_ = true; // The follower's first step is to tune.
     channel_ = config.channel;
     begun_ = plw_follower_init(&follower_, &config, wake()) &&
-             radio_.exchangeMs(config, ANNOUNCEMENT_BYTES) <= config.packet_ms;
+             radio_.exchangeMs(config, ANNOUNCEMENT_BYTES) <= config.packet_ms + GUARD_MS;
     return begun_;
 }
 
@@ -41,8 +48,16 @@ bool Link::begin(const plw_config &config, Stream &agent, uint32_t baud) {
     return true;
 }
 
-// An AVR's millis() runs up to a millisecond behind, and then skips one. micros() is even.
+// An AVR's millis() runs up to a millisecond behind, and then skips one. micros() is even,
+// but wraps in 71 minutes, so millis() times a long sleep.
 uint32_t Link::nowMs() {
+    uint32_t sleptMs = static_cast<uint32_t>(millis()) - millis_;
+    millis_ += sleptMs;
+    if (sleptMs > LONG_AGO_MS) {
+        clockUs_ = static_cast<uint32_t>(micros());
+        lookedUs_ = clockUs_ - LONG_AGO_MS * US_PER_MS;
+        return wakeMs_ = clockMs_ += sleptMs < LONGEST_SLEEP_MS ? sleptMs : LONGEST_SLEEP_MS;
+    }
     uint32_t passedUs = static_cast<uint32_t>(micros()) - clockUs_;
     if (passedUs < US_PER_MS) return clockMs_;
     uint32_t passedMs = passedUs < 2 * US_PER_MS ? 1 : passedUs / US_PER_MS;
@@ -93,6 +108,7 @@ void Link::readAgent() {
 
 void Link::poll() {
     if (!begun_) return;
+    nowMs();
     if (agent_) readAgent();
     if (radio_.poll(*this)) return;
     uint32_t stepMs = nowMs() + 1;
@@ -103,10 +119,22 @@ void Link::poll() {
     }
 }
 
+// A check that takes time must begin that much sooner. Once it is over, it delays nothing.
+plw_action Link::nextStep(uint32_t stepMs, plw_step &step) {
+    uint16_t ownMs = config().turnaround_ms;
+    uint16_t allMs = static_cast<uint16_t>(ownMs + (cleared_ ? 0 : checkMs_));
+    plw_follower_set_modem(&follower_, allMs <= PLW_LONGEST_TURNAROUND_MS ? allMs : ownMs,
+                           config().modem_checks);
+    plw_action action = plw_follower_next(&follower_, stepMs, &step);
+    plw_follower_set_modem(&follower_, ownMs, config().modem_checks);
+    cleared_ = false;
+    return action;
+}
+
 // False when it is time to look at the agent and the radio again.
 bool Link::takeStep(uint32_t stepMs) {
     plw_step step;
-    switch (plw_follower_next(&follower_, stepMs, &step)) {
+    switch (nextStep(stepMs, step)) {
         case PLW_IDLE:
             wakeMs_ = stepMs + step.ms;
             return false;
@@ -117,12 +145,12 @@ bool Link::takeStep(uint32_t stepMs) {
             channel_ = step.channel;
             tuned_ = radio_.tune(channel_);
             return true;
-        case PLW_CHECK: {
+        case PLW_CHECK:
             waitUntil(stepMs);
-            bool clear = tuned_ && radio_.isClear();
-            plw_follower_checked(&follower_, clear, nowMs());
-            return clear;
-        }
+            checkBeganMs_ = static_cast<uint16_t>(stepMs);
+            if (tuned_) radio_.check(*this);
+            else checked(false);
+            return cleared_;
         case PLW_SEND:
             waitUntil(stepMs);
             if (tuned_) radio_.send(*this, queue_ + 1, queue_[0], number_);
@@ -173,6 +201,18 @@ void Link::forgetOldest() {
 
 bool Link::keepOff(uint16_t channel, uint16_t seconds) {
     return begun_ && plw_follower_keep_off(&follower_, channel, seconds, wake());
+}
+
+void Link::checked(bool clear) {
+    if (!begun_) return;
+    wakeMs_ = nowMs();
+    plw_follower_checked(&follower_, cleared_ = clear, wakeMs_);
+    if (!clear) return;
+    // It falls at once and rises slowly, since a loop() that is held up makes a check seem long.
+    uint16_t tookMs = static_cast<uint16_t>(wakeMs_ - checkBeganMs_);
+    if (static_cast<int16_t>(tookMs) <= SHORT_CHECK_MS) checkMs_ = 0;
+    else if (!checkMs_ || tookMs <= checkMs_) checkMs_ = tookMs;
+    else checkMs_++;
 }
 
 void Link::sent(plw_result result) {

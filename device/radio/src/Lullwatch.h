@@ -17,6 +17,9 @@ class Radio {
     // Checks the channel. False if it is busy, or if the radio can't tell.
     virtual bool isClear() = 0;
 
+    // For a check that takes time. When it is over, here or in poll, call link.checked.
+    virtual void check(Link &link);
+
     // Starts an exchange. When that is over, here or in poll, call link.sent.
     // `number` goes up with each packet, and is the same for a retry.
     virtual void send(Link &link, const uint8_t *packet, uint8_t length, uint16_t number) = 0;
@@ -85,6 +88,7 @@ class Link {
     uint32_t untimedLines() const { return untimedLines_; }
 
     // For the radio to call. plw_follower.h describes them.
+    void checked(bool clear);
     void sent(plw_result result);
     void heard();
     bool announced(uint16_t channel);
@@ -95,6 +99,7 @@ class Link {
     uint32_t msAt(uint32_t us) const;
     void readAgent();
     void waitUntil(uint32_t ms);
+    plw_action nextStep(uint32_t stepMs, plw_step &step);
     bool takeStep(uint32_t stepMs);
     void finish(plw_result result);
     void forgetOldest();
@@ -102,9 +107,11 @@ class Link {
     Radio &radio_;
     Stream *agent_ = nullptr;
     DoneHandler onDone_ = nullptr;
-    bool begun_ = false, tuned_ = false, finishing_ = false;
+    bool begun_ = false, tuned_ = false, finishing_ = false, cleared_ = false;
     uint16_t channel_ = 0, number_ = 0, byteUs_ = 0;
+    uint16_t checkBeganMs_ = 0, checkMs_ = 0; // How long a clear check has lately taken.
     uint32_t clockMs_ = 0, clockUs_ = 0; // The present millisecond, and micros() at its start.
+    uint32_t millis_ = 0; // millis() at the last look.
     uint32_t wakeMs_ = 0;
     uint32_t lookedUs_ = 0; // All bytes that had come by then have been read.
     uint32_t untimedLines_ = 0;

@@ -11,7 +11,8 @@ namespace {
 enum : uint8_t { ID_AT, KIND_AT, NUMBER_AT, HEADER_BYTES = NUMBER_AT + 2 };
 enum : uint8_t { KIND_DATA = 'D', KIND_MOVE = 'M', KIND_YES = 'Y', KIND_NO = 'N' };
 
-const uint32_t TURN_MS = 3;      // Before an answer, for the asker to start listening.
+// Before an answer, for the asker to start listening. It may have a TCXO even if we have none.
+const uint32_t TURN_MS = 8;
 const uint32_t PATIENCE_MS = 15; // For a late answer. Warming up a TCXO takes 5.
 const uint32_t STUCK_MS = 100;   // After this a chip that has not obeyed is tried again.
 const uint32_t SETTLE_US = 1500; // Until a receiver that has just started reads a true level.
@@ -78,6 +79,20 @@ bool AnsweringRadio::isClear() {
     uint32_t listenedUs = static_cast<uint32_t>(micros()) - listenedUs_;
     if (listenedUs < SETTLE_US) delayMicroseconds(static_cast<unsigned>(SETTLE_US - listenedUs));
     return !interrupted_ && isQuiet();
+}
+
+void AnsweringRadio::check(Link &link) {
+    bool clear = isClear();
+    if (!clear || !canScan()) return link.checked(clear);
+    enter(SCANNING, wholeMs(airUs(HEADER_BYTES)) + PATIENCE_MS); // No scan outlasts a packet.
+    if (!startScan()) endScan(link, false);
+}
+
+// After a clear one the packet follows at once. If it doesn't, we soon listen again.
+void AnsweringRadio::endScan(Link &link, bool clear) {
+    if (clear) enter(OFF, TURN_MS);
+    else rest();
+    link.checked(clear);
 }
 
 // Our exchanges
@@ -158,6 +173,7 @@ void AnsweringRadio::deliver() {
 bool AnsweringRadio::poll(Link &link) {
     restartMs_ = RESTART_EXCHANGES * link.config().packet_ms;
     bool event = interrupted_ && state_ != OFF && state_ != TURNING;
+    if (state_ == ASKING || state_ == ANSWERING) event = event || hasSent();
     if (!event && static_cast<uint32_t>(millis()) - enteredMs_ < limitMs_)
         return state_ > LISTENING;
     switch (state_) {
@@ -165,6 +181,9 @@ bool AnsweringRadio::poll(Link &link) {
         case LISTENING:
             if (event) takeQuestion(link);
             else rest();
+            break;
+        case SCANNING:
+            endScan(link, event && foundNothing());
             break;
         case ASKING: {
             stopSending();

@@ -18,6 +18,7 @@ class AnsweringRadio : public Radio {
     void onReceive(ReceiveHandler handler) { onReceive_ = handler; }
 
     bool isClear() override;
+    void check(Link &link) override;
     void send(Link &link, const uint8_t *packet, uint8_t length, uint16_t number) override;
     bool tune(uint16_t channel) override;
     void announce(Link &link, uint16_t channel) override;
@@ -38,18 +39,27 @@ class AnsweringRadio : public Radio {
     virtual uint32_t airUs(uint8_t length) = 0; // 0 if the chip can't carry so many bytes.
     virtual uint8_t randomByte() = 0;
 
+    // For a chip whose interrupt may not say that a packet has gone.
+    virtual bool hasSent() { return false; }
+
+    // For a chip that can look for a signal under the noise, and interrupts when it has done so.
+    virtual bool canScan() { return false; }
+    virtual bool startScan() { return false; }
+    virtual bool foundNothing() { return false; }
+
     // For the chip's interrupt: a packet has gone or has come. A board has one such radio.
     static void interrupt();
     static volatile bool interrupted_;
 
    private:
-    enum State : uint8_t { OFF, LISTENING, ASKING, AWAITING, TURNING, ANSWERING };
+    enum State : uint8_t { OFF, LISTENING, SCANNING, ASKING, AWAITING, TURNING, ANSWERING };
 
     void enter(State state, uint32_t limitMs);
     bool listen(State state, uint32_t limitMs);
     bool rest() { return listen(LISTENING, restartMs_); }
     bool transmit(State state, uint8_t *bytes, uint8_t length);
     void ask(Link &link, uint8_t kind, uint16_t number, const uint8_t *body, uint8_t length);
+    void endScan(Link &link, bool clear);
     void conclude(Link &link, plw_result result);
     uint8_t readOurs();
     void takeAnswer(Link &link);

@@ -1,5 +1,4 @@
 // A lullwatch radio from one of RadioLib's SX126x, SX127x or CC1101 drivers, in LoRa or FSK.
-// It is written against the headers of RadioLib 7, and has been built only against a mock of them.
 #ifndef LULLWATCH_RADIOLIB_H
 #define LULLWATCH_RADIOLIB_H
 
@@ -7,16 +6,27 @@
 
 #include "LullwatchAnswering.h"
 
+#if RADIOLIB_VERSION_MAJOR * 10000 + RADIOLIB_VERSION_MINOR * 100 + RADIOLIB_VERSION_PATCH < 70101
+#error "Lullwatch needs RadioLib 7.1.1 or later. Update it in the Library Manager."
+#endif
+
 namespace lullwatch {
 
 // What differs among the chips. Plain getRSSI() is no channel check on any of them: it gives the
-// last packet's level, or on an SX127x in FSK it stops the receiver. scanChannel() needs LoRa.
+// last packet's level, or on an SX127x in FSK it stops the receiver.
 namespace chips {
 
 const uint8_t FIFO_PACKET_BYTES = 61; // 64, less the length and the status that share the FIFO.
 
+inline bool isLoRa(PhysicalLayer &chip) {
+    ModemType_t modem;
+    return chip.getModem(&modem) == RADIOLIB_ERR_NONE && modem == RADIOLIB_MODEM_LORA;
+}
+
+inline bool hasSent(PhysicalLayer &) { return false; }
+
 #if !RADIOLIB_EXCLUDE_SX126X
-inline float levelDbm(SX126x &chip) { return chip.getRSSI(false); }
+inline float levelDbm(SX126x &chip, float) { return chip.getRSSI(false); }
 
 inline uint32_t airUs(SX126x &chip, uint8_t length) {
     return static_cast<uint32_t>(chip.getTimeOnAir(length));
@@ -24,13 +34,16 @@ inline uint32_t airUs(SX126x &chip, uint8_t length) {
 #endif
 
 #if !RADIOLIB_EXCLUDE_SX127X
-inline float levelDbm(SX1272 &chip) { return chip.getRSSI(false, true); }
-inline float levelDbm(SX1278 &chip) { return chip.getRSSI(false, true); }
+inline float levelDbm(SX1272 &chip, float) { return chip.getRSSI(false, true); }
+
+// In LoRa, RadioLib takes the low port's offset up to 868 MHz, but the high port begins at 779.
+inline float levelDbm(SX1278 &chip, float mhz) {
+    bool readsLow = mhz >= 779 && mhz < 868 && isLoRa(chip);
+    return chip.getRSSI(false, true) + (readsLow ? 7.0f : 0.0f);
+}
 
 inline uint32_t airUs(SX127x &chip, uint8_t length) {
-    ModemType_t modem;
-    bool fits = length <= FIFO_PACKET_BYTES ||
-                (chip.getModem(&modem) == RADIOLIB_ERR_NONE && modem == RADIOLIB_MODEM_LORA);
+    bool fits = length <= FIFO_PACKET_BYTES || isLoRa(chip);
     return fits ? static_cast<uint32_t>(chip.getTimeOnAir(length)) : 0;
 }
 #endif
@@ -45,8 +58,15 @@ inline uint8_t readRegister(CC1101 &chip, uint8_t address) {
     return (chip.*&Opened::SPIreadRegister)(address);
 }
 
-inline float levelDbm(CC1101 &chip) {
+inline float levelDbm(CC1101 &chip, float) {
     return static_cast<int8_t>(readRegister(chip, RADIOLIB_CC1101_REG_RSSI)) / 2.0f - 74;
+}
+
+// RadioLib hears of this only on GDO2, which many boards leave unwired.
+inline bool hasSent(CC1101 &chip) {
+    uint8_t state = readRegister(chip, RADIOLIB_CC1101_REG_MARCSTATE) & 0x1F;
+    return state == RADIOLIB_CC1101_MARC_STATE_IDLE &&
+           readRegister(chip, RADIOLIB_CC1101_REG_TXBYTES) == 0;
 }
 
 inline uint32_t airUs(CC1101 &chip, uint8_t length) {
@@ -69,8 +89,8 @@ template <class Chip>
 class RadioLibRadio final : public AnsweringRadio {
    public:
     // `channelsMhz` are the channels of the agent's plan, in its order. Both ends need the same
-    // `linkId`. From `busyDbm` up, the channel is busy. Begin the chip before the link, and then
-    // leave it to us.
+    // `linkId`. From `busyDbm` up, the channel is busy, and so it is while a LoRa chip detects
+    // LoRa. Begin the chip before the link, and then leave it to us.
     template <size_t CHANNELS>
     RadioLibRadio(Chip &chip, const float (&channelsMhz)[CHANNELS], uint8_t linkId,
                   float busyDbm = -90)
@@ -89,7 +109,8 @@ class RadioLibRadio final : public AnsweringRadio {
     }
 
     bool setChannel(uint16_t channel) override {
-        return obeyed(chip_.standby()) && obeyed(chip_.setFrequency(channelsMhz_[channel]));
+        mhz_ = channelsMhz_[channel];
+        return obeyed(chip_.standby()) && obeyed(chip_.setFrequency(mhz_));
     }
 
     // A CC1101 has a pin for each interrupt, and the one that is not in use floats.
@@ -116,13 +137,28 @@ class RadioLibRadio final : public AnsweringRadio {
         return chip_.readData(bytes, length) == RADIOLIB_ERR_NONE ? length : 0;
     }
 
-    bool isQuiet() override { return chips::levelDbm(chip_) < busyDbm_; }
+    // A scan would cut off a packet that is coming in, and may miss it once its preamble is over.
+    bool isQuiet() override {
+        bool receiving = canScan() && chip_.checkIrq(RADIOLIB_IRQ_HEADER_VALID) > 0;
+        return !receiving && chips::levelDbm(chip_, mhz_) < busyDbm_;
+    }
+
+    // Its end comes on a received packet's pin. scanChannel() would wait for that without limit.
+    bool startScan() override {
+        interrupted_ = false;
+        return obeyed(chip_.startChannelScan());
+    }
+
+    bool canScan() override { return chips::isLoRa(chip_); }
+    bool foundNothing() override { return chip_.getChannelScanResult() == RADIOLIB_CHANNEL_FREE; }
+    bool hasSent() override { return chips::hasSent(chip_); }
     uint32_t airUs(uint8_t length) override { return chips::airUs(chip_, length); }
     uint8_t randomByte() override { return chip_.randomByte(); }
 
     Chip &chip_;
     const float *const channelsMhz_;
     const float busyDbm_;
+    float mhz_ = 0;
     int16_t lastError_ = RADIOLIB_ERR_NONE;
 };
 

@@ -21,7 +21,7 @@ def build_example(library, program, tmp_path_factory):
     """Builds one as the IDE does, with warnings as errors, and gives its firmware."""
     cache = tmp_path_factory.mktemp("cores")
 
-    def build(name, board):
+    def build(name, board, radiolib=Path(__file__).parent / "mocks"):
         folder = tmp_path_factory.mktemp(name)
         # Debian's core needs the definition, and has unused parameters of its own.
         flags = "-Werror -Wno-error=unused-parameter -DDECIMAL_DIG=__DECIMAL_DIG__"
@@ -34,7 +34,7 @@ def build_example(library, program, tmp_path_factory):
                 "/usr/share/arduino-builder",
             ),
             *("-tools", "/usr/share/arduino-builder", "-fqbn", f"arduino:avr:{board}"),
-            *("-libraries", library.parent, "-libraries", Path(__file__).parent / "mocks"),
+            *("-libraries", library.parent, "-libraries", radiolib),
             *("-prefs", f"compiler.cpp.extra_flags={flags}"),
             *("-prefs", "compiler.c.extra_flags=-Werror"),
             *("-build-path", folder, "-build-cache", cache),

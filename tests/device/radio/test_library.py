@@ -1,6 +1,7 @@
 """The ZIP, and what builds from it."""
 
 import json
+import os
 import subprocess
 import zipfile
 from importlib.metadata import version
@@ -11,6 +12,8 @@ import pytest
 from lullwatch_host.cli.main import run
 
 RADIO = Path(__file__).parents[3] / "device" / "radio"
+RADIOLIB = os.environ.get("LULLWATCH_RADIOLIB")
+"""Such as ~/Arduino/libraries/RadioLib."""
 
 
 def test_the_command_writes_every_file_under_one_folder(tmp_path, monkeypatch, capsys):
@@ -53,6 +56,34 @@ def test_both_manifests_have_the_packages_version_and_name_real_headers(library)
 @pytest.mark.parametrize("name", ["Sender", "Receiver"])
 def test_the_radiolib_examples_build_for_a_mega(build_example, name):
     assert b"$PLWA," in build_example(name, "mega:cpu=atmega2560").read_bytes()
+
+
+@pytest.mark.skipif(not RADIOLIB, reason="LULLWATCH_RADIOLIB names no copy of RadioLib")
+@pytest.mark.parametrize("name", ["Sender", "Receiver"])
+def test_they_build_against_the_real_radiolib(build_example, name):
+    firmware = build_example(name, "mega:cpu=atmega2560", Path(RADIOLIB).resolve().parent)
+    assert b"$PLWA," in firmware.read_bytes()
+
+
+@pytest.mark.skipif(not RADIOLIB, reason="LULLWATCH_RADIOLIB names no copy of RadioLib")
+def test_every_chip_compiles_against_the_real_radiolib(library, program):
+    chips = "SX1262", "SX1268", "LLCC68", "SX1272", "SX1276", "SX1278", "CC1101"
+    source = "#include <LullwatchRadioLib.h>\n" + "".join(
+        f"template class lullwatch::RadioLibRadio<{chip}>;\n" for chip in chips
+    )
+    folders = library / "src", Path(RADIOLIB, "src"), Path(__file__).parent / "mocks/board"
+    command = [program("c++"), "-fsyntax-only", "-xc++", *(f"-I{one}" for one in folders), "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_a_radiolib_before_7_1_1_is_refused_by_name(library, program, tmp_path):
+    mocks = Path(__file__).parent / "mocks"
+    old = (mocks / "RadioLib/RadioLib.h").read_text().replace("MINOR 7", "MINOR 1")
+    (tmp_path / "RadioLib.h").write_text(old.replace("PATCH 1", "PATCH 0"))
+    command = [program("c++"), "-E", f"-I{tmp_path}", f"-I{mocks / 'board'}", "-xc++"]
+    done = subprocess.run([*command, library / "src/LullwatchRadioLib.h"], capture_output=True)
+    assert done.returncode
+    assert b"7.1.1 or later" in done.stderr
 
 
 def test_the_core_builds_for_a_cortex_m0_and_needs_no_heap_or_floats(library, program, tmp_path):

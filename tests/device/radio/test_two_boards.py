@@ -14,7 +14,7 @@ from tests.support.command import sentence
 HERE = Path(__file__).parent
 FLAGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-CHIPS = ["SX1262", "SX1262-FSK", "SX1276", "SX1272-FSK", "CC1101"]
+CHIPS = ["SX1262", "SX1262-FSK", "SX1276", "SX1272-FSK", "CC1101", "CC1101-GDO0"]
 NEAR, FAR = 0, 1
 HOME, THIRD = 8671, 8677  # In units of 100 kHz.
 
@@ -90,6 +90,41 @@ def test_nothing_is_sent_into_a_busy_channel(play, chip):
     orders = (0, "busy", NEAR, 0), (0, "send", 3, 0), (400, "busy", NEAR, -1)
     events = play(*orders, chip=chip)
     assert events["near"][0][0] >= 400
+    assert outcomes(events) == [Outcome.DELIVERED]
+
+
+@pytest.mark.parametrize(("level_dbm", "is_busy"), [(-89, True), (-91, False)])
+@pytest.mark.parametrize("chip", ["SX1262", "SX1276"])
+def test_the_level_is_true_under_868_mhz(play, chip, level_dbm, is_busy):
+    orders = (0, "busy", NEAR, 0), (0, "level", NEAR, level_dbm), (5, "send", 3, 0)
+    assert bool(play(*orders, chip=chip)["near"]) != is_busy
+
+
+@pytest.mark.parametrize("chip", ["SX1262", "SX1276"])
+def test_nothing_is_sent_into_lora_under_the_noise(play, chip):
+    weak = (0, "busy", NEAR, 0), (0, "level", NEAR, -120), (0, "lora", NEAR, 1)
+    events = play(*weak, (0, "send", 3, 0), (400, "busy", NEAR, -1), chip=chip)
+    assert events["near"][0][0] >= 400
+    assert outcomes(events) == [Outcome.DELIVERED]
+
+
+def test_a_check_does_not_cut_off_a_packet_that_is_coming_in(play):
+    events = play((5, "far_send", 200, 0), (150, "send", 1, 0), chip="SX1262")
+    assert [len(one) // 2 for one in packets(events["far"])] == [204, 4]
+    assert outcomes(events) == [Outcome.DELIVERED]
+
+
+@pytest.mark.parametrize("ends", [[NEAR], [FAR], [NEAR, FAR]])
+@pytest.mark.parametrize("chip", ["SX1262", "SX1262-FSK"])
+def test_the_first_answer_is_heard_whichever_end_has_a_tcxo(play, chip, ends):
+    events = play(*((0, "tcxo", end, 5) for end in ends), (50, "send", 3, 0), chip=chip)
+    assert (len(events["near"]), outcomes(events)) == (1, [Outcome.DELIVERED])
+
+
+@pytest.mark.parametrize("sleep_us", [2**31, 2**32, 1000 * 2**31, 1000 * 2**32 - 70_000_000])
+def test_a_sleep_across_any_wrap_ends_a_keep_off_and_holds_nothing_up(play, sleep_us):
+    sleep = 300, "sleep", *divmod(sleep_us, 1_000_000)
+    events = play(*agent(290), (5, "keep_off", 0, 2000), sleep, (310, "send", 1, 0), until=400)
     assert outcomes(events) == [Outcome.DELIVERED]
 
 
@@ -178,6 +213,13 @@ def test_a_line_that_waited_behind_other_bytes_is_timed_from_its_arrival(play):
     assert prompt["near"][0][0] == pytest.approx(1000, abs=1)
     assert late["near"][0][0] == pytest.approx(1000, abs=1)
     assert late["untimed"][0][2] == "0"
+
+
+def test_a_lora_scan_ends_as_the_safe_time_begins(play):
+    lines = agent(4000, lambda ms: advice(risk=1 if (ms + 20) % 500 < 100 else 900))
+    sends = [(ms, "send", 1, 1500) for ms in (2300, 3300)]
+    events = play(*lines, *sends, until=4000, chip="SX1262")
+    assert events["near"][1][0] == pytest.approx(3500, abs=2)
 
 
 def test_lines_that_cannot_be_timed_set_no_moment_but_still_keep_us_off(play):

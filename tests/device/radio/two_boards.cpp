@@ -14,10 +14,10 @@
 #include "plw_follower.h"
 
 static const uint64_t BOOT_US = (uint64_t{1000} << 32) - 2000000, BYTE_US = 87, STEP_US = 50;
-static uint64_t nowUs = 0;
+static uint64_t nowUs = 0, sleptUs = 0; // Nothing is polled in a sleep, nor counted by the script.
 
-uint32_t micros() { return static_cast<uint32_t>(BOOT_US + nowUs); }
-uint32_t millis() { return static_cast<uint32_t>((BOOT_US + nowUs) / 1000); }
+uint32_t micros() { return static_cast<uint32_t>(BOOT_US + sleptUs + nowUs); }
+uint32_t millis() { return static_cast<uint32_t>((BOOT_US + sleptUs + nowUs) / 1000); }
 void delayMicroseconds(unsigned us) { nowUs += us; }
 
 static void stamp(const char *who) { printf("%.2f %s ", static_cast<double>(nowUs) / 1000, who); }
@@ -117,16 +117,24 @@ struct End {
 // A packet is heard by a chip that listened on its channel from its start.
 static void carry(End &from, End &to) {
     MockChip &sender = from.chip, &receiver = to.chip;
+    if (sender.mode == MockChip::SCANNING && sender.hasRunFor(MockChip::SCAN_US)) {
+        bool isSending = receiver.mode == MockChip::SENDING && receiver.mhz == sender.mhz;
+        sender.detected = isSending || (sender.busyIsLoRa && sender.busyMhz == sender.mhz);
+        sender.mode = MockChip::STANDBY;
+        if (sender.pins[0]) sender.pins[0]();
+    }
+    if (sender.mode != MockChip::SENDING || !sender.hasRunFor(0)) return;
     uint32_t onAirUs = micros() - sender.sinceUs;
-    if (sender.mode != MockChip::SENDING || onAirUs < sender.airUs(sender.length)) return;
+    bool isHeard = receiver.mode == MockChip::LISTENING && receiver.mhz == sender.mhz &&
+                   receiver.hasRunFor(onAirUs);
+    receiver.hasHeader |= isHeard && receiver.lora && onAirUs > sender.airUs(0) - 5120;
+    if (onAirUs < sender.airUs(sender.length)) return;
     nowUs -= onAirUs;
     show(from.name, sender.bytes, sender.length, static_cast<int>(sender.mhz * 10 + 0.5f));
     nowUs += onAirUs;
     sender.mode = MockChip::STANDBY;
     if (sender.pins[sender.sentPin]) sender.pins[sender.sentPin]();
-    if (receiver.mode != MockChip::LISTENING || receiver.mhz != sender.mhz ||
-        micros() - receiver.sinceUs < onAirUs)
-        return;
+    if (!isHeard) return;
     memcpy(receiver.bytes, sender.bytes, receiver.length = sender.length);
     receiver.damaged = from.toDamage && from.toDamage--;
     receiver.mode = MockChip::STANDBY;
@@ -149,6 +157,11 @@ static void play(near::lullwatch::Link &nearLink, far::lullwatch::Link &farLink,
             if (is("drop")) nearLink.drop();
             if (is("far_keep_off")) farLink.keepOff(a, b);
             if (is("busy")) end.chip.busyMhz = order.b < 0 ? 0 : near::CHANNELS_MHZ[order.b];
+            if (is("level")) end.chip.busyDbm = static_cast<float>(order.b);
+            if (is("lora")) end.chip.busyIsLoRa = order.b;
+            if (is("tcxo")) end.chip.warmUpUs = 1000u * b;
+            if (is("keep_off")) nearLink.keepOff(a, b);
+            if (is("sleep")) sleptUs += uint64_t{1000000} * length + static_cast<uint64_t>(order.b);
             if (is("damage")) end.toDamage = order.b;
             if (is("dead")) end.chip.dead = order.b, end.chip.mode = MockChip::STANDBY;
             if (is("stall")) end.stalledUntilUs = nowUs + 1000u * b;
@@ -162,8 +175,9 @@ static void play(near::lullwatch::Link &nearLink, far::lullwatch::Link &farLink,
 }
 
 template <class Chip>
-static void playOn(bool lora, plw_role role) {
-    Chip nearChip(nullptr), farChip(nullptr);
+static void playOn(bool lora, plw_role role, uint32_t gpio = 9) {
+    Module module(10, 2, 3, gpio);
+    Chip nearChip(&module), farChip(&module);
     nearChip.mock.lora = farChip.mock.lora = lora;
     near::lullwatch::RadioLibRadio<Chip> nearRadio(nearChip, near::CHANNELS_MHZ, 7);
     far::lullwatch::RadioLibRadio<Chip> farRadio(farChip, far::CHANNELS_MHZ, 7);
@@ -191,6 +205,7 @@ int main(int, char **arguments) {
     if (is("SX1276")) playOn<SX1276>(true, role);
     if (is("SX1272-FSK")) playOn<SX1272>(false, role);
     if (is("CC1101")) playOn<CC1101>(false, role);
+    if (is("CC1101-GDO0")) playOn<CC1101>(false, role, RADIOLIB_NC);
     if (!is("examples")) return 0;
     near::lastMs = millis();
     near::setup();

@@ -1,5 +1,5 @@
 // The other end of the Sender example's link. It has no agent. It answers each packet, prints its
-// reading, and follows the sender from channel to channel. It needs RadioLib.
+// reading, and follows the sender from channel to channel. It needs RadioLib 7.1.1 or later.
 #include <LullwatchRadioLib.h>
 
 // These are the same at both ends. The channels are those of the plan eu868, in its order.

@@ -1,6 +1,6 @@
 // The end of a LoRa link that has the agent. It sends a reading every 15 s at a quiet moment, and
-// takes the Receiver example along to better channels. It needs RadioLib, and a board with a
-// second serial port. Wire Serial1 to the Pi, at 3.3 V, and run
+// takes the Receiver example along to better channels. It needs RadioLib 7.1.1 or later, and a
+// board with a second serial port. Wire Serial1 to the Pi, at 3.3 V, and run
 //
 //     lullwatch agent rtlsdr: --plan eu868 --packet-ms 80 --radio /dev/serial0
 #include <LullwatchRadioLib.h>
