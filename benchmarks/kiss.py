@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lullwatch_device.agent.assembly import SWITCH_INTERVAL_S
-from lullwatch_device.agent.loop import Agent
+from lullwatch_device.agent.core import Agent
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.services.kiss import BridgeService
@@ -64,7 +64,16 @@ def idle_cost_us(is_attached: bool) -> float:
     with (
         TemporaryDirectory() as folder,
         Radio() as modem,
-        closing(BridgeService(agent, modem.port, Path(folder, "kiss"), settings)) as bridge,
+        closing(
+            BridgeService(
+                agent.obey,
+                agent.advisor.band,
+                agent.advisor.horizon,
+                modem.port,
+                Path(folder, "kiss"),
+                settings,
+            )
+        ) as bridge,
     ):
         agent.outputs.append(bridge)
         return run()

@@ -22,7 +22,7 @@ from lullwatch_device.sensing.energy.spectrometer import Spectrometer
 from lullwatch_device.sensing.grid import lay_out
 from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
-from lullwatch_device.services.ports.port import Port
+from lullwatch_device.services.advice_port import AdvicePort
 from lullwatch_device.values.spans import Spans
 from lullwatch_models.bundle.loaded import NetForecaster
 from lullwatch_models.recipes.default_inputs import DefaultFeatures
@@ -32,7 +32,7 @@ METHODS = {
     "estimators": (DefaultFeatures, "feed"),
     "nets": (NetForecaster, "advance"),
     "policy": (Advisor, "advise"),
-    "the line, and writing it": (Port, "send"),
+    "the line, and writing it": (AdvicePort, "send"),
 }
 
 

@@ -4,15 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from rich.text import Text
 
-from lullwatch_device.agent.loop import Agent
+from lullwatch_device.agent.core import Agent
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.services.ports.port import Port
-from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.services.advice_port import AdvicePort
+from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.values.advice import Advice, Outgoing
 from lullwatch_device.values.stream import Block
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
@@ -58,7 +57,7 @@ class _Kept:
     def send(self, batch: Sequence[Outgoing]) -> None:
         self.advice += [outgoing.advice for outgoing in batch]
 
-    def read_back(self, _: Port, data: bytes) -> None:
+    def read_back(self, _: AdvicePort, data: bytes) -> None:
         self.lines += [line for line in self._reader.feed(data) if isinstance(line, AdviceLine)]
 
     def run(self, channels: int) -> Run:
@@ -91,14 +90,14 @@ def run(*, json: Json = False, web: str | None = None) -> None:
         return
     screen, kept, model = console(), _Kept(), LoadedBundle(read_bundle(DEFAULT_BUNDLE))
     screen.quiet = json
-    with listen(SOURCE, ListenOptions(iq=True)) as listening:
+    with listen(SOURCE, ListenOptions(iq=True)) as listening, closing(IoLoop()) as loop:
         band, setting = listening.band, Setting(listening.horizon)
         horizon = dongle_horizon(listening.timing, band.slot_ms, DEFAULT_BAUD)
         forecaster = model.forecaster(band, setting.horizon)
         agent = Agent(Advisor(band, setting.horizon, forecaster, setting.rules))
         view = BandView("A simulated 433 MHz band", band, setting.horizon)
         lines = AdviceLines(band, setting.horizon, DEFAULT_BAUD)
-        port = Port(PORT, partial(SerialDevice, PORT, DEFAULT_BAUD), lines, kept.read_back)
+        port = AdvicePort(loop, PORT, lines, kept.read_back).open_serial()
         agent.outputs += [port, kept, view]
         agent.listeners += [kept.blocks.append, view.hear]
         blocks = listening.blocks(DURATION_S)

@@ -1,33 +1,41 @@
-"""Puts an agent together: its source, bundle, ports and management."""
+"""Puts an agent together: its source, its bundle, the core, and the services around it."""
 
 import gc
 import logging
 import os
+import socket
 import sys
+import time
 import uuid
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lullwatch_device.agent.loop import Agent
-from lullwatch_device.agent.recorder import Recorder
+from lullwatch_device.agent.core import Agent
+from lullwatch_device.agent.lead import PERIOD_S, LeadKeeper
 from lullwatch_device.agent.sender_memory import SenderMemory
 from lullwatch_device.agent.sources.listening import Listening, open_listening
 from lullwatch_device.agent.sources.table import RECEIVERS, Schemes
+from lullwatch_device.agent.swap import Swapper
 from lullwatch_device.agent.watchdog import Watchdog
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
+from lullwatch_device.services import local_ports
+from lullwatch_device.services.advice_port import AdvicePort, Inbox
+from lullwatch_device.services.health import Health
+from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.services.management.bundle_slots import BundleSlots, StoredBundles
+from lullwatch_device.services.management.bundles import Bundles, Hooks
+from lullwatch_device.services.management.responder import Responder
 from lullwatch_device.services.management.service import Management
 from lullwatch_device.services.management.vetting import vet
-from lullwatch_device.services.ports import local_ports
-from lullwatch_device.services.ports.inbox import Inbox
-from lullwatch_device.services.ports.port import Port
+from lullwatch_device.services.recent_slots import RecentSlots
 from lullwatch_device.system import state_dir
-from lullwatch_device.system.device import Device, SerialDevice
 from lullwatch_device.system.output_file import check_place
-from lullwatch_device.system.store import Store
+from lullwatch_device.system.store import CARD_PATIENCE_S, Store, card
+from lullwatch_device.values.snapshot import quantile_ms
 from lullwatch_device.wire.advice_lines import (
     DEFAULT_BAUD,
     TYPICAL_LINE_BYTES,
@@ -36,12 +44,25 @@ from lullwatch_device.wire.advice_lines import (
 )
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
-from lullwatch_models.errors import RunError
+from lullwatch_models.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from lullwatch_device.services.fleet.broker import Broker
 
 log = logging.getLogger(__name__)
 
 SWITCH_INTERVAL_S = 0.0005
 """By default a busy thread may keep a line of advice waiting for 5 ms at a time."""
+
+
+@dataclass(frozen=True)
+class FleetSettings:
+    broker: "Broker"
+    name: str | None = None
+    """None for the host's."""
+    obeys_keep_off: bool = False
+    discovery_prefix: str | None = None
+    """Home Assistant's. With None, the sensor is not announced there."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +77,7 @@ class AgentSettings:
     record: Path | None = None
     record_cap_bytes: int = 256_000_000
     metrics: str | None = None
+    fleet: FleetSettings | None = None
     modem_s: float = 0.0
     """How long a packet takes to reach a KISS modem. The lead covers it, as it does a line."""
 
@@ -91,9 +113,11 @@ class Runtime:
         if settings.bundle:
             vet(base, band, horizon)
 
+        self.loop = stack.enter_context(closing(IoLoop()))
         self.state_dir = folder = self._claim(settings.state_dir)
         self.store = Store(folder) if folder else None
-        slots = self.store and BundleSlots(self.store, base, bool(settings.bundle))
+        stack.callback(card.finish, CARD_PATIENCE_S)
+        slots = BundleSlots(self.store, base, bool(settings.bundle)) if self.store else None
         stored = slots.load(lambda one: vet(one, band, horizon)) if slots else StoredBundles(base)
         if stored.active is not base:
             log.info("Running the bundle %s, which was flashed earlier.", stored.active.id[:12])
@@ -104,13 +128,21 @@ class Runtime:
         self.agent = Agent(advisor, schedule=listening.opened.schedule)
         self.agent.line_s = None if self.has_wire else line_s
 
-        self.management: Management | None = None
-        if folder or settings.serial or settings.metrics or self.listening.is_timed:
-            self.management = Management(
-                self.agent, self.model, stored, slots, listening.short_name
-            )
-            stack.callback(self.management.close)
-            self._watch_over(self.management, settings.metrics)
+        self.recent = RecentSlots(band)
+        self._swapper = Swapper(self.agent, self.recent, self.model)
+        self._bundles = self._manage_bundles(stored, slots)
+        self.health = Health(
+            lambda: self.agent.snapshot, self._bundles, listening.short_name, bool(slots)
+        )
+        self._management = stack.enter_context(
+            closing(Management(self.loop, self._bundles, self._responder))
+        )
+        if folder or settings.serial or listening.is_timed:
+            self.agent.listeners.append(self.recent.hear)
+        if listening.is_live and listening.plan.lead_slots is None:
+            self._follow_latency()
+        if settings.metrics:
+            self._serve_metrics(settings.metrics)
         # A demo or a replay must not overwrite what the site's own receiver has learnt.
         if self.store and (listening.is_live or settings.state_dir):
             memory = SenderMemory(self.store, advisor, listening.opened.start_time)
@@ -118,6 +150,8 @@ class Runtime:
         self._open_ports(settings, folder)
         if settings.record:
             self._record(settings.record, settings.record_cap_bytes)
+        if settings.fleet:
+            self._join_fleet(settings.fleet)
         if address := os.environ.get("NOTIFY_SOCKET"):
             self.agent.listeners.append(Watchdog(address).hear)
         sys.setswitchinterval(SWITCH_INTERVAL_S)
@@ -136,41 +170,93 @@ class Runtime:
             return None
         return folder
 
-    def _watch_over(self, management: Management, metrics: str | None) -> None:
-        if self.listening.is_live and self.listening.plan.lead_slots is None:
-            management.follow_latency()
-        if metrics:
-            from lullwatch_device.services.management.metrics import serving
+    def _manage_bundles(self, stored: StoredBundles, slots: BundleSlots | None) -> Bundles:
+        """Without `slots`, a flashed bundle lasts until the agent stops."""
+        agent = self.agent
+        hooks = Hooks(
+            vet=lambda bundle: vet(bundle, agent.snapshot.band, agent.snapshot.horizon),
+            run=lambda bundle: self._swapper.swap(LoadedBundle(bundle), agent.snapshot.horizon),
+            save=slots.save if slots else lambda active, previous: None,
+            now_s=time.monotonic,
+        )
+        return Bundles(stored, hooks)
 
-            self._stack.enter_context(serving(metrics, management))
+    def _responder(self) -> Responder:
+        return Responder(self._bundles, self.health.status, lambda: self.recent.past().encode())
+
+    def _follow_latency(self) -> None:
+        """Keeps the lead matched to the measured delay."""
+        agent, keeper, counted = self.agent, LeadKeeper(self.listening.band.slot_ms), 0
+
+        def review() -> None:
+            nonlocal counted
+            fresh, horizon = agent.delay_count - counted, agent.snapshot.horizon
+            if fresh and (delay_ms := quantile_ms(list(agent.delays_s.copy())[-fresh:], 0.98)):
+                lead = keeper.review(delay_ms, horizon.lead_slots, self._bundles.allowed_leads)
+                if lead != horizon.lead_slots:
+                    log.info("Advice takes %.0f ms, so the lead becomes %d slots.", delay_ms, lead)
+                    # Two threads may not share a net, so the new forecaster gets its own.
+                    loaded = LoadedBundle(self._bundles.running)
+                    self._swapper.swap(loaded, replace(horizon, lead_slots=lead))
+            counted = agent.delay_count
+
+        reviews = self.loop.every(PERIOD_S, partial(self._management.worker.submit, review))
+        self._stack.callback(reviews.cancel)
+
+    def _serve_metrics(self, address: str) -> None:
+        from lullwatch_device.services.http import serving
+        from lullwatch_device.services.metrics import metrics_app
+
+        app = metrics_app(self.health)
+        self._stack.enter_context(serving(self.loop, "--metrics", address, app))
 
     def _record(self, path: Path, cap_bytes: int) -> None:
+        from lullwatch_device.agent.recorder import Recorder
+
         check_place(path, self.listening.inputs)
         recorder = Recorder(path, self.listening.band, cap_bytes, self.listening.metadata)
         self.agent.listeners.append(self._stack.enter_context(closing(recorder)).hear)
 
     def _open_ports(self, settings: AgentSettings, folder: Path | None) -> None:
-        agent, manage = self.agent, self.management.request if self.management else None
+        """They are the first outputs, so that nothing else delays a line."""
+        agent, loop, manage = self.agent, self.loop, self._management.request
         for name, managed in ((settings.serial, manage), (settings.radio, None)):
             if name:
-                connect, inbox = (
-                    partial(SerialDevice, name, settings.baud),
-                    Inbox(agent.obey, managed),
-                )
-                self._attach(Port(name, connect, self.lines, inbox, agent.note_sent))
+                inbox = Inbox(agent.obey, managed)
+                port = AdvicePort(loop, name, self.lines, inbox, agent.note_sent).open_serial()
+                agent.outputs.append(self._stack.enter_context(closing(port)))
         if folder:
 
-            def serve(name: str, device: Device) -> Port:
-                lines = AdviceLines(agent.advisor.band, agent.advisor.horizon, local_ports.BAUD)
-                return Port(name, lambda: device, lines, Inbox(agent.obey, manage))
+            def make_port(name: str) -> AdvicePort:
+                lines = AdviceLines(agent.snapshot.band, agent.snapshot.horizon, local_ports.BAUD)
+                return AdvicePort(loop, name, lines, Inbox(agent.obey, manage))
 
-            local = self._stack.enter_context(closing(local_ports.LocalPorts(folder, serve)))
-            agent.outputs.append(local)
+            local = local_ports.LocalPorts(loop, folder, make_port)
+            agent.outputs.append(self._stack.enter_context(closing(local)))
 
-    def _attach(self, port: Port) -> None:
-        # Ports go first, so that nothing else delays a line.
-        self.agent.outputs.insert(sum(isinstance(one, Port) for one in self.agent.outputs), port)
-        self._stack.enter_context(closing(port))
+    def _join_fleet(self, fleet: FleetSettings) -> None:
+        """It never waits for the network."""
+        from lullwatch_device.services.fleet.home_assistant import HomeAssistant
+        from lullwatch_device.services.fleet.naming import SensorName
+        from lullwatch_device.services.fleet.sensor import FleetSensor, SensorRole
+
+        listening, loop, health, home = self.listening, self.loop, self.health, None
+        if not listening.is_timed:
+            raise InputError(
+                "A fleet runs against the clock, and this source would run as fast as it can.",
+                "Add `--realtime`.",
+            )
+        if prefix := fleet.discovery_prefix:
+            channels = listening.opened.channels
+            in_mhz = [f"{hz / 1e6:.10g} MHz" for hz in listening.band.channels_hz]
+            labels = channels.names if channels and channels.names else in_mhz
+            home = partial(HomeAssistant, loop, fleet.broker, prefix, labels, health, self.recent)
+        keep_off = self.agent.keep_off_for_fleet if fleet.obeys_keep_off else None
+        name = SensorName(fleet.name or socket.gethostname(), bool(fleet.name), self.store)
+        role = SensorRole(listening.is_live, keep_off, home)
+        sensor = FleetSensor(loop, fleet.broker, name, role, health)
+        self.agent.outputs.append(self._stack.enter_context(closing(sensor)))
+        self.agent.listeners.append(sensor.hear)
 
 
 def _rules(listening: Listening) -> Rules:

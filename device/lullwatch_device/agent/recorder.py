@@ -3,22 +3,23 @@
 import glob
 import gzip
 import logging
-import queue
 import re
 import shutil
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from lullwatch_device.formats.gunzip import is_gzipped
 from lullwatch_device.formats.trace.header import START_KEY
 from lullwatch_device.formats.trace.writer import TraceWriter
-from lullwatch_device.sensing.chirps.hindsight import with_hindsight
+from lullwatch_device.sensing.chirps.hindsight import Hindsight
 from lullwatch_device.system.output_file import discard
+from lullwatch_device.system.store import CARD_PATIENCE_S, card
 from lullwatch_device.values.stream import Block
 from lullwatch_models.errors import InputError, LullwatchError
 from lullwatch_models.occupancy import Band
@@ -28,9 +29,8 @@ log = logging.getLogger(__name__)
 FILES = 8
 """The cap is shared among about this many files, and the oldest goes first."""
 WAITING_BLOCKS = 3000
-"""Half a minute of a dongle's blocks: SD cards can pause for seconds."""
+"""Half a minute or more of a dongle's blocks: SD cards can pause for seconds."""
 PIECE_CELLS = 4096
-CLOSE_S = 5.0
 RETRY_S = 60.0
 """After the disk fails, it is tried this often, once it has room for a whole file."""
 MARK = "rotated_by"
@@ -38,7 +38,7 @@ MARK = "rotated_by"
 
 
 class Recorder:
-    """A block listener that writes from its own thread. If the disk fails, only it pauses."""
+    """A block listener that never waits for the card. If the disk fails, only it pauses."""
 
     def __init__(
         self, path: Path, band: Band, cap_bytes: int, metadata: Callable[[], Mapping[str, str]]
@@ -55,53 +55,48 @@ class Recorder:
         self._end_slot = 0
         self._is_replay = False
         self._piece_slots = max(PIECE_CELLS // len(band.channels_hz), 1)
-        self._blocks: queue.Queue[Block | None] = queue.Queue(WAITING_BLOCKS)
+        self._places = threading.Semaphore(WAITING_BLOCKS)
+        self._hindsight = Hindsight(band.slot_ms)
         self._writer: TraceWriter | None = None
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._retry_s: float | None = None  # While the disk has failed.
 
     def hear(self, block: Block) -> None:
         # A replay can wait for the disk. Live, what doesn't fit is written later as unknown.
-        if len(block.cells):
-            with suppress(queue.Full):
-                self._blocks.put(block, block=block.origin_s is None)
+        if len(block.cells) and self._places.acquire(blocking=block.origin_s is None):
+            card.submit(partial(self._take, block))
 
     def close(self) -> None:
-        with suppress(queue.Full):
-            self._blocks.put(None, timeout=CLOSE_S)
-        waiting = None
-        while self._thread.is_alive() and waiting != (waiting := self._blocks.qsize()):
-            self._thread.join(CLOSE_S)
+        card.submit(self._finish)
+        card.finish(CARD_PATIENCE_S)
 
-    def _run(self) -> None:
-        blocks = with_hindsight(iter(self._blocks.get, None), self._band.slot_ms)
-        while not self._record(blocks) and self._wait_for_room(blocks):
-            log.info("Recording to %s again.", self._path)
+    def _take(self, block: Block) -> None:
+        self._places.release()
+        for final in self._hindsight.hear(block):
+            self._record(final)
 
-    def _record(self, blocks: Iterable[Block]) -> bool:
-        """Returns whether it got to their end."""
+    def _finish(self) -> None:
+        for block in self._hindsight.held:
+            self._record(block)
+        if self._writer:
+            self._attempt(self._writer.close)
+
+    def _record(self, block: Block) -> None:
+        if self._retry_s is None:
+            self._attempt(partial(self._write, block))
+        elif time.monotonic() >= self._retry_s:
+            self._retry_s, self._end_slot = time.monotonic() + RETRY_S, block.end_slot
+            with suppress(OSError):
+                if shutil.disk_usage(self._path.parent).free >= self._cap_bytes // FILES:
+                    self._retry_s = None
+                    log.info("Recording to %s again.", self._path)
+
+    def _attempt(self, write: Callable[[], None]) -> None:
         try:
-            for block in blocks:
-                self._write(block)
-            if self._writer:
-                self._writer.close()
+            write()
         except (LullwatchError, OSError) as error:
+            self._writer, self._retry_s = None, time.monotonic() + RETRY_S
             cause = error.problem if isinstance(error, LullwatchError) else f"{error}."
             log.error("%s Advice goes on, and recording is tried again later.", cause)
-            self._writer = None
-            return False
-        return True
-
-    def _wait_for_room(self, blocks: Iterable[Block]) -> bool:
-        """Drops blocks meanwhile. Returns False if they end first."""
-        retry_s = time.monotonic() + RETRY_S
-        for block in blocks:
-            if time.monotonic() >= retry_s:
-                retry_s, self._end_slot = time.monotonic() + RETRY_S, block.end_slot
-                with suppress(OSError):
-                    if shutil.disk_usage(self._path.parent).free >= self._cap_bytes // FILES:
-                        return True
-        return False
 
     def _write(self, block: Block) -> None:
         self._is_replay = block.origin_s is None

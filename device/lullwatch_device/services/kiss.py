@@ -9,16 +9,17 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from lullwatch_device.agent.loop import Agent
 from lullwatch_device.follower.kiss.application import ApplicationPty
 from lullwatch_device.follower.kiss.bridge import Bridge, Outputs
 from lullwatch_device.follower.kiss.settings import BridgeSettings
-from lullwatch_device.services.ports import local_ports
+from lullwatch_device.services import local_ports
 from lullwatch_device.system.device import WRITE_TIMEOUT_S, SerialDevice
 from lullwatch_device.system.reopening import Reopening
-from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.wire.advice_lines import AdviceLines, wire_s
 from lullwatch_models.errors import RunError
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import Band
 
 KEPT_FRAMES = 80
 """Of advice, while the bridge sleeps. The follower remembers no more than this."""
@@ -33,14 +34,22 @@ def _now_ms() -> float:
 class BridgeService:
     """An `Output`. Advice wakes no thread: the bridge catches up when it has a decision to make."""
 
-    def __init__(self, agent: Agent, port: str, link: Path, settings: BridgeSettings) -> None:
-        self._lines = AdviceLines(agent.advisor.band, agent.advisor.horizon, local_ports.BAUD)
+    def __init__(
+        self,
+        obey: Callable[[Order], None],
+        band: Band,
+        horizon: Horizon,
+        port: str,
+        link: Path,
+        settings: BridgeSettings,
+    ) -> None:
+        self._lines = AdviceLines(band, horizon, local_ports.BAUD)
         self._advice: deque[tuple[Outgoing, float]] = deque(maxlen=KEPT_FRAMES)
         self._changed = threading.Condition()
         self._stop_ms: float | None = None
         self._write_bytes = math.ceil(WRITE_TIMEOUT_S / 2 / wire_s(1, settings.baud))
         self._bridge = bridge = Bridge(
-            settings, Outputs(agent.obey, self._to_modem, self._to_application), _now_ms()
+            settings, Outputs(obey, self._to_modem, self._to_application), _now_ms()
         )
         self.counts = bridge.tally.counts
         with ExitStack() as stack:

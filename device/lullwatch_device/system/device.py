@@ -1,28 +1,24 @@
 """Opens a serial port through pyserial, and says in plain words why it can't be."""
 
 import errno
-import os
 import select
+import socket
 import termios
-from contextlib import suppress
 from typing import Protocol
 
 import serial
+from serial.urlhandler import protocol_socket
 
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 READ_TIMEOUT_S = 0.1
 WRITE_TIMEOUT_S = 1.0
-MOST_QUEUED_BYTES = 160
-"""Lines leave at the pace of the wire, so more than two or three waiting are a backlog."""
+SILENT_PEER_S = 10
+"""A TCP peer that acknowledges nothing for this long has vanished."""
 
 
 class Device(Protocol):
     """A two-way byte stream. Any call may raise `OSError` once the far end is gone."""
-
-    @property
-    def has_peer(self) -> bool:
-        """False only if it is certain that nobody is listening."""
 
     def read(self) -> bytes:
         """What has arrived, after a short wait at most."""
@@ -30,15 +26,10 @@ class Device(Protocol):
     def write(self, data: bytes) -> None:
         """Raises `TimeoutError` if the far end isn't reading."""
 
-    def discard_backlog(self, suspected: bool) -> None:
-        """Drops what was written but is stuck on the way, if any is seen or `suspected`."""
-
     def close(self) -> None: ...
 
 
 class SerialDevice:
-    has_peer = True
-
     def __init__(self, port: str, baud: int) -> None:
         # pyserial's RFC 2217 client refuses a write timeout; its socket has one of its own.
         write_timeout_s = None if port.lower().startswith("rfc2217:") else WRITE_TIMEOUT_S
@@ -49,6 +40,11 @@ class SerialDevice:
         except (OSError, ValueError, OverflowError, termios.error) as error:
             raise _explain(port, error) from error
         self._is_tty = type(self._serial) is serial.Serial
+        is_tcp = isinstance(self._serial, protocol_socket.Serial)
+        self.has_descriptor = self._is_tty or is_tcp
+        """Whether the port's bytes pass through `fileno` as they are."""
+        if is_tcp:
+            _keep_alive(self.fileno())
 
     def read(self) -> bytes:
         # A radio is mostly silent, and waiting for it in pyserial costs several times as much.
@@ -65,22 +61,23 @@ class SerialDevice:
         except serial.SerialTimeoutException as error:
             raise TimeoutError from error
 
-    def write_at_once(self, data: bytes) -> bool:
-        """Never waits, as pyserial's `write` may. False unless the kernel took all of it."""
-        try:
-            is_free = self._is_tty and self._serial.out_waiting <= MOST_QUEUED_BYTES
-            return is_free and os.write(self._serial.fileno(), data) == len(data)
-        except OSError:
-            return False
-
-    def discard_backlog(self, suspected: bool) -> None:
-        # A USB port shows its queue. A pty doesn't, and a URL has none that we can reach.
-        if self._is_tty and (suspected or self._serial.out_waiting > MOST_QUEUED_BYTES):
-            with suppress(termios.error):
-                self._serial.reset_output_buffer()
+    def fileno(self) -> int:
+        return self._serial.fileno()
 
     def close(self) -> None:
         self._serial.close()
+
+
+def _keep_alive(fd: int) -> None:
+    with socket.fromfd(fd, socket.AF_INET, socket.SOCK_STREAM) as link:
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+        for option, value in (
+            (socket.TCP_NODELAY, True),
+            (socket.TCP_KEEPIDLE, SILENT_PEER_S // 2),
+            (socket.TCP_KEEPINTVL, 1),
+            (socket.TCP_USER_TIMEOUT, 1000 * SILENT_PEER_S),
+        ):
+            link.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
 def _explain(port: str, error: Exception) -> LullwatchError:

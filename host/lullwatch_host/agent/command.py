@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from lullwatch_device.agent.assembly import Runtime
-from lullwatch_host.agent.fleet import SensorOptions, join_fleet
+from lullwatch_host.agent.fleet import SensorOptions
 from lullwatch_host.agent.kiss import KissOptions, open_bridge
 from lullwatch_host.agent.options import AgentOptions
 from lullwatch_host.cli.listening import SCHEMES
@@ -48,11 +48,12 @@ def run(
         source_settings = options.settings(setup.state_dir)
         if setup.web:
             source_settings = replace(source_settings, realtime=True)
-        settings = replace(setup.settings(), modem_s=kiss.cable_s(setup.baud))
+        settings = replace(
+            setup.settings(), fleet=fleet.settings(), modem_s=kiss.cable_s(setup.baud)
+        )
         runtime = Runtime(source, source_settings, settings, stack, SCHEMES)
         open_bridge(runtime, kiss, setup.baud, stack)
         has_port = runtime.has_wire or bool(kiss.kiss)
-        join_fleet(runtime, fleet, stack)
         if setup.web:
             from lullwatch_host.web.feed import serve_page
 

@@ -190,7 +190,7 @@ def open_bridge(runtime: Runtime, options: KissOptions, baud: int, stack: ExitSt
         return
     from lullwatch_device.services.kiss import BridgeService
 
-    if not (runtime.state_dir and runtime.management):
+    if not runtime.state_dir:
         problem = "The bridge has no state directory for its pty."
         raise RunError(problem, "Name one with `--state-dir`.")
     listening, link = runtime.listening, runtime.state_dir / KISS_NAME
@@ -198,8 +198,12 @@ def open_bridge(runtime: Runtime, options: KissOptions, baud: int, stack: ExitSt
     channel = options.channel(listening.band.channels_hz, names)
     settings = options.settings(listening.settings.packet_ms, baud, channel)
     bridge = stack.enter_context(
-        closing(BridgeService(runtime.agent, options.kiss, link, settings))
+        closing(
+            BridgeService(
+                runtime.agent.obey, listening.band, listening.horizon, options.kiss, link, settings
+            )
+        )
     )
     runtime.agent.outputs.append(bridge)
-    runtime.management.health.kiss_frames = bridge.counts
+    runtime.health.kiss_frames = bridge.counts
     log.info("Point your KISS application at %s", link.absolute())

@@ -69,8 +69,11 @@ class _HandlerAside(logging.Handler):
         self._handlers = handlers
 
     def emit(self, record: logging.LogRecord) -> None:
-        # Not `handle`, whose lock Python takes on its way out.
-        self.worker.submit(lambda: [handler.emit(record) for handler in self._handlers])
+        self.worker.submit(lambda: self._write(record))
+
+    def _write(self, record: logging.LogRecord) -> None:
+        for handler in self._handlers:
+            handler.emit(record)  # Not `handle`, whose lock Python takes on its way out.
 
 
 @contextmanager

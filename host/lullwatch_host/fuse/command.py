@@ -6,18 +6,16 @@ import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from lullwatch_device.agent.loop import Output
+from lullwatch_device.agent.core import Output
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.services.advice_port import AdvicePort, Inbox
 from lullwatch_device.services.fleet.messages import Layout
-from lullwatch_device.services.ports.inbox import Inbox
-from lullwatch_device.services.ports.port import Port
-from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.cli.broker import BrokerOptions
 from lullwatch_host.cli.options import Baud, Flag, Hertz, Json, ListenOptions, Share, positive
@@ -92,8 +90,8 @@ def run(
         hold_ms=options.hold_ms,
         full_duplex=options.full_duplex,
     ).merged_plan()
-    broker = mqtt.broker()
-    server = FusionServer(broker, options.rehearsal, _suits(plan, options), quiet=list_fleet)
+    broker, loop = mqtt.broker(), IoLoop()
+    server = FusionServer(loop, broker, options.rehearsal, _suits(plan, options), quiet=list_fleet)
     if list_fleet:
         _list(server, json)
         return
@@ -102,8 +100,7 @@ def run(
         write = stack.enter_context(printing_aside(is_only_output=not options.radio))
         lines = _Lines(Band((), 1.0), Horizon(1, 0), options.baud)
         if options.radio:
-            connect = partial(SerialDevice, options.radio, options.baud)
-            port = Port(options.radio, connect, lines, Inbox(server.obey, None))
+            port = AdvicePort(loop, options.radio, lines, Inbox(server.obey, None)).open_serial()
             server.outputs.append(stack.enter_context(closing(port)))
         printer = FleetJson(per_channel, write) if json else None
         screen = printer or (FleetView(str(broker)) if sys.stdout.isatty() else None)

@@ -9,12 +9,13 @@ from itertools import count
 
 import msgspec
 
-from lullwatch_device.agent.loop import MAX_SILENCE_S, Output
+from lullwatch_device.agent.core import MAX_SILENCE_S, Output
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.services.fleet.broker import Broker
 from lullwatch_device.services.fleet.connection import Connection, Message
 from lullwatch_device.services.fleet.messages import PERIOD_S, Layout, encode, new_run_id
 from lullwatch_device.services.fleet.topics import MAX_NAME_CHARACTERS, Leaf
+from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.advice import Advice, Order, Outgoing
 from lullwatch_device.values.status import Status
@@ -49,7 +50,12 @@ class Fleet(msgspec.Struct, frozen=True):
 
 class FusionServer:
     def __init__(
-        self, broker: Broker, rehearsal: bool, suits: Callable[[Layout], bool], quiet: bool = False
+        self,
+        loop: IoLoop,
+        broker: Broker,
+        rehearsal: bool,
+        suits: Callable[[Layout], bool],
+        quiet: bool = False,
     ) -> None:
         self.outputs: list[Output] = []
         self.watchers: list[Callable[[Fleet], None]] = []
@@ -66,7 +72,7 @@ class FusionServer:
         self._beacon_due_s = self._roll_call_due_s = self._sent_s = -math.inf
         self._connected_s = math.inf
         topics = [self._topics.of_every_sensor(leaf) for leaf in (Leaf.FORECAST, Leaf.AVAILABILITY)]
-        self.connection = Connection(broker, run, topics, self._receive, quiet=quiet)
+        self.connection = Connection(loop, broker, topics, self._receive, quiet=quiet)
 
     def call_roll(self, patience_s: float) -> Fleet | None:
         """Listens until every sensor has had time to answer. None if the broker stays shut."""

@@ -15,9 +15,9 @@ from smpclient.exceptions import SMPClientException
 from smpclient.generics import success
 from smpclient.requests.image_management import ImageStatesWrite, ImageUploadWrite
 
-from lullwatch_device.services.management.health import AgentStatus
-from lullwatch_device.services.management.history import MAX_BYTES, Past
+from lullwatch_device.services.health import AgentStatus
 from lullwatch_device.services.management.responder import BUFFER_BYTES, MAX_CHUNK_BYTES
+from lullwatch_device.services.recent_slots import MAX_BYTES, Past
 from lullwatch_device.system.device import Device
 from lullwatch_device.wire.advice_lines import wire_s
 from lullwatch_host.display.terminal import printable

@@ -7,8 +7,8 @@ from pathlib import Path
 from cyclopts import Parameter
 from serial.tools import list_ports
 
-from lullwatch_device.services.ports import local_socket
-from lullwatch_device.services.ports.local_ports import MAX_CLIENTS
+from lullwatch_device.services.local_ports import MAX_CLIENTS
+from lullwatch_device.system import local_socket
 from lullwatch_device.system.device import READ_TIMEOUT_S, Device, SerialDevice
 from lullwatch_device.system.linked_pty import is_pty_link
 from lullwatch_device.system.state_dir import PORT_NAME, SOCKET_NAME, claimed_folders, is_claimed
@@ -19,8 +19,6 @@ from lullwatch_models.errors import InputError, RunError
 
 class SocketDevice:
     """A `Device` that leads to an agent on this machine. It loses no byte."""
-
-    has_peer = True
 
     def __init__(self, link: socket.socket) -> None:
         self._link = link
@@ -37,9 +35,6 @@ class SocketDevice:
 
     def write(self, data: bytes) -> None:
         self._link.sendall(data)
-
-    def discard_backlog(self, suspected: bool) -> None:
-        """A socket has no way to take bytes back."""
 
     def close(self) -> None:
         self._link.close()

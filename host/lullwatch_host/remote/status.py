@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from lullwatch_device.services.management.health import AgentStatus
+from lullwatch_device.services.health import AgentStatus
 from lullwatch_device.values.status import EXPLANATIONS
 from lullwatch_host.cli.options import Json
 from lullwatch_host.display.terminal import console, facts, print_json

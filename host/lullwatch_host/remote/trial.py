@@ -2,7 +2,7 @@
 
 import time
 
-from lullwatch_device.services.management.health import AgentStatus
+from lullwatch_device.services.health import AgentStatus
 from lullwatch_host.remote.client import Remote
 from lullwatch_models.errors import RunError
 

@@ -12,7 +12,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from lullwatch_device.config.plan import plan_path, preset_names
-from lullwatch_device.services.management.address import split_address
+from lullwatch_device.services.listener import split_address
 from lullwatch_device.system.output_file import write_output
 from lullwatch_device.system.state_dir import KISS_NAME, SERVICE_STATE_DIR, default_state_dir
 from lullwatch_host.agent.kiss import KissOptions

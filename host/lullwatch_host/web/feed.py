@@ -54,9 +54,8 @@ class Feed:
     """An `Output` and a listener. With no viewer it only keeps the tally."""
 
     def __init__(self, runtime: Runtime, about: About, server: ServerProcess) -> None:
-        assert runtime.management  # A timed source always has it.
         channels, now_s = len(about.channels_hz), time.monotonic()
-        self._management = runtime.management
+        self._health = runtime.health
         self._advisor = runtime.agent.advisor
         self._levels_wanted = runtime.listening.levels_wanted
         self._server = server
@@ -138,9 +137,9 @@ class Feed:
     def _summary(self) -> Summary:
         self._look_up_senders()
         return Summary(
-            self._management.status(),
+            self._health.status(),
             _listed(self._tally.recent_duties(), 4),
-            _listed(self._management.health.floor_dbfs, 1),
+            _listed(self._health.snapshot().floor_dbfs, 1),
             self._senders,
         )
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from lullwatch_device.services.management.address import LOOPBACK, split_address
+from lullwatch_device.services.listener import LOOPBACK, split_address
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_host.web.messages import WATCHED, About, Message
 from lullwatch_models.errors import RunError

@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 from lullwatch_device.agent import assembly
-from lullwatch_device.services.management import service
 from lullwatch_host.cli.listening import SCHEMES
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.remote.client import connected
@@ -79,7 +78,7 @@ def test_killed_after_each_step_and_at_100_random_moments_it_starts_with_old_or_
 def fork_agents(folder):
     """One for each line of input. A fork is spared the imports, which are most of a start."""
     # Vetting writes nothing, and would take nearly all of the kills, and most of the time.
-    assembly.vet = service.vet = lambda *_: None
+    assembly.vet = lambda *_: None
     settings = (
         ListenOptions(realtime=True).settings(folder),
         assembly.AgentSettings(state_dir=folder),

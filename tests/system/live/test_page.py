@@ -9,7 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from lullwatch_device.services.ports import local_socket
+from lullwatch_device.system import local_socket
 from tests.support.command import sentence, start
 from tests.support.mosquitto import eventually
 from tests.support.standin import free_port

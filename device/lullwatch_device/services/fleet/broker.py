@@ -16,7 +16,7 @@ PASSWORD_VARIABLE = "LULLWATCH_MQTT_PASSWORD"
 MAX_LOGIN_BYTES = 8192
 """Room for a token in place of a password."""
 
-_PREFIX = re.compile(r"[\w.-]{1,64}(/[\w.-]{1,64}){0,7}", re.ASCII)
+PREFIX = re.compile(r"[\w.-]{1,64}(/[\w.-]{1,64}){0,7}", re.ASCII)
 _LOGIN_FIX = "Put the user name on its first line, and the password on its second."
 
 
@@ -75,7 +75,7 @@ def _split(url: str) -> tuple[str, str, int, str]:
         raise malformed from None
     if parts.scheme not in PORTS or not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
         raise malformed
-    if "?" in url or "#" in url or (prefix and not _PREFIX.fullmatch(prefix)):
+    if "?" in url or "#" in url or (prefix and not PREFIX.fullmatch(prefix)):
         raise malformed
     return parts.scheme, host, port or PORTS[parts.scheme], prefix
 

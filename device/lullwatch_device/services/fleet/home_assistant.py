@@ -16,13 +16,11 @@ import msgspec
 
 from lullwatch_device.services.fleet.broker import Broker
 from lullwatch_device.services.fleet.connection import Connection, Message
-from lullwatch_device.services.fleet.messages import new_run_id
-from lullwatch_device.services.management.health import Health
-from lullwatch_device.services.management.history import History
+from lullwatch_device.services.health import Health
+from lullwatch_device.services.loop import IoLoop
+from lullwatch_device.services.recent_slots import RecentSlots
 from lullwatch_device.values.status import Status
 
-PREFIX = "homeassistant"
-BIRTH_TOPIC = f"{PREFIX}/status"
 PERIOD_S = 10.0
 """Between two states, unless the status changes. The duty is over this time too."""
 
@@ -38,36 +36,52 @@ ENTITIES: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 class HomeAssistant:
-    """`tell` is a job for the management thread."""
+    """Whenever it `is_due`, call `tell`, outside the loop."""
 
     def __init__(
-        self, broker: Broker, name: str, labels: Sequence[str], health: Health, history: History
+        self,
+        loop: IoLoop,
+        broker: Broker,
+        prefix: str,
+        labels: Sequence[str],
+        health: Health,
+        recent: RecentSlots,
+        name: str,
     ) -> None:
-        """`labels` has what to call each channel."""
-        self._name = name
+        """`prefix` is Home Assistant's for discovery. `labels` has what to call each channel."""
+        self._prefix, self._name = prefix, name
         self._labels = labels
         self._health = health
-        self._history = history
+        self._recent = recent
         self._id = device_id(broker.topics.prefix, name)
-        self._state_topic = f"{PREFIX}/sensor/{self._id}/state"
-        self._availability_topic = f"{PREFIX}/sensor/{self._id}/availability"
+        self._state_topic = f"{prefix}/sensor/{self._id}/state"
+        self._availability_topic = f"{prefix}/sensor/{self._id}/availability"
         self._announced_on = 0
         """Which of the connections has had the configuration."""
         self._told: Status | None = None
         self._due_s = -math.inf
         will = Message(self._availability_topic, b"offline", retained=True)
         self.connection = Connection(
-            broker, new_run_id(), [BIRTH_TOPIC], self._receive, will, quiet=True
+            loop, broker, [f"{prefix}/status"], self._receive, will, quiet=True
+        )
+
+    @property
+    def is_due(self) -> bool:
+        return self.connection.is_up and (
+            self._announced_on != self.connection.connections
+            or time.monotonic() >= self._due_s
+            or self._health.snapshot().latest.status != self._told
         )
 
     def tell(self) -> None:
-        connection, now_s, status = self.connection, time.monotonic(), self._health.latest.status
+        connection, now_s = self.connection, time.monotonic()
+        status = self._health.snapshot().latest.status
         if not connection.is_up:
             return
         if self._announced_on != connection.connections:
             self._announced_on, self._due_s = connection.connections, now_s
             for key, (kind, particular) in ENTITIES.items():
-                topic, config = f"{PREFIX}/{kind}/{self._id}_{key}/config", self._config(key)
+                topic, config = f"{self._prefix}/{kind}/{self._id}_{key}/config", self._config(key)
                 connection.publish(Message(topic, msgspec.json.encode(config | particular), True))
         if now_s >= self._due_s or status != self._told:
             self._due_s, self._told = now_s + PERIOD_S, status
@@ -92,14 +106,14 @@ class HomeAssistant:
 
     def _state(self) -> dict[str, Any]:
         """Home Assistant shows None as unknown."""
-        latest = self._health.latest
-        best = latest.best
-        duty = None if best is None else self._history.duty(best, PERIOD_S)
+        snapshot = self._health.snapshot()
+        latest, best = snapshot.latest, snapshot.latest.best
+        duty = None if best is None else self._recent.duty(best, PERIOD_S)
         return {
             "status": latest.status.name,
             "best_channel": None if best is None else self._labels[best],
             "duty": None if duty is None else round(100 * duty, 1),
-            "noise_floor": self._health.median_floor_dbfs(),
+            "noise_floor": snapshot.median_floor_dbfs(),
             "jamming": {Status.JAMMED: "ON", Status.OK: "OFF"}.get(latest.status),
         }
 

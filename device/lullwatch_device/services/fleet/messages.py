@@ -80,6 +80,9 @@ class ForecastMessage(msgspec.Struct, frozen=True):
 class Availability(msgspec.Struct, frozen=True):
     run: RunId
     online: bool
+    machine: Annotated[str, Meta(max_length=64)] = ""
+    started_s: float = 0.0
+    """Unix time. With `machine`, it settles which of two sensors keeps a name."""
 
 
 class Beacon(msgspec.Struct, frozen=True):

@@ -10,7 +10,6 @@ import cbor2
 import msgspec
 
 from lullwatch_device.services.management.bundles import Bundles
-from lullwatch_device.services.management.health import AgentStatus
 from lullwatch_device.wire.smp_packets import MAX_MESSAGE_BYTES
 from lullwatch_models.bundle.archive import MAX_BUNDLE_BYTES, Bundle
 from lullwatch_models.errors import InputError, LullwatchError
@@ -64,7 +63,7 @@ class Responder:
     """Every request may be repeated, as a client will when an answer is lost."""
 
     def __init__(
-        self, bundles: Bundles, status: Callable[[], AgentStatus], history: Callable[[], bytes]
+        self, bundles: Bundles, status: Callable[[], msgspec.Struct], history: Callable[[], bytes]
     ) -> None:
         self._bundles = bundles
         self._history = history

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from lullwatch_device.agent.loop import Agent
+from lullwatch_device.agent.core import Agent
 from lullwatch_device.follower.kiss.air_time import BitRate
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
@@ -58,7 +58,13 @@ def _bridge(stack, band, channel, zero_s, port, is_meshcore):
         AIR_TIME, PACKET_MS, 20 * PACKET_MS, 115_200, is_meshcore=is_meshcore, seed=hash(port.name)
     )
     link = port.with_suffix(".kiss")
-    bridge = stack.enter_context(closing(BridgeService(agent, str(port), link, settings)))
+    bridge = stack.enter_context(
+        closing(
+            BridgeService(
+                agent.obey, agent.advisor.band, agent.advisor.horizon, str(port), link, settings
+            )
+        )
+    )
     agent.outputs.append(bridge)
     thread = threading.Thread(target=agent.run, args=[_blocks(band, channel, zero_s, stop)])
     thread.start()

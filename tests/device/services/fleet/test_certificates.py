@@ -7,7 +7,7 @@ import pytest
 
 from lullwatch_device.services.fleet.broker import find_broker
 from lullwatch_device.services.fleet.connection import Connection
-from tests.support.fleet import RUN
+from lullwatch_device.services.loop import IoLoop
 from tests.support.mosquitto import Mosquitto, eventually
 
 NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
@@ -34,7 +34,10 @@ def port(openssl, program, tmp_path):
 def trouble(url, ca):
     broker = find_broker(url, ca=ca)
     broker.tls.verify_flags |= ssl.VERIFY_X509_STRICT  # The default from Python 3.13 on.
-    with closing(Connection(broker, RUN, ["topic"], print, quiet=True)) as connection:
+    with (
+        closing(IoLoop()) as loop,
+        closing(Connection(loop, broker, ["topic"], print, quiet=True)) as connection,
+    ):
         connection.open()
         eventually(lambda: connection.is_up or connection.trouble, "an outcome")
         return connection.trouble

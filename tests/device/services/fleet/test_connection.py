@@ -8,16 +8,15 @@ import pytest
 
 from lullwatch_device.services.fleet.broker import find_broker
 from lullwatch_device.services.fleet.connection import Connection, Message
-from tests.support.fleet import RUN
 from tests.support.mosquitto import Mosquitto, eventually
 
 pytestmark = pytest.mark.realtime
 
 
-def test_a_broker_that_stops_reading_costs_no_memory_and_gets_the_latest(program, tmp_path):
+def test_a_broker_that_stops_reading_costs_no_memory_and_gets_the_latest(loop, program, tmp_path):
     heard = []
     with Mosquitto(program("mosquitto"), tmp_path) as broker:
-        connection = Connection(find_broker(broker.url), RUN, ["small"], heard.append)
+        connection = Connection(loop, find_broker(broker.url), ["small"], heard.append)
         connection.open()
         with closing(connection):
             eventually(lambda: connection.is_up, "the connection")
@@ -37,7 +36,7 @@ def test_a_broker_that_stops_reading_costs_no_memory_and_gets_the_latest(program
     assert heard == [Message("small", b"new")]
 
 
-def test_a_look_up_that_hangs_holds_up_no_caller(monkeypatch):
+def test_a_look_up_that_hangs_holds_up_no_caller(loop, monkeypatch):
     asked, released, answered = threading.Event(), threading.Event(), threading.Event()
 
     def hang(*_):
@@ -47,7 +46,7 @@ def test_a_look_up_that_hangs_holds_up_no_caller(monkeypatch):
         raise socket.gaierror
 
     monkeypatch.setattr(socket, "getaddrinfo", hang)
-    connection = Connection(find_broker("mqtt://localhost"), RUN, ["topic"], print)
+    connection = Connection(loop, find_broker("mqtt://localhost"), ["topic"], print)
     connection.open()
     assert asked.wait(30)
     connection.publish(Message("topic", b""))

@@ -11,13 +11,13 @@ import numpy as np
 
 from lullwatch_device.services.fleet.broker import find_broker
 from lullwatch_device.services.fleet.home_assistant import HomeAssistant, device_id
-from lullwatch_device.services.management.health import Health
-from lullwatch_device.services.management.history import History
-from lullwatch_device.values.advice import Advice, Outgoing
+from lullwatch_device.services.recent_slots import RecentSlots
+from lullwatch_device.values.advice import Advice
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block
 from tests.support.bands import band
 from tests.support.mosquitto import Mosquitto, eventually
+from tests.support.snapshots import snapshot
 
 DISCOVERY = re.compile(r"homeassistant/(sensor|binary_sensor)/[a-zA-Z0-9_-]+/config")
 
@@ -37,14 +37,11 @@ def states(listing):
     return shown
 
 
-def test_a_sensor_appears_raises_the_jamming_alert_and_becomes_unavailable(program, tmp_path):
-    agent = SimpleNamespace(advisor=SimpleNamespace(band=band(3)))
-    health, history = Health(agent, "test", False), History(band(3))
+def test_a_sensor_appears_raises_the_jamming_alert_and_becomes_unavailable(loop, program, tmp_path):
+    now = snapshot(latest=Advice(0, Status.OK, best=1), floor_dbfs=np.float32([-70, -61.24, -50]))
+    health, recent = SimpleNamespace(snapshot=lambda: now), RecentSlots(band(3))
     cells = np.tile(np.int8([[1, 1, 0], [1, 0, 0], [1, 0, 0], [1, 0, 0], [1, -1, 0]]), (200, 1))
-    block = Block(0, cells, floor_dbfs=np.float32([-70, -61.24, -50]))
-    health.hear(block)
-    history.hear(block)
-    health.send([Outgoing(0, Advice(0, Status.OK, best=1))])
+    recent.hear(Block(0, cells))
 
     def await_states(*values):
         names = "Status", "Best channel", "Best channel's duty", "Noise floor", "Jamming"
@@ -54,14 +51,16 @@ def test_a_sensor_appears_raises_the_jamming_alert_and_becomes_unavailable(progr
     heard = tmp_path / "heard"
     with Mosquitto(program("mosquitto"), tmp_path) as broker, heard.open("w") as file:
         address = find_broker(broker.url, None, None, None, None)
-        home = HomeAssistant(address, "north/#1 {{", ["a", "{{ b }}", "c"], health, history)
+        home = HomeAssistant(
+            loop, address, "homeassistant", ["a", "{{ b }}", "c"], health, recent, "north/#1 {{"
+        )
         home.connection.open()
         command = [program("mosquitto_sub"), *broker.address, "-v", "-t", "#"]
         listener = subprocess.Popen(command, stdout=file)
         try:
             with closing(home.connection):
                 await_states("OK", "{{ b }}", "25.0", "-61.2", "OFF")
-                health.send([Outgoing(1, Advice(10, Status.JAMMED))])
+                now = snapshot(latest=Advice(10, Status.JAMMED), floor_dbfs=now.floor_dbfs)
                 await_states("JAMMED", "None", "None", "-61.2", "ON")
             await_states(*["unavailable"] * 5)
         finally:

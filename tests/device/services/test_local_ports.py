@@ -2,16 +2,15 @@ import os
 import select
 import socket
 import stat
-import threading
 import time
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 import pytest
 
-from lullwatch_device.services.ports import local_socket
-from lullwatch_device.services.ports.local_ports import BAUD, MAX_CLIENTS, LocalPorts
-from lullwatch_device.services.ports.port import Port
+from lullwatch_device.services.advice_port import AdvicePort
+from lullwatch_device.services.local_ports import BAUD, MAX_CLIENTS, LocalPorts
+from lullwatch_device.system import local_socket
 from lullwatch_device.values.advice import Advice, Outgoing
 from lullwatch_device.values.status import Status
 from lullwatch_device.wire.advice_lines import AdviceLines
@@ -19,11 +18,9 @@ from lullwatch_models.horizon import Horizon
 from tests.support.bands import band
 
 
-def offered(folder, on_bytes=lambda port, data: port.answer([data.upper()])):
+def offered(loop, folder, on_bytes=lambda port, data: port.answer([data.upper()])):
     lines = AdviceLines(band(1), Horizon(10, 20), BAUD)
-    return closing(
-        LocalPorts(folder, lambda name, device: Port(name, lambda: device, lines, on_bytes))
-    )
+    return closing(LocalPorts(loop, folder, lambda name: AdvicePort(loop, name, lines, on_bytes)))
 
 
 def read(fd):
@@ -42,7 +39,7 @@ def advise(ports, seq):
 
 @pytest.mark.parametrize("name", ["port", "socket"])
 @pytest.mark.parametrize("kind", ["file", "folder", "link", "dangling link"])
-def test_a_users_file_with_one_of_our_names_stays(tmp_path, caplog, name, kind):
+def test_a_users_file_with_one_of_our_names_stays(loop, tmp_path, caplog, name, kind):
     path, notes = tmp_path / name, tmp_path / "notes"
     if kind == "folder":
         path.mkdir()
@@ -53,14 +50,14 @@ def test_a_users_file_with_one_of_our_names_stays(tmp_path, caplog, name, kind):
     if kind == "link":
         notes.write_text("mine")
     before = path.lstat()
-    with offered(tmp_path):
+    with offered(loop, tmp_path):
         assert {"port", "socket"} <= {one.name for one in tmp_path.iterdir()}
     assert (path.lstat().st_ino, path.lstat().st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
     assert f"{path}: another file has that name" in caplog.text
 
 
-def test_files_put_in_place_of_ours_and_another_programs_socket_stay(tmp_path):
-    with offered(tmp_path):
+def test_files_put_in_place_of_ours_and_another_programs_socket_stay(loop, tmp_path):
+    with offered(loop, tmp_path):
         for name in ("port", "socket"):
             (tmp_path / name).unlink()
             (tmp_path / name).write_text("mine")
@@ -68,25 +65,25 @@ def test_files_put_in_place_of_ours_and_another_programs_socket_stay(tmp_path):
 
     (tmp_path / "socket").unlink()
     with closing(local_socket.ListeningSocket(tmp_path / "socket")):
-        with offered(tmp_path):
+        with offered(loop, tmp_path):
             pass
         local_socket.connect(tmp_path / "socket").close()
 
 
-def test_what_a_killed_agent_left_is_replaced_and_a_clean_stop_leaves_nothing(tmp_path):
+def test_what_a_killed_agent_left_is_replaced_and_a_clean_stop_leaves_nothing(loop, tmp_path):
     (tmp_path / "port").symlink_to("/dev/pts/99999")
     with socket.socket(socket.AF_UNIX) as dead:
         dead.bind(str(tmp_path / "socket"))
-    with offered(tmp_path), local_socket.connect(tmp_path / "socket") as link:
+    with offered(loop, tmp_path), local_socket.connect(tmp_path / "socket") as link:
         assert ask(link.fileno(), b"a") == b"A"
         assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o660] * 2
     assert not list(tmp_path.iterdir())
 
 
-def test_each_program_gets_all_advice_and_only_its_own_answers(tmp_path):
+def test_each_program_gets_all_advice_and_only_its_own_answers(loop, tmp_path):
     folder = tmp_path / ("deep" * 40)
     folder.mkdir()
-    with offered(folder) as ports, ExitStack() as stack:
+    with offered(loop, folder) as ports, ExitStack() as stack:
         links = [stack.enter_context(local_socket.connect(folder / "socket")) for _ in range(3)]
         fds = [os.open(folder / "port", os.O_RDWR | os.O_NOCTTY), *(one.fileno() for one in links)]
         stack.callback(os.close, fds[0])
@@ -95,10 +92,9 @@ def test_each_program_gets_all_advice_and_only_its_own_answers(tmp_path):
         assert [read(fd)[:8] for fd in fds] == [b"$PLWA,7,"] * 4
 
 
-def test_the_pty_serves_one_program_after_another_and_no_thread_stays_for_any(tmp_path):
+def test_the_pty_serves_one_program_after_another(loop, tmp_path):
     received = SimpleQueue()
-    with offered(tmp_path, lambda _, data: received.put(data)) as ports:
-        idle = set(threading.enumerate())
+    with offered(loop, tmp_path, lambda _, data: received.put(data)) as ports:
         (tmp_path / "port").write_bytes(b"come and gone")
         assert received.get(timeout=20) == b"come and gone"
         for seq in (1, 2):
@@ -109,13 +105,12 @@ def test_the_pty_serves_one_program_after_another_and_no_thread_stays_for_any(tm
             advise(ports, 99)
             select.select([fd], [], [], 20)
             os.close(fd)
-            while set(threading.enumerate()) - idle:
+            while ports._ports:
                 time.sleep(0.02)
-            time.sleep(0.02)
 
 
-def test_one_client_too_many_is_turned_away(tmp_path):
-    with offered(tmp_path), ExitStack() as stack:
+def test_one_client_too_many_is_turned_away(loop, tmp_path):
+    with offered(loop, tmp_path), ExitStack() as stack:
         *served, extra = (
             stack.enter_context(local_socket.connect(tmp_path / "socket"))
             for _ in range(MAX_CLIENTS + 1)

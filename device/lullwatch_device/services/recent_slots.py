@@ -92,7 +92,7 @@ class _Encoded(msgspec.Struct):
     bits: bytes
 
 
-class History:
+class RecentSlots:
     """One thread adds blocks, and any may take the past."""
 
     def __init__(self, band: Band) -> None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lullwatch_device.services.management.history import History, Past
+from lullwatch_device.services.recent_slots import Past, RecentSlots
 from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.errors import RunError
 from tests.support.bands import band, blocks_of, simulated
@@ -14,7 +14,7 @@ CELLS = np.random.default_rng(0).integers(-1, 2, (5000, 3), np.int8)
 
 
 def history_of(cells, sizes, slot_ms):
-    history = History(band(cells.shape[1], slot_ms))
+    history = RecentSlots(band(cells.shape[1], slot_ms))
     for block in blocks_of(cells, sizes):
         history.hear(block)
     return history
@@ -54,7 +54,7 @@ def test_a_damaged_or_oversized_history_is_refused(data):
 
 @pytest.mark.parametrize("gap_slots", [20_003, 10**12 + 3])
 def test_a_gap_of_any_length_is_kept_as_unknown_without_being_copied(gap_slots):
-    history, busy = History(band(2)), np.ones((21, 2), np.int8)
+    history, busy = RecentSlots(band(2)), np.ones((21, 2), np.int8)
     for block in (Block(0, busy), *unknown_blocks(21, 21 + gap_slots, 2)):
         history.hear(block)
     history.hear(Block(21 + gap_slots, busy))

@@ -1,4 +1,4 @@
-from lullwatch_device.services.management.lead import LeadKeeper
+from lullwatch_device.agent.lead import LeadKeeper
 
 
 def leads(delays_ms, lead=32, allowed=(0, 100)):

@@ -2,8 +2,8 @@
 
 import time
 
-from lullwatch_device.agent.loop import Agent
-from lullwatch_device.services.management.history import History
+from lullwatch_device.agent.core import Agent
+from lullwatch_device.services.recent_slots import RecentSlots
 from lullwatch_models.bundle.loaded import LoadedBundle, NetForecaster
 from lullwatch_models.horizon import Horizon
 
@@ -18,10 +18,10 @@ PAUSE_S = 0.004
 class Swapper:
     """Call it from any thread but the agent's, which does only the last few slots of the work."""
 
-    def __init__(self, agent: Agent, history: History, loaded: LoadedBundle) -> None:
+    def __init__(self, agent: Agent, recent: RecentSlots, loaded: LoadedBundle) -> None:
         self._loaded = loaded
         self._agent = agent
-        self._history = history
+        self._recent = recent
 
     def swap(self, loaded: LoadedBundle, horizon: Horizon) -> None:
         advisor = self._agent.advisor
@@ -39,12 +39,12 @@ class Swapper:
         slots = min(WARM_UP_CELLS // len(self._agent.advisor.band.channels_hz), MOST_WARM_UP_SLOTS)
         # A forecaster counts frames from its own first slot, so that must begin one.
         fed_slot = (
-            max(self._history.end_slot - slots, 0) // horizon.frame_slots * horizon.frame_slots
+            max(self._recent.end_slot - slots, 0) // horizon.frame_slots * horizon.frame_slots
         )
 
         def catch_up(pause_s: float) -> None:
             nonlocal fed_slot
-            past = self._history.past(fed_slot)
+            past = self._recent.past(fed_slot)
             for cells in past.pieces(fed_slot, 256):
                 forecaster.features.feed(cells, None)
                 time.sleep(pause_s)

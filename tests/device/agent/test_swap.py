@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lullwatch_device.agent.loop import Agent
+from lullwatch_device.agent import swap
+from lullwatch_device.agent.core import Agent
 from lullwatch_device.policy.advisor import Advisor, Rules
-from lullwatch_device.services.management import swap
-from lullwatch_device.services.management.history import History
+from lullwatch_device.services.recent_slots import RecentSlots
 from lullwatch_models.bundle.archive import read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon
@@ -36,13 +36,13 @@ def risks(*runs):
     recording, ((loaded, horizon), *later), sent = simulated("three", 10), runs, []
     forecaster = loaded.forecaster(recording.band, horizon)
     agent = Agent(Advisor(recording.band, horizon, forecaster, Rules(fall_back=False)))
-    history = History(recording.band)
+    recent = RecentSlots(recording.band)
     swapper, swaps = (
-        swap.Swapper(agent, history, loaded),
+        swap.Swapper(agent, recent, loaded),
         dict(zip(SWAP_SLOTS, later, strict=False)),
     )
     agent.call = lambda job: job()
-    agent.listeners.append(history.hear)
+    agent.listeners.append(recent.hear)
     agent.outputs.append(SimpleNamespace(send=sent.extend))
     for block in blocks_of(recording.cells, [77]):
         if block.first_slot in swaps:

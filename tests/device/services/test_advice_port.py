@@ -1,13 +1,11 @@
 import time
 from contextlib import closing
-from functools import partial
 from itertools import islice
 from queue import SimpleQueue
 
 import pytest
 
-from lullwatch_device.services.ports.port import Port
-from lullwatch_device.system.device import SerialDevice
+from lullwatch_device.services.advice_port import AdvicePort
 from lullwatch_device.values.advice import Advice, Mode, Outgoing
 from lullwatch_device.values.status import Status
 from lullwatch_device.wire.advice_lines import AdviceLines
@@ -18,38 +16,36 @@ from tests.support.command import Radio, sentence
 ADVICE = Advice(0, Status.OK, Mode.TS, 0, 0, 0.1, 50)
 
 
-def open_port(name, on_bytes=lambda data: None):
+def open_port(loop, name, on_bytes=lambda data: None):
     lines = AdviceLines(band(1), Horizon(10, 20), 115_200)
-    return closing(
-        Port(name, partial(SerialDevice, name, 115_200), lines, lambda _, data: on_bytes(data))
-    )
+    return closing(AdvicePort(loop, name, lines, lambda _, data: on_bytes(data)).open_serial())
 
 
-def test_a_replay_loses_no_line():
+def test_a_replay_loses_no_line(loop):
     heard = bytearray()
-    with open_port("loop://", heard.extend) as port:
+    with open_port(loop, "loop://", heard.extend) as port:
         port.send([Outgoing(seq, ADVICE) for seq in range(500)])
     assert [int(line.split(b",")[1]) for line in heard.splitlines()] == list(range(500))
 
 
-def test_a_late_report_is_dropped_and_the_next_is_sent():
-    with Radio() as radio, open_port(radio.port) as port:
+def test_a_late_report_is_dropped_and_the_next_is_sent(loop):
+    with Radio() as radio, open_port(loop, radio.port) as port:
         now_s = time.monotonic()
         port.send([Outgoing(1, ADVICE, now_s - 1), Outgoing(2, ADVICE, now_s + 60)])
         assert next(radio.lines())[0] == "2"
 
 
-def test_a_peer_that_never_reads_holds_nothing_up(caplog):
-    with Radio() as radio, open_port(radio.port) as port:
+def test_a_peer_that_never_reads_holds_nothing_up(loop, caplog):
+    with Radio() as radio, open_port(loop, radio.port) as port:
         port.send([Outgoing(seq, ADVICE) for seq in range(20_000)])
     assert [record.getMessage()[:18] for record in caplog.records] == ["Nothing is reading"]
 
 
-def test_a_port_that_is_unplugged_is_reopened(tmp_path):
+def test_a_port_that_is_unplugged_is_reopened(loop, tmp_path):
     link, received = tmp_path / "tty", SimpleQueue()
     first = Radio()
     link.symlink_to(first.port)
-    with open_port(str(link), received.put) as port, Radio() as second:
+    with open_port(loop, str(link), received.put) as port, Radio() as second:
         link.unlink()
         first.__exit__()
         link.symlink_to(second.port)
@@ -63,8 +59,8 @@ def test_a_port_that_is_unplugged_is_reopened(tmp_path):
 
 
 @pytest.mark.realtime
-def test_a_burst_of_live_advice_leaves_at_the_pace_of_the_wire():
-    with Radio() as radio, open_port(radio.port) as port:
+def test_a_burst_of_live_advice_leaves_at_the_pace_of_the_wire(loop):
+    with Radio() as radio, open_port(loop, radio.port) as port:
         start_s = time.monotonic() + 1
         port.send([Outgoing(seq, ADVICE, start_s) for seq in range(20)])
         starts_ms = [int(fields[4]) for fields in islice(radio.lines(), 20)]

@@ -1,17 +1,14 @@
 """The agent's status as Prometheus metrics."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from wsgiref.types import WSGIApplication
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from lullwatch_device.services.management.address import split_address
-from lullwatch_device.services.management.health import AgentStatus
-from lullwatch_device.services.management.service import Management
+from lullwatch_device.services.health import AgentStatus, Health
 from lullwatch_device.values.status import Status
-from lullwatch_models.errors import RunError
 
 _GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
     "channel": ("The advised channel's index.", lambda s: s.channel),
@@ -41,11 +38,11 @@ _GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
 
 
 class _AgentCollector(Collector):
-    def __init__(self, management: Management) -> None:
-        self._management = management
+    def __init__(self, health: Health) -> None:
+        self._health = health
 
     def collect(self) -> Iterator[Metric]:
-        status = self._management.status()
+        status, snapshot = self._health.status(), self._health.snapshot()
         about = {"version": status.versions["lullwatch"], "model": status.model}
         yield InfoMetricFamily("lullwatch", "What is running.", about)
         for name, (meaning, read) in _GAUGES.items():
@@ -64,12 +61,13 @@ class _AgentCollector(Collector):
             if one != Status.OK:
                 blind.add_metric([one.name], status.blind_frames.get(one.name, 0))
         busy = GaugeMetricFamily("lullwatch_busy_ratio", "A channel's recent load.", labels=["hz"])
-        for hz, share in self._management.health.busy_shares().items():
-            busy.add_metric([str(hz)], share)
+        for hz, share in zip(snapshot.band.channels_hz, snapshot.busy_shares, strict=True):
+            if share is not None:
+                busy.add_metric([str(hz)], share)
         floor = GaugeMetricFamily(
             "lullwatch_noise_floor_dbfs", "The noise power in a channel's width.", labels=["hz"]
         )
-        for hz, dbfs in self._management.health.noise_floors_dbfs().items():
+        for hz, dbfs in snapshot.noise_floors_dbfs().items():
             floor.add_metric([str(hz)], dbfs)
         yield from (frames, now, blind, busy, floor, *_link_counters(status))
 
@@ -94,20 +92,8 @@ def _link_counters(status: AgentStatus) -> Iterator[Metric]:
         yield CounterMetricFamily(f"lullwatch_{name}", meaning, value)
 
 
-@contextmanager
-def serving(address: str, management: Management) -> Iterator[None]:
-    """`address` is `PORT`, on loopback, or `HOST:PORT`."""
-    host, port = split_address("--metrics", address)
+def metrics_app(health: Health) -> WSGIApplication:
     registry = CollectorRegistry()
-    registry.register(_AgentCollector(management))
+    registry.register(_AgentCollector(health))
     ProcessCollector(registry=registry)
-    try:
-        server, _ = start_http_server(port, host, registry)
-    except (OSError, UnicodeError) as error:
-        problem = f"Metrics can't be served on {address} ({error})."
-        raise RunError(problem, "Choose another port, or an address of this machine.") from error
-    try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()
+    return make_wsgi_app(registry)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lullwatch_device.agent.loop import Agent
+from lullwatch_device.agent.core import Agent
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.values.advice import KeepOff, OnAir, Pin
 from lullwatch_device.values.spans import Spans

@@ -1,0 +1,209 @@
+"""Serves advice on one port, so that a slow or absent peer never holds up sensing."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from lullwatch_device.services.loop import IoLoop, Timer
+from lullwatch_device.services.serial_line import SerialLine
+from lullwatch_device.services.stream import Stream
+from lullwatch_device.system.fault_log import FaultLog
+from lullwatch_device.values.advice import Order, Outgoing
+from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
+from lullwatch_device.wire.smp_packets import PacketReader
+
+log = logging.getLogger(__name__)
+
+QUEUE_LINES = 64
+STALL_S = 1.0
+"""A peer that takes no byte for this long isn't reading."""
+REPLAY_WRITE_S = STALL_S / 4
+"""A replay's lines have no deadline, so one write carries as many as can leave in this time."""
+AHEAD_S = 0.001
+"""A line is written this long before the wire is free, which then never stands idle."""
+MOST_QUEUED_BYTES = 160
+"""Lines leave at the pace of the wire, so more than two or three waiting are a backlog."""
+WARY_S = 60.0
+"""For this long after a peer stopped reading, each line clears away any before it."""
+
+
+class AdvicePort:
+    """An `Output`. Timed advice goes out at the pace of the wire, or is dropped when late.
+
+    Bytes that wait in the kernel grow stale out of reach, so its queue is kept empty. A replay has
+    no deadline, so there `send` waits for a peer that is reading.
+    """
+
+    def __init__(
+        self,
+        loop: IoLoop,
+        name: str,
+        lines: AdviceLines,
+        on_bytes: Callable[["AdvicePort", bytes], None],
+        on_sent: Callable[[Outgoing, float | None], None] = lambda outgoing, end_s: None,
+    ) -> None:
+        """`on_sent` gets the time at which each line will end, or None if it was too late."""
+        self._loop, self._name, self._lines = loop, name, lines
+        self._on_bytes, self._on_sent = on_bytes, on_sent
+        self._byte_s = wire_s(1, lines.baud)
+        self._per_write = max(int(REPLAY_WRITE_S / wire_s(TYPICAL_LINE_BYTES, lines.baud)), 1)
+        self._serial: SerialLine | None = None
+        self._stream: Stream | None = None
+        self._advice: deque[Outgoing] = deque(maxlen=QUEUE_LINES)
+        self._answers: deque[bytes] = deque(maxlen=QUEUE_LINES)
+        self._replayed: deque[bytes] = deque()
+        self._progress = threading.Condition()  # For a thread that waits until lines have left.
+        self._is_awaited = self._is_stalled = False
+        self._wake = Timer(None)
+        self._wire_free_s = self._wary_until_s = 0.0
+        self._faults = FaultLog(log)
+
+    def open_serial(self) -> Self:
+        """Opens the device or URL that is its name."""
+        self._serial = serial = SerialLine(
+            self._loop,
+            self._name,
+            self._lines.baud,
+            lambda data: None,
+            lambda _: self.attach(serial.stream),
+        )
+        serial.start()
+        return self
+
+    def attach(self, stream: Stream | None) -> None:
+        """In the loop: from now on it serves this, or nobody."""
+        self._stream, self._is_stalled = stream, False
+        if stream:
+            stream.on_bytes = lambda data: self._on_bytes(self, data)
+            stream.on_drained = self._pump
+        self._pump()
+
+    def send(self, batch: Sequence[Outgoing]) -> None:
+        if not self._stream:
+            return
+        if batch[0].start_s is not None:
+            self._advice.extend(batch)
+            self._loop.call_soon(self._pump)
+            return
+        for first in range(0, len(batch), self._per_write):
+            some = batch[first : first + self._per_write]
+            data = b"".join([self._lines.line(one, 0) or b"" for one in some])
+            self._await(lambda: len(self._replayed) < 2)
+            if not self._is_stalled:
+                self._replayed.append(data)
+                self._loop.call_soon(self._pump)
+
+    def answer(self, lines: Sequence[bytes]) -> None:
+        """From any thread: sends management lines in the gaps that advice leaves."""
+        self._answers += lines
+        self._loop.call_soon(self._pump)
+
+    def flush(self) -> None:
+        """From outside the loop: waits until its advice has left, unless nobody is reading."""
+
+        def has_left() -> bool:
+            stream = self._stream
+            return not (self._advice or self._replayed or (stream and stream.unwritten))
+
+        self._await(has_left)
+        self._loop.run(lambda: None)  # The last line may be between the queue and the stream.
+        self._await(has_left)
+
+    def close(self) -> None:
+        self.flush()
+        if self._serial:
+            self._serial.close()
+
+    def _await(self, is_done: Callable[[], bool]) -> None:
+        with self._progress:
+            self._is_awaited = True
+            self._progress.wait_for(lambda: is_done() or self._is_stalled or not self._stream)
+            self._is_awaited = False
+
+    def _pump(self) -> None:
+        """Writes what may go now, and sets the time to look again."""
+        self._wake.cancel()
+        if stream := self._stream:
+            if (due_s := self._write_what_is_due(stream)) is not None:
+                self._wake = self._loop.call_at(due_s, self._pump)
+        else:
+            self._drop_all()
+        if self._is_awaited:
+            with self._progress:
+                self._progress.notify_all()
+
+    def _write_what_is_due(self, stream: Stream) -> float | None:
+        now_s, has_cleared = time.monotonic(), False
+        while stream.is_open:
+            if stream.unwritten and not self._clear_stall(stream, now_s):
+                return None if self._is_stalled else stream.written_s + STALL_S
+            self._is_stalled = False
+            if not (self._advice or self._answers or self._replayed):
+                break
+            now_s = time.monotonic()
+            if now_s < self._wire_free_s - AHEAD_S:
+                return self._wire_free_s - AHEAD_S
+            if self._advice:
+                if stream.is_terminal and not has_cleared:
+                    has_cleared = True
+                    # A USB port shows its queue, and a pty doesn't.
+                    if now_s < self._wary_until_s or stream.backlog > MOST_QUEUED_BYTES:
+                        stream.discard_backlog()
+                self._write_advice(stream, self._advice.popleft(), max(now_s, self._wire_free_s))
+            elif self._answers:
+                line = self._answers.popleft()
+                self._wire_free_s = max(now_s, self._wire_free_s) + len(line) * self._byte_s
+                stream.write(line)
+            else:
+                stream.write(self._replayed.popleft())
+        return None
+
+    def _write_advice(self, stream: Stream, outgoing: Outgoing, start_s: float) -> None:
+        end_s = None
+        if line := self._lines.line(outgoing, start_s):
+            self._wire_free_s = end_s = start_s + len(line) * self._byte_s
+            stream.write(line)
+        self._on_sent(outgoing, end_s)
+
+    def _clear_stall(self, stream: Stream, now_s: float) -> bool:
+        """For a stream that is full. Returns whether room was made for timed advice."""
+        if now_s < stream.written_s + STALL_S:
+            self._is_stalled = False
+            return False
+        problem = f"Nothing is reading {self._name}."
+        self._faults.warn(problem, "Its advice is being dropped.", now_s)
+        self._wary_until_s = now_s + WARY_S
+        if self._advice and stream.is_terminal:
+            stream.discard_backlog()
+            return True
+        self._is_stalled = True
+        self._drop_all()
+        return False
+
+    def _drop_all(self) -> None:
+        for waiting in (self._advice, self._answers, self._replayed):
+            waiting.clear()
+
+
+class Inbox:
+    """Sorts what arrives on a port: the radio's orders, and on a management port, SMP requests."""
+
+    def __init__(
+        self, obey: Callable[[Order], None], manage: Callable[[AdvicePort, bytes], None] | None
+    ) -> None:
+        self._obey = obey
+        self._manage = manage
+        self._sentences = SentenceReader()
+        self._packets = PacketReader()
+
+    def __call__(self, port: AdvicePort, data: bytes) -> None:
+        for sentence in self._sentences.feed(data):
+            if not isinstance(sentence, AdviceLine):  # A line that echoes returns our own advice.
+                self._obey(sentence)
+        if self._manage:
+            for message in self._packets.feed(data):
+                self._manage(port, message)

@@ -1,1 +1,0 @@
-"""Serial ports: the lines that they carry, and the threads that serve them."""
