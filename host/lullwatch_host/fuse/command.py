@@ -98,7 +98,7 @@ def run(
 
     with suppress(Stopped), logging_aside(), ExitStack() as stack:
         write = stack.enter_context(printing_aside(is_only_output=not options.radio))
-        lines = _Lines(Band((), 1.0), Horizon(1, 0), options.baud)
+        lines = _Lines(Band((0,), 1.0), Horizon(1, 0), options.baud)
         if options.radio:
             port = AdvicePort(loop, options.radio, lines, Inbox(server.obey, None)).open_serial()
             server.outputs.append(stack.enter_context(closing(port)))
