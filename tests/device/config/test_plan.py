@@ -123,3 +123,10 @@ def test_a_plan_with_no_crystal_error_leaves_it_to_be_measured(tmp_path):
         None,
         -31,
     ]
+
+
+def test_eu868_s_channels_are_named_by_frequency_and_by_lorawan_s_number():
+    channels = load_plan("eu868").channels.resolve()
+    lorawan_mhz = [868.1, 868.3, 868.5, 867.1, 867.3, 867.5, 867.7, 867.9]
+    mhz = [hz / 1e6 for hz in channels.centers_hz]
+    assert list(channels.names) == [f"{one} (LoRaWAN {lorawan_mhz.index(one)})" for one in mhz]

@@ -57,6 +57,8 @@ class Opened:
     """The frame that a recording was heard with."""
     caveat: str | None = None
     """What every result from this source must be read with, in whole sentences."""
+    shows_lengths: bool = True
+    """Whether it shows how long bursts last. If not, it can't show what packets would be lost."""
     floors: FloorMemory | None = None
     """A live receiver's quiet floors."""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lullwatch_device.agent.sources.opener import Opened, Opener
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.config.plan import Plan, preset_names
-from lullwatch_device.config.timing import SHORTEST_TICK_MS
+from lullwatch_device.config.timing import SHORTEST_TICK_MS, TRANSIT_MS
 from lullwatch_device.receivers.dongle.source import dongle
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.parent import LocalReceiver
@@ -17,6 +17,7 @@ from lullwatch_device.receivers.remote.inflow import TRANSIT_S
 from lullwatch_device.receivers.remote.rtl_tcp import RtlTcp
 from lullwatch_device.receivers.scanning.pace import retune_ms
 from lullwatch_device.receivers.scanning.segments import Segment, split_plan
+from lullwatch_device.receivers.soapy.address import parse_address
 from lullwatch_device.receivers.soapy.source import SoapyDevice
 from lullwatch_device.receivers.supervisor import Scanner, Supervisor
 from lullwatch_device.sensing.tuning import DEFAULT_SAMPLE_RATE_HZ, USABLE_FRACTION, check_inside
@@ -27,13 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def open_dongle(opener: Opener, address: str) -> Opened:
-    plan = opener.timing.plan
-    channels, segments = _lay_out(opener, plan.sample_rate_hz)
-    captures = [segment.capture for segment in segments]
-    receiver = dongle(
-        address, captures, _front_end(plan), _block_s(opener, segments), retune_ms(plan) / 1000
-    )
-    return _open_local(opener, receiver, channels, segments)
+    channels, segments = _lay_out(opener, opener.timing.plan.sample_rate_hz)
+    return _open_local(opener, _dongle(opener, address, segments), channels, segments)
 
 
 def open_soapy(opener: Opener, address: str) -> Opened:
@@ -54,6 +50,29 @@ def open_soapy(opener: Opener, address: str) -> Opened:
 
 
 def open_rtl_tcp(opener: Opener, address: str) -> Opened:
+    return _open_fixed(opener, *_rtl_tcp(opener, address))
+
+
+def check_receiver(opener: Opener, scheme: str, address: str) -> tuple[Channels, float]:
+    """Refuses settings that are plainly wrong, and opens nothing. Gives the usual delay too."""
+    if scheme == "rtl_tcp":
+        server, channels = _rtl_tcp(opener, address)
+        return channels, server.block_s + server.transit_s
+    channels, segments = _lay_out(opener, opener.timing.plan.sample_rate_hz)
+    if scheme == "rtlsdr":
+        _dongle(opener, address, segments)
+    else:
+        parse_address(address)
+    return channels, _block_s(opener, segments) + TRANSIT_MS / 1000
+
+
+def _dongle(opener: Opener, address: str, segments: Sequence[Segment]) -> LocalReceiver:
+    plan, captures = opener.timing.plan, [segment.capture for segment in segments]
+    block_s = _block_s(opener, segments)
+    return dongle(address, captures, _front_end(plan), block_s, retune_ms(plan) / 1000)
+
+
+def _rtl_tcp(opener: Opener, address: str) -> tuple[RtlTcp, Channels]:
     plan = opener.timing.plan
     channels, segments = _lay_out(opener, plan.sample_rate_hz)
     if len(segments) > 1:
@@ -63,8 +82,7 @@ def open_rtl_tcp(opener: Opener, address: str) -> Opened:
             "Run lullwatch on the dongle's own machine with `rtlsdr:`, or list fewer channels.",
         )
     tick_s = opener.timing.tick_ms(transit_ms=1000 * TRANSIT_S) / 1000
-    receiver = RtlTcp(f"rtl_tcp:{address}", segments[0].capture, _front_end(plan), tick_s)
-    return _open_fixed(opener, receiver, channels)
+    return RtlTcp(f"rtl_tcp:{address}", segments[0].capture, _front_end(plan), tick_s), channels
 
 
 def _front_end(plan: Plan) -> FrontEnd:

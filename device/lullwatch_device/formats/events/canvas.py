@@ -1,14 +1,13 @@
-"""Makes blocks out of spans of slots that are known to be idle or busy. The rest is unknown."""
+"""Makes rows out of spans of slots that are known to be idle or busy. The rest is unknown."""
 
 import heapq
 from collections.abc import Iterator
 
 import numpy as np
 
-from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
-from lullwatch_models.occupancy import BUSY, IDLE, unknown_cells
-
-BLOCK_SLOTS = 4096
+from lullwatch_device.formats.rows.reader import BLOCK_SLOTS, SlotRows
+from lullwatch_device.values.stream import LONG_GAP_SLOTS
+from lullwatch_models.occupancy import BUSY, IDLE, Cells, unknown_cells
 
 
 class Canvas:
@@ -24,19 +23,18 @@ class Canvas:
         if end_slot > first_slot and columns:
             heapq.heappush(self._spans, (first_slot, end_slot, cell, columns))
 
-    def take(self, end_slot: int, *, is_last: bool = False) -> Iterator[Block]:
+    def take(self, end_slot: int, *, is_last: bool = False) -> Iterator[SlotRows]:
         """Up to `end_slot`, or less if that leaves a short block and more is to come."""
         while end_slot - self._next_slot >= (1 if is_last else BLOCK_SLOTS):
             start = self._next_slot
             known_from = min(self._spans[0][0], end_slot) if self._spans else end_slot
             if known_from - start >= LONG_GAP_SLOTS:
                 self._next_slot = known_from
-                yield from unknown_blocks(start, known_from, self._channels)
             else:
                 self._next_slot = min(start + BLOCK_SLOTS, end_slot)
-                yield self._block(start, self._next_slot)
+                yield np.arange(start, self._next_slot), self._cells(start, self._next_slot)
 
-    def _block(self, start: int, end: int) -> Block:
+    def _cells(self, start: int, end: int) -> Cells:
         cells = unknown_cells(end - start, self._channels)
         busy = np.zeros(cells.shape, np.bool_)
         while self._spans and self._spans[0][0] < end:
@@ -48,4 +46,4 @@ class Canvas:
                 cells[first - start : last - start, which] = IDLE
             self.paint(end, last, columns, cell)
         cells[busy] = BUSY
-        return Block(start, cells)
+        return cells

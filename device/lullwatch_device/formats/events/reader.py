@@ -11,17 +11,18 @@ import numpy as np
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.events.canvas import Canvas
-from lullwatch_device.formats.events.clock import EventClock
-from lullwatch_device.formats.events.coverage import Coverage, Tuning, read_coverage
+from lullwatch_device.formats.events.clock import REORDER_S, EventClock
+from lullwatch_device.formats.events.coverage import Coverage, read_coverage
 from lullwatch_device.formats.events.events import Event, read_events
-from lullwatch_device.formats.events.rows import MAX_ROW_CHARS
-from lullwatch_device.formats.text_file import TextFile
-from lullwatch_device.values.stream import Block
+from lullwatch_device.formats.events.rows import open_events
+from lullwatch_device.formats.events.tunings import ReceiverTrack, Tuning
+from lullwatch_device.formats.rows.reader import RowReader, SlotRows
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, MAX_CHANNELS, Band
 
 PACKET_S = 0.05
-"""A log gives no lengths. This is a typical packet, and about the jitter of rtl_433's times."""
+"""Where a log gives no length. It is a typical packet, and about the jitter of rtl_433's times."""
+SLOTS_MS = (50.0, 20.0, 10.0, 5.0)  # The first of these that is at most half a packet.
 REPEAT_S = 0.5  # A sender heard again this soon is repeating itself, and never left the air.
 MIN_SLOT_MS = 1.0
 USUAL_CENTER_HZ = 433_920_000  # rtl_433's defaults.
@@ -32,6 +33,15 @@ CAVEAT = (
     "An event log holds only the packets that rtl_433 decoded. Undecoded traffic is missing, "
     "so the band may be busier than it seems."
 )
+NO_LENGTHS = (
+    " This log does not show how long packets last. Each fills {:g} ms here, so any duty or loss "
+    "is a guess, and may be ten times off. To measure them, record IQ."
+)
+HOPS = " The receiver hopped, so each frequency counts as heard only while it was tuned there."
+AT_ONCE = " Its {} bands are read as heard at once, as by several receivers: no hops show in it."
+UNPLACED = " {:,} packet(s) have no frequency, and count on every channel."
+TWO_CLOCKS = " It has two clocks, {:,.0f} s apart. Its times are by that of its first row."
+DISORDERED = " Its rows are up to {:,.0f} s out of order, as from two clocks, and were sorted."
 NO_FREQUENCIES = (
     " This log has no frequencies, so every packet is placed at {:g} MHz; `--center` changes "
     "that, and rtl_433's `-M level` logs them."
@@ -41,11 +51,13 @@ SenderTap: TypeAlias = Callable[[int, int, str], None]
 """Sees the first slot, the channel and the sender of each transmission, before its block."""
 
 
-class EventLog:
-    """A `Source`. `channels` may be a count, which splits each band evenly.
+class EventLog(RowReader):
+    """`channels` may be a count, which splits each band evenly.
 
     `slot_ms` is raised to the log's resolution. `center_hz` is for a log with no frequencies.
     """
+
+    channels: Channels
 
     def __init__(
         self,
@@ -59,7 +71,6 @@ class EventLog:
         self._coverage = coverage = read_coverage(path, duration_s)
         center_hz = USUAL_CENTER_HZ if center_hz is None else center_hz
         self._tunings = coverage.tunings or [_assumed(coverage, center_hz)]
-        self.caveat = CAVEAT + ("" if coverage.tunings else NO_FREQUENCIES.format(center_hz / 1e6))
         if not isinstance(channels, Channels):
             channels = _split(path, self._tunings, channels)
         self.channels = channels
@@ -72,61 +83,74 @@ class EventLog:
                 f"No channel of the plan lies where {path} has packets: {spans} MHz.",
                 "Use a plan for that band, or drop `--plan`.",
             )
-        slot_ms = max(slot_ms or 1000 * PACKET_S, 1000 * coverage.resolution_s, MIN_SLOT_MS)
+        slot_ms = max(slot_ms or _slot_ms(coverage), 1000 * coverage.resolution_s, MIN_SLOT_MS)
         self.band = Band(channels.centers_hz, slot_ms)
-        self._packet_slots = math.ceil(1000 * PACKET_S / slot_ms)
-        self._end_slot = self._slot(coverage.last_s) + self._packet_slots
-        self.duration_s: float | None = self._end_slot * slot_ms / 1000
+        self.shows_lengths = 1000 * (coverage.length_s or 0) >= slot_ms
+        self.caveat = "".join(self._caveats(center_hz))
+        self._end_slot = self._slot(coverage.last_s) + self._packet_slots(None)
+        self.duration_s = self._end_slot * slot_ms / 1000
         start = coverage.start_time
         self.start_time = start and start + timedelta(seconds=coverage.first_s)
         self.taps: list[SenderTap] = []
-        self._text = TextFile(path, MAX_ROW_CHARS)
+        self.text = open_events(path)
 
-    def blocks(self) -> Iterator[Block]:
-        clock, canvas = EventClock(), Canvas(len(self.channels))
-        outages_s = [one.outage_s(hops=len(self._tunings) > 1) for one in self._tunings]
-        heard_s, held_s = [-math.inf] * len(outages_s), max(outages_s)
+    def rows(self) -> Iterator[SlotRows]:
+        clock, canvas = EventClock(self._coverage.clocks), Canvas(len(self.channels))
+        track = ReceiverTrack(self._tunings, self._coverage.rivals or [[]])
         repeat_s = max(REPEAT_S, self._coverage.resolution_s)
         on_air: dict[str, float] = {}
-        for event in read_events(self._text, clock):
-            slot = self._slot(event.time_s)
-            for index in self._tunings_heard(event):
-                was_running = event.time_s - heard_s[index] <= outages_s[index]
-                first = self._slot(heard_s[index]) if was_running else slot
-                canvas.paint(first, slot + self._packet_slots, self._heard[index], IDLE)
-                heard_s[index] = event.time_s
+        for event in read_events(self.text, clock):
+            for span in track.spans(event):
+                # Of the slots at its ends, it has those in which a row shows the receiver at work.
+                first = self._slot(span.first_s) + span.is_margin_first
+                end = self._slot(span.last_s) + (not span.is_margin_last) * self._packet_slots(None)
+                canvas.paint(first, end, self._heard[span.tuning], IDLE)
             if event.sender:
                 before_s = on_air.pop(event.sender, -math.inf)
                 self._send(canvas, event, before_s if event.time_s - before_s <= repeat_s else None)
                 on_air[event.sender] = event.time_s
                 while event.time_s - on_air[oldest := next(iter(on_air))] > repeat_s:
                     del on_air[oldest]
-            yield from canvas.take(min(self._slot(event.time_s - held_s), self._end_slot))
+            yield from canvas.take(min(self._slot(event.time_s - track.held_s), self._end_slot))
         yield from canvas.take(self._end_slot, is_last=True)
         if clock.steps_back:
             message = "In %s, the clock goes back %d time(s). Each time, the log is read on."
-            self._text.warn(message, self._text.path, clock.steps_back)
+            self.text.warn(message, self.text.path, clock.steps_back)
 
-    def close(self) -> None:
-        self._text.close()
+    def _caveats(self, center_hz: int) -> Iterator[str]:
+        coverage, clocks = self._coverage, self._coverage.clocks
+        yield CAVEAT
+        if not self.shows_lengths:
+            yield NO_LENGTHS.format(self._packet_slots(None) * self.band.slot_ms)
+        if not coverage.tunings:
+            yield NO_FREQUENCIES.format(center_hz / 1e6)
+        elif coverage.unplaced and len(self._all_heard) > 1:
+            yield UNPLACED.format(coverage.unplaced)
+        if any(coverage.rivals):
+            yield HOPS
+        elif len(coverage.tunings) > 1:
+            yield AT_ONCE.format(len(coverage.tunings))
+        if clocks.apart_s:
+            yield TWO_CLOCKS.format(clocks.apart_s)
+        elif clocks.reorder_s > REORDER_S:
+            yield DISORDERED.format(clocks.reorder_s - REORDER_S)
 
     def _slot(self, time_s: float) -> int:
         elapsed_ms = 1000 * max(time_s - self._coverage.first_s, 0)
         return math.floor(elapsed_ms / self.band.slot_ms + 1e-6)
 
-    def _tunings_heard(self, event: Event) -> list[int]:
-        """Those that the receiver surely had at the time of this event."""
-        if len(self._tunings) == 1:
-            return [0]
-        span_hz = event.span_hz
-        return [n for n, one in enumerate(self._tunings) if span_hz and one.reaches(*span_hz)]
+    def _packet_slots(self, length_s: float | None) -> int:
+        length_s = length_s or self._coverage.length_s
+        if length_s is None:
+            return math.ceil(1000 * PACKET_S / self.band.slot_ms)
+        return max(round(1000 * length_s / self.band.slot_ms), 1)
 
     def _send(self, canvas: Canvas, event: Event, repeats_s: float | None) -> None:
         """`repeats_s` is the time of the packet that this one repeats, if there is one."""
         slot = self._slot(event.time_s)
         columns = self._columns_of(*event.span_hz) if event.span_hz else self._all_heard
-        first = slot if repeats_s is None else self._slot(repeats_s)
-        canvas.paint(first, slot + self._packet_slots, columns, BUSY)
+        first = slot if repeats_s is None or event.length_s else self._slot(repeats_s)
+        canvas.paint(first, slot + self._packet_slots(event.length_s), columns, BUSY)
         for tap in self.taps if repeats_s is None else ():
             for column in columns:
                 tap(slot, column, event.sender or "")
@@ -138,9 +162,14 @@ class EventLog:
         return list(map(int, np.flatnonzero(inside)))
 
 
+def _slot_ms(coverage: Coverage) -> float:
+    most_ms = 1000 * (coverage.length_s or math.inf) / 2
+    return next((ms for ms in SLOTS_MS if ms <= most_ms), SLOTS_MS[-1])
+
+
 def _assumed(coverage: Coverage, center_hz: int) -> Tuning:
     half_hz = USUAL_WIDTH_HZ / 2 - SIDEBAND_HZ
-    return Tuning(center_hz - half_hz, center_hz + half_hz, silences=coverage.whole.silences)
+    return Tuning(center_hz - half_hz, center_hz + half_hz, coverage.whole.times_s)
 
 
 def _split(path: Path, tunings: list[Tuning], count: int | None) -> Channels:

@@ -1,24 +1,27 @@
 """The rows of rtl_433's `-F json` and `-F csv` output, cut down to what tells of the air."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from lullwatch_device.formats.fields import split
-from lullwatch_device.formats.text_file import TextFile
+from lullwatch_device.formats.rows.fields import split
+from lullwatch_device.formats.rows.text_file import TextFile
 
 MAX_ROW_CHARS = 2**18  # A row of statistics lists every decoder.
+MAX_BROKEN_ROWS = 20  # In one line. Each may take a pass over the rest of it.
 
+_ROW_START = re.compile(r'\{\s*"(time|model)"\s*:')
 _JSON_START = re.compile(r'\{\s*"(time|model)"\s*:|\{\s*".*"model"\s*:')
 _TIME_COLUMN = re.compile(r'(?:^|[,;\t|])[ "]*time[ "]*(?=[,;\t|]|$)', re.IGNORECASE)
 _MODEL_COLUMN = re.compile(r'(?:^|[,;\t|])[ "]*model[ "]*(?=[,;\t|]|$)', re.IGNORECASE)
 
 
-class Row(msgspec.Struct, gc=False):
+class EventRow(msgspec.Struct, gc=False):
     """Statistics and messages have no model. JSON's values keep their types."""
 
     time: Any = None
@@ -28,35 +31,54 @@ class Row(msgspec.Struct, gc=False):
     freq: Any = None
     freq1: Any = None
     freq2: Any = None
+    duration: Any = None
+    """In microseconds, from rtl_433_ESP. rtl_433 itself logs no length."""
+    center_frequency: Any = None
+    """In Hz, in the row with which some versions announce a hop."""
 
 
-_decode = msgspec.json.Decoder(Row).decode
+_decode = msgspec.json.Decoder(EventRow).decode
+_decode_next = json.JSONDecoder().raw_decode
+
+
+def open_events(path: Path, *, is_preview: bool = False) -> TextFile:
+    return TextFile(path, MAX_ROW_CHARS, is_preview=is_preview, cuts_long_lines=True)
 
 
 def is_event_log(path: Path) -> bool:
-    with closing(TextFile(path, 8 * MAX_ROW_CHARS, is_preview=True)) as text:
-        lines = (line[:MAX_ROW_CHARS] for _, line in text.opening())
-        return any(_is_header(line) or _starts_json(line) for line in lines)
+    with closing(open_events(path, is_preview=True)) as text:
+        return any(_is_header(line) or _starts_json(line) for _, line in text.opening())
 
 
-def read_rows(text: TextFile) -> Iterator[tuple[int, Row]]:
+def read_rows(text: TextFile) -> Iterator[tuple[int, EventRow]]:
     """With their line numbers. A log that runs for months has restarts and stray lines in it."""
-    from_csv: Callable[[str], Row | None] | None = None
-    damaged = first_damaged = 0
-    for number, line in text:
-        if text.skips(number, line):
+    from_csv: Callable[[str], EventRow | None] | None = None
+    damaged = first_damaged = pieces = 0
+    carried = ""
+    for count, piece in text:
+        number, line, carried = count - pieces, carried + piece, ""
+        goes_on = len(piece) == MAX_ROW_CHARS and piece[-1] != "\n"
+        if not goes_on and text.skips(number, line):
             continue
         if not line[0].isdigit() and line[0] != "{" and _is_header(line):
             from_csv = _CsvLayout(line).row
             text.skip(number, line)
             continue
-        is_json = line[0] == "{" or (not from_csv and "{" in line)
-        if row := _from_json(line) if is_json else from_csv and from_csv(line):
+        if line[0] == "{" or (not from_csv and "{" in line):
+            rows, broken, rest = _from_json(line)
+        else:
+            rows, rest = [row] if from_csv and (row := from_csv(line)) else [], ""
+            broken = bool(from_csv) and not rows and line.lstrip('"@')[:1].isdigit()
+        if goes_on:  # Datagrams that were saved as they came have no line ends.
+            if from_csv or not rows or len(rest) >= MAX_ROW_CHARS:
+                raise text.too_long(number)
+            carried, pieces = rest, pieces + 1
+        elif not rows:
+            text.skip(number, line)
+        if broken := broken + ("{" in rest and not goes_on):
+            damaged, first_damaged = damaged + broken, first_damaged or number
+        for row in rows:
             yield number, row
-            continue
-        text.skip(number, line)
-        if is_json or (from_csv and line.lstrip('"@')[:1].isdigit()):
-            damaged, first_damaged = damaged + 1, first_damaged or number
     if damaged:
         message = "%s has %d row(s) that are cut off or damaged, from line %d. They are left out."
         text.warn(message, text.path, damaged, first_damaged)
@@ -70,17 +92,25 @@ def _starts_json(line: str) -> bool:
     return bool(_JSON_START.match(line, max(line.find("{"), 0)))
 
 
-def _from_json(line: str) -> Row | None:
-    try:
-        return _decode(line)
-    except (msgspec.DecodeError, RecursionError):
-        pass
-    # Before the row may stand a prefix from syslog or MQTT, or a row that a restart cut off.
-    start = max(line.rfind('{"time"'), line.find("{"))
-    try:
-        return _decode(line[start : line.rfind("}") + 1])
-    except (msgspec.DecodeError, RecursionError):
-        return None
+def _from_json(line: str) -> tuple[list[EventRow], int, str]:
+    """The line's rows, how many between them are broken, and what is left after the last.
+
+    Before each may stand a prefix from syslog or MQTT, or a row that a restart cut off.
+    """
+    start, end, broken, failures = line.find("{"), 0, 0, 0
+    with suppress(msgspec.DecodeError, RecursionError):
+        return [_decode(line[start:])], 0, ""
+    rows = []
+    while start >= 0 and failures < MAX_BROKEN_ROWS:
+        try:
+            fields, end = _decode_next(line, start)
+        except (ValueError, RecursionError):
+            following = _ROW_START.search(line, start + 1)
+            start, failures = following.start() if following else -1, failures + 1
+        else:
+            rows.append(EventRow(*map(fields.get, EventRow.__struct_fields__)))
+            start, broken = line.find("{", end), failures
+    return rows, broken, line[end:]
 
 
 class _CsvLayout:
@@ -89,11 +119,13 @@ class _CsvLayout:
     def __init__(self, header: str) -> None:
         self._delimiter = max(",;\t|", key=header.count)
         names = [name.lower() for name in split(header, self._delimiter)]
-        self._columns = {name: names.index(name) for name in Row.__struct_fields__ if name in names}
+        self._columns = {
+            name: names.index(name) for name in EventRow.__struct_fields__ if name in names
+        }
         self._needed = max(self._columns.values()) + 1
         self._width = len(names)
 
-    def row(self, line: str) -> Row | None:
+    def row(self, line: str) -> EventRow | None:
         line = line.replace("\\" + self._delimiter, " ")  # As rtl_433 escapes a separator.
         if '"' in line:
             fields = split(line, self._delimiter)
@@ -102,4 +134,4 @@ class _CsvLayout:
         is_cut_off = line[-1] != "\n" and line.count(self._delimiter) < self._width - 1
         if len(fields) < self._needed or is_cut_off:
             return None
-        return Row(**{name: fields[at].strip() or None for name, at in self._columns.items()})
+        return EventRow(**{name: fields[at].strip() or None for name, at in self._columns.items()})

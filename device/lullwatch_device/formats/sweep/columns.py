@@ -10,18 +10,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lullwatch_device.formats.fields import quoted
-from lullwatch_device.formats.log_clock import LogClock, day_and_time
+from lullwatch_device.formats.rows.fields import quoted
+from lullwatch_device.formats.rows.log_clock import LogClock, day_and_time
+from lullwatch_device.formats.rows.text_file import TextFile
 from lullwatch_device.formats.sweep.rows import (
     MAX_BINS,
     MAX_HZ,
     MAX_LEVEL_DB,
     Hop,
-    Row,
+    HopRow,
     hertz,
     level_db,
 )
-from lullwatch_device.formats.text_file import TextFile
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Floats
 
@@ -39,13 +39,13 @@ class ColumnRows:
         self.text = text
         self.clock = LogClock()
         self.is_utc = False
-        self.cut_off_line: int | None = None
         self._hops: dict[float, Hop] = {}
         """By their first frequencies."""
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[HopRow]:
         start: tuple[int, float] | None = None
         bins: list[tuple[float, float]] = []
+        is_cut = False
         for number, line in self.text:
             if (heading := HOP_START.match(line)) and start and bins:
                 yield self._row(*start, bins)
@@ -59,13 +59,13 @@ class ColumnRows:
                 elif is_data:
                     bins.append(_bin(line, len(bins)))
             except InputError as error:
-                if line.endswith("\n"):
-                    raise self.text.error(number, error.problem, error.fix) from None
-                self.cut_off_line = number
+                self.text.forgive_cut(number, line, error, may_be_cut=True)
+                is_cut = True
         if start and bins:
             known = self._hops.get(bins[0][0])
             if len(bins) < (known.bins if known else 2):
-                self.cut_off_line = start[0]
+                if not is_cut:
+                    self.text.note_cut(start[0])
             else:
                 yield self._row(*start, bins)
 
@@ -78,7 +78,7 @@ class ColumnRows:
             )
         return self.clock.seconds(*parts)
 
-    def _row(self, line: int, time_s: float, bins: list[tuple[float, float]]) -> Row:
+    def _row(self, line: int, time_s: float, bins: list[tuple[float, float]]) -> HopRow:
         centers_hz, levels = np.array(bins).T
         if len(bins) < 2 or not (np.diff(centers_hz) > 0).all():
             raise self.text.error(
@@ -89,7 +89,7 @@ class ColumnRows:
         step_hz = (centers_hz[-1] - centers_hz[0]) / (len(bins) - 1)
         hop = Hop(float(centers_hz[0]), float(step_hz), len(bins))
         self._hops.setdefault(hop.first_hz, hop)
-        return Row(line, time_s, hop, _in_db(levels))
+        return HopRow(line, time_s, hop, _in_db(levels))
 
 
 def _bin(line: str, count: int) -> tuple[float, float]:

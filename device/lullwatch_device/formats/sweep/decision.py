@@ -3,7 +3,7 @@
 import numpy as np
 
 from lullwatch_device.config.channels import Channels
-from lullwatch_device.formats.sweep.floor import Floor, running_means
+from lullwatch_device.formats.sweep.floor import SweepFloor, running_means
 from lullwatch_device.formats.sweep.layout import Bins
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Flags, Floats, Ints
 
@@ -24,7 +24,7 @@ class SweepDecider:
         self._threshold = 10 ** (threshold_db / 10)
         self._fixed_floor = None if floor_db is None else 10 ** (floor_db / 10)
         self._is_hackrf = all(hop.is_hackrf for hop in bins.places)
-        self._floor = Floor(bins_hz, step_hz, bins.flat)
+        self._floor = SweepFloor(bins_hz, step_hz, bins.flat)
 
         # A channel takes the bins whose centres it covers or, if it is narrower, the bin it is in.
         centers_hz, half_hz = np.array(channels.centers_hz), max(channels.width_hz, step_hz) / 2

@@ -33,7 +33,7 @@ class _PathChange:
     hops: slice
 
 
-class Floor:
+class SweepFloor:
     def __init__(self, bins_hz: Floats, step_hz: float, flat: Flags) -> None:
         self._flat = flat
         low_hz, high_hz = bins_hz[0] - step_hz / 2, bins_hz[-1] + step_hz / 2

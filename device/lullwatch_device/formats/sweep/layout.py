@@ -1,5 +1,6 @@
 """What the opening of a sweep log says of the whole: its bins, its pace and its start."""
 
+import math
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from lullwatch_device.formats.sweep.pace import Pace
+from lullwatch_device.formats.rows.reader import runs_backwards
 from lullwatch_device.formats.sweep.rows import Hop
 from lullwatch_device.formats.sweep.sweeps import open_rows, sweeps_in
 from lullwatch_models.errors import InputError
@@ -21,6 +22,10 @@ PACE_LEVELS = 1_000_000  # Or fewer sweeps, if they are wide: this is under a se
 PACE_TICKS = 3  # But the clock must have moved on this often.
 FLAT_SHARE = 0.7  # Of a hop. Further out, the receiver's filter may pull the noise down by 8 dB.
 MIN_SHAPED_BINS = 8  # A hop with fewer shows no filter shape.
+PAUSE_SWEEPS = 1.5  # An interval this long is nearer to two sweeps than to one.
+TRANSFER_ROWS = 32  # hackrf_sweep reads the clock once for each USB transfer, of this many rows.
+LATE_TRANSFERS = 4  # As many as libhackrf has buffers: until they are full, nothing is lost.
+MAX_LATE_S = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,13 +61,43 @@ class Bins:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SweepPace:
+    """How long a sweep takes, from times that may be coarser than the sweeps."""
+
+    sweep_s: float
+    slack_s: float
+    """How far a sweep's time in the log may be from its true time."""
+
+    @classmethod
+    def of(cls, path: Path, times_s: Floats, resolution_s: float, hackrf_rows: int | None) -> Self:
+        """From the first sweeps' times. `hackrf_rows` is the rows of a sweep, in a HackRF's log."""
+        intervals_s = np.diff(times_s)
+        if (intervals_s < 0).sum() > max((intervals_s > 0).sum(), 1):
+            raise runs_backwards(path)
+        if not hackrf_rows or resolution_s >= 1:
+            return cls(_rounded(_mean_s(intervals_s, resolution_s)), resolution_s)
+        # After this many sweeps, a sweep starts at the same place in a transfer again.
+        stride = TRANSFER_ROWS // math.gcd(TRANSFER_ROWS, hackrf_rows)
+        stride = stride if len(times_s) > stride else 1
+        intervals_s = np.diff(times_s[::stride])
+        rough_s = float(np.median(intervals_s)) / stride if len(intervals_s) else 0.0
+        late_s = min(LATE_TRANSFERS * TRANSFER_ROWS / hackrf_rows * rough_s, MAX_LATE_S)
+        slack_s = max(late_s, resolution_s)
+        return cls(_rounded(_mean_s(intervals_s, slack_s) / stride), slack_s)
+
+    def is_pause(self, intervals_s: Floats | float) -> Flags:
+        longest_s = max(PAUSE_SWEEPS * self.sweep_s, self.sweep_s + self.slack_s)
+        return np.asarray(intervals_s > longest_s)
+
+
+@dataclass(frozen=True)
+class SweepLayout:
     bins: Bins
-    pace: Pace
+    pace: SweepPace
     start_time: datetime | None
 
 
-def read_layout(path: Path) -> Layout:
+def read_layout(path: Path) -> SweepLayout:
     """It looks at no level, so that advice stays causal."""
     rows = open_rows(path, is_preview=True)
     hops: dict[Hop, None] = {}
@@ -81,8 +116,26 @@ def read_layout(path: Path) -> Layout:
     if not hops:
         raise InputError(f"{path} holds no sweep.", "Record it again.")
     hackrf_rows = len(hops) if all(hop.is_hackrf for hop in hops) else None
-    pace = Pace.of(path, np.array(times_s), rows.clock.resolution_s, hackrf_rows)
+    pace = SweepPace.of(path, np.array(times_s), rows.clock.resolution_s, hackrf_rows)
     start = rows.clock.start_time
-    return Layout(
+    return SweepLayout(
         Bins.of(hops), pace, start.replace(tzinfo=UTC) if start and rows.is_utc else start
     )
+
+
+def _mean_s(intervals_s: Floats, slack_s: float) -> float:
+    """Of those that are no pause."""
+    intervals_s = intervals_s[intervals_s >= 0]
+    if len(intervals_s):
+        usual = SweepPace(float(np.median(intervals_s)), slack_s)
+        intervals_s = intervals_s[~usual.is_pause(intervals_s)]
+    ticks = np.flatnonzero(intervals_s)
+    if not len(ticks):
+        return 1 / (len(intervals_s) + 1)  # They all fell within one tick of the clock.
+    if 1 < len(ticks) < len(intervals_s):  # Only whole ticks count.
+        intervals_s = intervals_s[ticks[0] + 1 : ticks[-1] + 1]
+    return float(intervals_s.mean())
+
+
+def _rounded(sweep_s: float) -> float:
+    return max(float(f"{sweep_s:.4g}"), 1e-6)

@@ -9,18 +9,23 @@ from typing import TypeAlias
 import numpy as np
 
 from lullwatch_device.config.channels import Channels
+from lullwatch_device.formats.rows.reader import (
+    CORRECT_THE_TIME,
+    MAX_JUMP_SLOTS,
+    RowReader,
+    SlotRows,
+)
 from lullwatch_device.formats.sweep.decision import DEFAULT_THRESHOLD_DB, SweepDecider
 from lullwatch_device.formats.sweep.floor import QUANTILE
 from lullwatch_device.formats.sweep.layout import Bins, read_layout
-from lullwatch_device.formats.sweep.rows import Row
-from lullwatch_device.formats.sweep.sweeps import Rows, open_rows, sweeps_in
-from lullwatch_device.formats.trace.grid import MAX_JUMP_SLOTS
-from lullwatch_device.values.stream import Block, unknown_blocks
+from lullwatch_device.formats.sweep.rows import HopRow
+from lullwatch_device.formats.sweep.sweeps import HopRows, open_rows, sweeps_in
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, Band, Floats, unknown_cells
 
 DEFAULT_CHANNELS = 32  # A log spans many stations, and this many rows still fit a screen.
 MAX_WARNINGS = 5
+MAX_PACKET_SWEEP_MS = 50.0  # Most packets fall between slower sweeps, or are averaged away in them.
 STATION_HZ = 300e3  # In a narrower span, the lowest bins may be the skirts of one FM station.
 LEVEL_DB = 2.0  # Skirts slope, and noise is level to within this.
 NARROW_HZ = 1e6  # One flat signal could well fill a narrower span.
@@ -41,10 +46,10 @@ SweepTap: TypeAlias = Callable[[int, Floats], None]
 log = logging.getLogger(__name__)
 
 
-class SweepLog:
-    """A `Source`. `channels` may be a count, which splits the log's span evenly."""
+class SweepLog(RowReader):
+    """`channels` may be a count, which splits the log's span evenly."""
 
-    duration_s = None
+    channels: Channels
 
     def __init__(
         self,
@@ -70,30 +75,21 @@ class SweepLog:
         self._has_floor = is_sure or span_hz >= NARROW_HZ
         caveat = DOUBTFUL_FLOOR if self._has_floor else NO_FLOOR
         self.caveat = None if is_sure else caveat.format(span_hz / 1000)
+        self.shows_lengths = self.band.slot_ms <= MAX_PACKET_SWEEP_MS
         self._rows = open_rows(path)
-        self._text = self._rows.text
-        self.share_read = self._text.share_read
+        self.text = self._rows.text
 
-    def blocks(self) -> Iterator[Block]:
-        next_slot, unreadable, width = 0, 0, len(self.channels)
+    def rows(self) -> Iterator[SlotRows]:
+        unreadable, unknown = 0, unknown_cells(1, len(self.channels))
         for slot, sweep in self._placed():
-            yield from unknown_blocks(next_slot, slot, width)
             levels_db = self._levels_db(self._rows, sweep)
             for tap in self.taps:
                 tap(slot, levels_db)
-            if self._has_floor:
-                yield Block(slot, self.decider.decide(levels_db)[None])
-            else:
-                yield Block(slot, unknown_cells(1, width))
-            next_slot = slot + 1
+            cells = self.decider.decide(levels_db)[None] if self._has_floor else unknown.copy()
+            yield np.array([slot]), cells
             unreadable += np.isnan(np.concatenate([row.levels_db for row in sweep])).sum()
-        if line := self._rows.cut_off_line:
-            log.warning("%s is cut off in line %d, which is left out.", self._text.path, line)
         if unreadable:
-            log.warning("%d levels in %s are no numbers, so unknown.", unreadable, self._text.path)
-
-    def close(self) -> None:
-        self._text.close()
+            log.warning("%d levels in %s are no numbers, so unknown.", unreadable, self.text.path)
 
     def _shows_a_floor(self, path: Path, threshold_db: float, span_hz: float) -> bool:
         """Whether anything in the log stands over its floor. In most, something does at once."""
@@ -108,7 +104,7 @@ class SweepLog:
                     return True
         return False
 
-    def _levels_db(self, rows: Rows, sweep: list[Row]) -> Floats:
+    def _levels_db(self, rows: HopRows, sweep: list[HopRow]) -> Floats:
         levels_db = np.full(len(self.bins.centers_hz), np.nan)
         for row in sweep:
             if row.hop not in self.bins.places:
@@ -120,7 +116,7 @@ class SweepLog:
             levels_db[self.bins.places[row.hop]] = row.levels_db
         return levels_db
 
-    def _placed(self) -> Iterator[tuple[int, list[Row]]]:
+    def _placed(self) -> Iterator[tuple[int, list[HopRow]]]:
         """Each sweep with its slot. After a pause, that counts from the clock's last change."""
         pace, slot, steps_back = self._layout.pace, -1, 0
         stamp_s, stamp_slot = None, 0
@@ -130,13 +126,13 @@ class SweepLog:
             if interval_s < -pace.slack_s and (steps_back := steps_back + 1) <= MAX_WARNINGS:
                 log.warning(
                     "In %s, line %d: the clock goes back by %g s. The sweep is taken as the next.",
-                    *(self._text.path, row.line, -interval_s),
+                    *(self.text.path, row.line, -interval_s),
                 )
             if interval_s > MAX_JUMP_SLOTS * pace.sweep_s:
-                raise self._text.error(
+                raise self.text.error(
                     row.line,
                     f"the time is over {MAX_JUMP_SLOTS:,} sweeps after the row before.",
-                    "Correct the date, or split the log there.",
+                    CORRECT_THE_TIME,
                 )
             if pace.is_pause(interval_s):
                 slot = max(slot, stamp_slot + round(interval_s / pace.sweep_s))

@@ -12,9 +12,9 @@ from itertools import chain
 
 import numpy as np
 
-from lullwatch_device.formats.fields import number, quoted, split
-from lullwatch_device.formats.log_clock import CLOCK, LogClock, day_and_time
-from lullwatch_device.formats.text_file import TextFile
+from lullwatch_device.formats.rows.fields import number, quoted, split
+from lullwatch_device.formats.rows.log_clock import CLOCK, LogClock, day_and_time
+from lullwatch_device.formats.rows.text_file import TextFile
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Floats
 
@@ -43,7 +43,7 @@ class Hop:
 
 
 @dataclass(frozen=True)
-class Row:
+class HopRow:
     line: int
     time_s: float
     hop: Hop
@@ -57,26 +57,21 @@ class CsvRows:
     def __init__(self, text: TextFile) -> None:
         self.text = text
         self.clock = LogClock()
-        self.cut_off_line: int | None = None
         self._hops: dict[tuple[str, ...], tuple[Hop, int]] = {}
         """By a row's spelling of its frequencies: the hop, and how many levels its rows have."""
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[HopRow]:
         first = next((one for one in self.text.opening() if delimiter_of(one[1])), None)
         if first is None:
             return
         delimiter = delimiter_of(first[1]) or ","
-        for line_number, line in chain([first], self.text):
-            if self.text.skips(line_number, line):
-                continue
-            try:
-                yield self._parse(line_number, _fields(line, delimiter), line.endswith("\n"))
-            except InputError as error:
-                if line.endswith("\n") or not self._hops:
-                    raise self.text.error(line_number, error.problem, error.fix) from None
-                self.cut_off_line = line_number
+        yield from self.text.parsed(
+            chain([first], self.text),
+            lambda number, line: self._parse(number, _fields(line, delimiter), line.endswith("\n")),
+            may_be_cut=lambda _: bool(self._hops),
+        )
 
-    def _parse(self, line: int, fields: list[str], ended: bool) -> Row:
+    def _parse(self, line: int, fields: list[str], ended: bool) -> HopRow:
         if len(fields) <= _HEAD_FIELDS:
             raise InputError(
                 f"the row has only {len(fields)} field(s).",
@@ -98,7 +93,7 @@ class CsvRows:
         if not ended and len(levels) == hop.bins and not {".", ","} & set(levels[-1]):
             levels_db[-1] = np.nan  # The -1 of -16.3 would be a strong signal.
         self._hops[key] = hop, count
-        return Row(line, time_s, hop, levels_db)
+        return HopRow(line, time_s, hop, levels_db)
 
 
 def delimiter_of(line: str) -> str | None:

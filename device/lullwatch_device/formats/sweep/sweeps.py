@@ -7,36 +7,36 @@ from typing import TypeAlias
 
 import numpy as np
 
+from lullwatch_device.formats.rows.text_file import TextFile
 from lullwatch_device.formats.sweep.columns import HOP_START, ColumnRows
 from lullwatch_device.formats.sweep.rows import (
     MAX_BINS,
     MAX_ROW_CHARS,
     CsvRows,
     Hop,
-    Row,
+    HopRow,
     delimiter_of,
 )
-from lullwatch_device.formats.text_file import TextFile
 
 MAX_HOPS = 20_000
 MAX_SWEEPS_AT_ONCE = 30_000  # With one time. A HackRF makes up to 24,000 in a minute.
 
-Rows: TypeAlias = CsvRows | ColumnRows
+HopRows: TypeAlias = CsvRows | ColumnRows
 
 
 def is_sweep_log(path: Path) -> bool:
     return _first_line(path) is not None
 
 
-def open_rows(path: Path, *, is_preview: bool = False) -> Rows:
+def open_rows(path: Path, *, is_preview: bool = False) -> HopRows:
     in_columns = HOP_START.match(_first_line(path) or "")
     text = TextFile(path, MAX_ROW_CHARS, is_preview=is_preview)
     return ColumnRows(text) if in_columns else CsvRows(text)
 
 
-def sweeps_in(rows: Rows) -> Iterator[list[Row]]:
+def sweeps_in(rows: HopRows) -> Iterator[list[HopRow]]:
     """A sweep ends when a hop repeats, or when the lowest comes round again at a later time."""
-    sweep: dict[Hop, Row] = {}
+    sweep: dict[Hop, HopRow] = {}
     lowest_hz, last_s, bins, at_once = np.inf, np.inf, 0, 0
     for row in rows:
         at_once *= row.time_s == last_s

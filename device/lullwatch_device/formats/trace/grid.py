@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from lullwatch_device.formats.text_file import TextFile
+from lullwatch_device.formats.rows.reader import CORRECT_THE_TIME, MAX_JUMP_SLOTS
+from lullwatch_device.formats.rows.text_file import TextFile
 from lullwatch_device.formats.trace.header import MAX_SLOT_MS, MIN_SLOT_MS, SLOT_KEY
-from lullwatch_device.formats.trace.rows import Rows
+from lullwatch_device.formats.trace.rows import TraceRows
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Flags, Ints
 
-MAX_JUMP_SLOTS = 10_000_000  # Hours of outage pass; a mistyped time does not become days of work.
 TOLERANCE_SLOTS = 0.3  # Allows for times rounded to a quarter of a slot.
 ADJACENT_QUANTILE = 0.1  # Most rows may be missing, yet one stray row does not set the slot.
 
@@ -18,14 +18,14 @@ _STATE_THE_SLOT = f"put a line such as '# {SLOT_KEY}: 1' above the header"
 class SlotGrid:
     """Counts slots from the first row. Without `slot_ms`, the first rows give the slot length."""
 
-    def __init__(self, text: TextFile, first_rows: Rows, slot_ms: float | None) -> None:
+    def __init__(self, text: TextFile, first_rows: TraceRows, slot_ms: float | None) -> None:
         self._text = text
         self._measured = slot_ms is None
         self.slot_ms = slot_ms or self._measure_slot_ms(first_rows)
         self._start_s = self._last_s = float(first_rows.times_s[0])
         self._last_slot: int | None = None
 
-    def place(self, rows: Rows) -> Ints:
+    def place(self, rows: TraceRows) -> Ints:
         """The slot of each of the next rows, `(rows,)` and rising."""
         slot_s = self.slot_ms / 1000
         if self._measured and self._last_slot:
@@ -38,7 +38,7 @@ class SlotGrid:
             rows,
             steps > MAX_JUMP_SLOTS,
             f"is over {MAX_JUMP_SLOTS:,} slots after the row before.",
-            "Correct the time, or split the trace there.",
+            CORRECT_THE_TIME,
         )
         self._refuse(
             rows,
@@ -50,7 +50,7 @@ class SlotGrid:
         self._last_s, self._last_slot = float(rows.times_s[-1]), int(slots[-1])
         return slots.astype(np.int64)
 
-    def _measure_slot_ms(self, rows: Rows) -> float:
+    def _measure_slot_ms(self, rows: TraceRows) -> float:
         steps_ms = np.diff(rows.times_s) * 1000
         if not len(steps_ms):
             raise InputError(
@@ -74,7 +74,7 @@ class SlotGrid:
         rounding_ms = abs(steps_ms - step_slots * slot_ms)[sound].max(initial=0)
         return _simplest(slot_ms, within=rounding_ms / max(slots, 1))
 
-    def _refuse_disorder(self, rows: Rows, wrong: Flags) -> None:
+    def _refuse_disorder(self, rows: TraceRows, wrong: Flags) -> None:
         self._refuse(
             rows,
             wrong,
@@ -82,7 +82,7 @@ class SlotGrid:
             "Keep one row per slot, in order of time, with enough decimals to tell them apart.",
         )
 
-    def _refuse(self, rows: Rows, wrong: Flags, problem: str, fix: str) -> None:
+    def _refuse(self, rows: TraceRows, wrong: Flags, problem: str, fix: str) -> None:
         if wrong.any():
             row = wrong.argmax()
             line, time_s = int(rows.lines[row]), rows.times_s[row]

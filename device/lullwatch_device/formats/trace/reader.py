@@ -4,40 +4,37 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from lullwatch_device.formats.text_file import TextFile
+from lullwatch_device.formats.rows.reader import RowReader, SlotRows
+from lullwatch_device.formats.rows.text_file import TextFile
 from lullwatch_device.formats.trace.grid import SlotGrid
 from lullwatch_device.formats.trace.header import MAX_SLOT_MS, read_header
 from lullwatch_device.formats.trace.rows import read_rows
-from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
+from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, Band, Cells, Ints, unknown_cells
 
-BLOCK_SLOTS = 4096  # Bounds a block's size however many rows are missing.
 UNIX_TIME_FROM_S = 10**9  # A first row this late is timed from 1970.
 MULTIPLE_TOLERANCE = 1e-4  # A slot length typed to five digits is taken as exact.
 
 
-class TraceSource:
-    """A `Source`. A `slot_ms` longer than the trace's own merges its slots."""
-
-    duration_s = None
+class TraceSource(RowReader):
+    """A `slot_ms` longer than the trace's own merges its slots."""
 
     def __init__(self, path: Path, *, slot_ms: float | None = None) -> None:
-        self._text = TextFile(path)
-        self.share_read = self._text.share_read
+        self.text = TextFile(path)
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
-            header = read_header(self._text)
-            batches = read_rows(self._text, header)
+            header = read_header(self.text)
+            batches = read_rows(self.text, header)
             first = next(batches, None)
             if first is None:
                 raise InputError(f"{path} has a header but no rows.", "Record it again.")
-            grid = SlotGrid(self._text, first, header.slot_ms)
+            grid = SlotGrid(self.text, first, header.slot_ms)
             self._merged_slots = _slots_to_merge(path, grid.slot_ms, slot_ms)
             self._placed = chain(
                 [(grid.place(first), first.cells)],
@@ -48,30 +45,14 @@ class TraceSource:
         self.frame_slots = header.frame_slots and math.ceil(header.frame_slots / self._merged_slots)
         self.start_time = _start_time(header.start_time, float(first.times_s[0]))
         self.caveat = header.caveat
+        self.shows_lengths = header.shows_lengths
 
     def blocks(self) -> Iterator[Block]:
-        blocks = self._own_blocks()
+        blocks = super().blocks()
         return _merged(blocks, self._merged_slots) if self._merged_slots > 1 else blocks
 
-    def close(self) -> None:
-        self._text.close()
-
-    def _own_blocks(self) -> Iterator[Block]:
-        """Every slot of the file in turn, with unknown cells where rows are missing."""
-        start = 0
-        for slots, cells in self._placed:
-            after_gaps = np.flatnonzero(np.diff(slots) > LONG_GAP_SLOTS) + 1
-            for first, last in pairwise([0, *after_gaps.tolist(), len(slots)]):
-                if slots[first] - start >= LONG_GAP_SLOTS:
-                    yield from unknown_blocks(start, int(slots[first]), cells.shape[1])
-                    start = int(slots[first])
-                while start <= slots[last - 1]:
-                    end = min(start + BLOCK_SLOTS, int(slots[last - 1]) + 1)
-                    inside = slice(*np.searchsorted(slots, [start, end]))
-                    run = unknown_cells(end - start, cells.shape[1])
-                    run[slots[inside] - start] = cells[inside]
-                    yield Block(start, run)
-                    start = end
+    def rows(self) -> Iterator[SlotRows]:
+        return self._placed
 
 
 def _start_time(stated: datetime | None, first_s: float) -> datetime | None:

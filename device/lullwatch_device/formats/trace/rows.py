@@ -1,6 +1,5 @@
 """Turns the lines of a trace into times and cells."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,13 +7,11 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from lullwatch_device.formats.fields import number, quoted, split
-from lullwatch_device.formats.text_file import TextFile
-from lullwatch_device.formats.trace.header import Header
+from lullwatch_device.formats.rows.fields import number, quoted, split
+from lullwatch_device.formats.rows.text_file import TextFile
+from lullwatch_device.formats.trace.header import TraceHeader
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Ints
-
-log = logging.getLogger(__name__)
 
 BATCH_ROWS = 4096  # Hides the cost of each numpy call; 4 MB of cells at the most channels.
 MAX_TIME_S = 10**10  # Takes seconds since 1970, which a float still holds to 2 µs.
@@ -27,14 +24,14 @@ _CELL_VALUES: dict[Decimal | None, int] = {Decimal(0): IDLE, Decimal(1): BUSY}
 
 
 @dataclass(frozen=True)
-class Rows:
+class TraceRows:
     lines: Ints
     """`(rows,)`: where each row is in the file."""
     times_s: NDArray[np.float64]
     cells: Cells
 
 
-def read_rows(text: TextFile, header: Header) -> Iterator[Rows]:
+def read_rows(text: TextFile, header: TraceHeader) -> Iterator[TraceRows]:
     """Yields batches of at least one row."""
     while lines := text.read(BATCH_ROWS):
         first_line = text.lines_read - len(lines) + 1
@@ -43,7 +40,7 @@ def read_rows(text: TextFile, header: Header) -> Iterator[Rows]:
             yield rows
 
 
-def _parse_plain(lines: list[str], first_line: int, header: Header) -> Rows | None:
+def _parse_plain(lines: list[str], first_line: int, header: TraceHeader) -> TraceRows | None:
     """The fast path. None unless every line is a row as a program would write it."""
     if lines[0].isspace():  # numpy warns about a batch of nothing but blank lines.
         return None
@@ -62,7 +59,7 @@ def _parse_plain(lines: list[str], first_line: int, header: Header) -> Rows | No
             return None
         cells = _cells(np.ascontiguousarray(table["cells"]).view(f"<u{size}"))
         if cells is not None:
-            return Rows(first_line + np.arange(len(lines), dtype=np.int64), times_s, cells)
+            return TraceRows(first_line + np.arange(len(lines), dtype=np.int64), times_s, cells)
     return None
 
 
@@ -77,29 +74,28 @@ def _cells(codes: NDArray[np.unsignedinteger]) -> Cells | None:
     return None
 
 
-def _parse_any(text: TextFile, lines: list[str], header: Header) -> Rows:
+def _parse_any(text: TextFile, lines: list[str], header: TraceHeader) -> TraceRows:
     """Takes what people and spreadsheets write too, and names the line of anything else."""
     channels = len(header.channels_hz)
-    line_numbers: list[int] = []
-    times_s = np.empty(len(lines))
-    cells = np.empty((len(lines), channels), np.int8)
-    for line_number, line in enumerate(lines, text.lines_read - len(lines) + 1):
-        if text.skips(line_number, line):
-            continue
-        fields = split(line, header.delimiter)[header.index_columns :] or [""]
-        row = len(line_numbers)
-        try:
-            times_s[row], cells[row] = _parse_row(fields, channels)
-        except InputError as error:
-            # A power cut can leave zeros where the end of the file should be.
-            is_short = len(fields) <= channels or "\0" in line or _is_half_a_word(fields[-1])
-            if line.endswith("\n") or not is_short:
-                raise text.error(line_number, error.problem, error.fix) from None
-            log.warning("%s is cut off in line %d, which is left out.", text.path, line_number)
-        else:
-            line_numbers.append(line_number)
-    count = len(line_numbers)
-    return Rows(np.array(line_numbers, np.int64), times_s[:count], cells[:count])
+
+    def fields_of(line: str) -> list[str]:
+        return split(line, header.delimiter)[header.index_columns :] or [""]
+
+    def is_short(line: str) -> bool:
+        """A power cut can leave zeros where the end of the file should be."""
+        fields = fields_of(line)
+        return len(fields) <= channels or "\0" in line or _is_half_a_word(fields[-1])
+
+    numbers: list[int] = []
+    times_s, cells = np.empty(len(lines)), np.empty((len(lines), channels), np.int8)
+    numbered = enumerate(lines, text.lines_read - len(lines) + 1)
+    rows = text.parsed(
+        numbered, lambda n, line: (n, _parse_row(fields_of(line), channels)), is_short
+    )
+    for line_number, row in rows:
+        times_s[len(numbers)], cells[len(numbers)] = row
+        numbers.append(line_number)
+    return TraceRows(np.array(numbers, np.int64), times_s[: len(numbers)], cells[: len(numbers)])
 
 
 def _is_half_a_word(field: str) -> bool:

@@ -12,14 +12,14 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from lullwatch_device.formats.fields import one_line
 from lullwatch_device.formats.gunzip import is_gzipped
-from lullwatch_device.formats.text_file import MAX_PREAMBLE_CHARS
-from lullwatch_device.formats.trace.columns import TIME_COLUMN
-from lullwatch_device.formats.trace.grid import MAX_JUMP_SLOTS
+from lullwatch_device.formats.rows.fields import one_line
+from lullwatch_device.formats.rows.reader import MAX_JUMP_SLOTS
+from lullwatch_device.formats.rows.text_file import MAX_PREAMBLE_CHARS
 from lullwatch_device.formats.trace.header import (
     FORMAT_VERSION,
     SLOT_KEY,
+    TIME_COLUMN,
     VERSION_KEY,
 )
 from lullwatch_models.errors import InputError, RunError

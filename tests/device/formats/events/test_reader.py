@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.config.channels import Channels
+from lullwatch_device.formats.events import tunings
 from lullwatch_device.formats.events.reader import EventLog
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
@@ -24,6 +25,7 @@ ROWS = CLEAN.splitlines(keepends=True)
 STATISTICS = (
     '{"time" : "2024-02-01T12:%s", "frames" : {"count" : 7}, "stats" : [{"device" : 19}]}\n'
 )
+SYSLOG = "<165>1 2024-02-01T11:00:00Z pi rtl_433 - - - "
 
 
 def as_csv(columns="time,msg,freq,freq1,model,id,humidity", rows=ROWS):
@@ -66,6 +68,10 @@ FORMS = {
     "messages": "rtl_433 version 22.11\n" + CLEAN.replace("\n", "\nTuned to 433.920MHz.\n\n"),
     "from MQTT": CLEAN.replace("{", "rtl_433/pi/events {"),
     "an array": "[\n" + ",\n".join(CLEAN.splitlines()) + "\n]\n",
+    "an array on one line": "[" + ",".join(CLEAN.splitlines()) + "]",
+    "syslog with no line ends": CLEAN.replace("\n", "").replace("{", SYSLOG + "{"),
+    "a frequency of 0": ROWS[0].replace("433.9", "0") + "".join(ROWS[1:]),
+    "an offset from no tuning": ROWS[0].replace("433.9", "-0.021") + "".join(ROWS[1:]),
     "a little out of order": "".join(ROWS[n] for n in (3, 0, 1, 2, 4)),
     "cut off": CLEAN + ROWS[4][:-9],
     "cut off, then restarted": "".join([*ROWS[:3], ROWS[3][:50], *ROWS[3:]]),
@@ -140,6 +146,83 @@ def test_a_receiver_that_hops_is_deaf_to_the_band_that_it_left(read):
     assert cells.tolist() == ([[BUSY, UNKNOWN]] * 60 + [[UNKNOWN, BUSY]] * 60) * 2
 
 
+def random_times(count=600, duration_s=1800, seed=0):
+    return np.sort(np.random.default_rng(seed).uniform(0, duration_s, count)).tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("mhz", "dwell_s"),
+    [
+        ((433.92, 868.3), 10),
+        ((433.92, 868.3), 30),
+        ((433.92, 434.3), 60),
+        ((433.92, 434.9), 600),
+        ((315, 433.92, 868.3), 45),
+    ],
+)
+def test_each_band_of_a_hopping_receiver_is_heard_only_in_its_turn(read, mhz, dwell_s, seed):
+    times_s = random_times(seed=seed)
+    events = [(t, n % 7, mhz[int(t // dwell_s) % len(mhz)]) for n, t in enumerate(times_s)]
+    log, cells, _ = read(events_text(events))
+    turns = (times_s[0] + np.arange(len(cells)) / 20) // dwell_s % len(mhz)
+    is_tuned, is_heard = turns[:, None] == np.arange(len(mhz)), cells != UNKNOWN
+    assert "hopped" in log.caveat
+    assert is_heard[is_tuned].mean() > 1 - 4 / dwell_s - 0.03  # A silence is 3 s, on average.
+    assert is_tuned[is_heard].mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("mhz", [434.3, 868.3])
+@pytest.mark.parametrize("in_clumps", [False, True])
+def test_bands_that_are_heard_at_once_are_no_hops(read, mhz, in_clumps, seed):
+    others_s = random_times(100, seed=seed + 9)
+    if in_clumps:  # As from the tyres of passing cars.
+        others_s = [t + 2 * n for t in others_s[::10] for n in range(10)]
+    events = [(t, 1, 433.92) for t in random_times(200, seed=seed)] + [
+        (t, 2, mhz) for t in others_s
+    ]
+    log, cells, _ = read(events_text(sorted(events)), slot_ms=1000)
+    assert "hopped" not in log.caveat
+    assert (cells[:, 0] != UNKNOWN).mean() > 0.95
+
+
+def test_a_hop_that_the_log_announces_counts_even_if_the_other_band_is_silent(read):
+    hop = '{"time" : "2024-02-01T12:%s", "center_frequency" : %d}\n'
+    text = events_text([(0, 1, 433.9)]) + hop % ("00:30", 868_300_000) + STATISTICS % "00:40"
+    text += hop % ("01:00", 433_920_000) + events_text([(70, 1, 433.9)])
+    cells = read(text, slot_ms=1000)[1]
+    assert np.flatnonzero(cells == UNKNOWN).tolist() == list(range(30, 60))
+
+
+def test_datagrams_on_one_line_may_be_longer_than_any_row(read, caplog):
+    text = events_text((n, n, 433.9) for n in range(5000)).replace("{", SYSLOG + "{")
+    assert (len(read(text.replace("\n", ""), slot_ms=1000)[2]), caplog.text) == (5000, "")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("apart_s", [-20, 120, 3600, -7200, -1.7e9])
+@pytest.mark.parametrize("every", [2, 50, 400])
+def test_two_clocks_in_one_log_are_read_as_one(read, apart_s, every, seed):
+    times_s = random_times(seed=seed)
+    events = [(t + apart_s * (n % every == 1), n, 433.9) for n, t in enumerate(times_s)]
+    log, _, sent = read(events_text(events), slot_ms=1000)
+    read_s = {name: slot for slot, _, name in sent}
+    errors_s = [read_s[f"Nexus-TH id {n}"] - t + times_s[0] for n, t in enumerate(times_s)]
+    assert max(np.abs(errors_s)) < 22
+    assert "two clocks" in log.caveat
+
+
+def test_a_length_that_the_log_gives_is_used_and_a_guess_is_named(read):
+    text = events_text((10 * n, 1, 433.9) for n in range(30))
+    log = read(text)[0]
+    assert (log.shows_lengths, "is a guess" in log.caveat) == (False, True)
+    for length_s in (0.02, 0.94):
+        log, cells, _ = read(text.replace("}", f', "duration" : {1e6 * length_s:.0f}}}'))
+        assert (log.shows_lengths, "guess" in log.caveat) == (True, False)
+        assert (cells == BUSY).mean() == pytest.approx(length_s / 10, rel=0.05)
+
+
 def test_the_end_of_summer_time_keeps_each_sender_s_period(read, caplog):
     times_s = [0, 60, 120, 180 - 3600, 240 - 3600]
     sent = read(events_text((t, 1, 433.9) for t in times_s), slot_ms=1000)[2]
@@ -162,6 +245,8 @@ REFUSED = {
     "line 4: 'high' is not a frequency": CLEAN.replace("433.94", '"high"'),
     "line 6: .* over 366 days": CLEAN + ROWS[0].replace("2024", "2042"),
     "run backwards": events_text((-60 * n, 1, 433.9) for n in range(9)),
+    "several clocks": events_text((10 * n + 4000 * (n % 3), n, 433.9) for n in range(60)),
+    "line 1: the line reaches the limit": "{" * 300_000,
     "holds no event": json.dumps(json.loads(ROWS[0]), indent=1),
     "limit of 20,000 rows in 5 s": ROWS[0] * 20_001,
     "limit of 32 separate bands": events_text((n, 1, 300 + 5 * n) for n in range(33)),
@@ -174,7 +259,9 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, message):
         read(REFUSED[message])
 
 
-def test_memory_does_not_grow_with_the_log(tmp_path):
+def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(tunings, "MAX_TIMES", 500)
+
     def peak_bytes(events):
         # Each day ends early, and no sender is ever heard twice.
         rows = ((n // 500 * 86_400 + n % 500 * 10, n, 433.9) for n in range(events))

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lullwatch_device.formats.trace.reader import BLOCK_SLOTS, TraceSource
+from lullwatch_device.formats.rows.reader import BLOCK_SLOTS
+from lullwatch_device.formats.trace.reader import TraceSource
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band
 
@@ -177,7 +178,7 @@ def test_padding_after_and_between_gzip_streams(parse, padding):
 
 @pytest.mark.parametrize("filler", ["\n" * 300, "# " + "x" * 2560 + "\n"], ids=["blank", "remark"])
 def test_endless_filler_is_refused(parse, monkeypatch, filler):
-    monkeypatch.setattr("lullwatch_device.formats.text_file.MAX_SKIPPED_LINES", 1000)
+    monkeypatch.setattr("lullwatch_device.formats.rows.text_file.MAX_SKIPPED_LINES", 1000)
     rows = [f"{slot},1\n{filler}" for slot in range(200)]
     with pytest.raises(InputError, match="blank lines and remarks outnumber the data"):
         parse("time_s,1000\n" + "".join(rows))

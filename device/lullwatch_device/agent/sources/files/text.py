@@ -6,6 +6,7 @@ from lullwatch_device.agent.sources.opener import Opened, Opener
 from lullwatch_device.agent.sources.selection import Selection
 from lullwatch_device.formats.events.reader import EventLog
 from lullwatch_device.formats.events.rows import is_event_log
+from lullwatch_device.formats.rows.reader import RowReader
 from lullwatch_device.formats.sweep.decision import DEFAULT_THRESHOLD_DB
 from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.formats.sweep.sweeps import is_sweep_log
@@ -16,6 +17,22 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def open_text(opener: Opener, path: Path) -> Opened:
+    reader = _reader(opener, path)
+    # A trace brings its own channels, and the others are read into the plan's.
+    picked = None if reader.channels else opener.planned_channels(opener.settings.center_hz)
+    return Opened(
+        Selection(reader, picked, str(path)) if picked else reader,
+        channels=reader.channels or picked,
+        share_read=reader.text.share_read,
+        takes_levels=isinstance(reader, SweepLog),
+        start_time=reader.start_time,
+        frame_slots=reader.frame_slots,
+        caveat=reader.caveat,
+        shows_lengths=reader.shows_lengths,
+    )
+
+
+def _reader(opener: Opener, path: Path) -> RowReader:
     is_json = path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES)
     if not path.is_file():  # Only a trace is read in one pass, as a pipe must be.
         if is_json and path.is_fifo():
@@ -26,7 +43,7 @@ def open_text(opener: Opener, path: Path) -> Opened:
     return _sweep_log(opener, path) if is_sweep_log(path) else _trace(opener, path)
 
 
-def _event_log(opener: Opener, path: Path) -> Opened:
+def _event_log(opener: Opener, path: Path) -> EventLog:
     settings = opener.settings
     source = EventLog(
         path,
@@ -41,39 +58,20 @@ def _event_log(opener: Opener, path: Path) -> Opened:
             f"The times in {path} allow no slot under {source.band.slot_ms:g} ms.",
             "Drop `--slot-ms`. For finer times, run rtl_433 with `-M time:usec`.",
         )
-    return Opened(
-        source, channels=source.channels, start_time=source.start_time, caveat=source.caveat
-    )
+    return source
 
 
-def _sweep_log(opener: Opener, path: Path) -> Opened:
+def _sweep_log(opener: Opener, path: Path) -> SweepLog:
     settings = opener.settings
     if settings.slot_ms:
         raise InputError(f"In {path}, each sweep is one slot.", "Drop `--slot-ms`.")
-    source = SweepLog(
+    return SweepLog(
         path,
         opener.planned_channels(settings.center_hz) or settings.channels,
         threshold_db=settings.threshold_db or DEFAULT_THRESHOLD_DB,
         floor_db=settings.floor_db,
     )
-    return Opened(
-        source,
-        channels=source.channels,
-        share_read=source.share_read,
-        takes_levels=True,
-        start_time=source.start_time,
-        caveat=source.caveat,
-    )
 
 
-def _trace(opener: Opener, path: Path) -> Opened:
-    channels = opener.planned_channels(opener.settings.center_hz)
-    trace = TraceSource(path, slot_ms=opener.timing.plan.slot_ms)
-    return Opened(
-        Selection(trace, channels, str(path)) if channels else trace,
-        channels=channels,
-        share_read=trace.share_read,
-        start_time=trace.start_time,
-        frame_slots=trace.frame_slots,
-        caveat=trace.caveat,
-    )
+def _trace(opener: Opener, path: Path) -> TraceSource:
+    return TraceSource(path, slot_ms=opener.timing.plan.slot_ms)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
-from lullwatch_device.formats.fields import quoted
+from lullwatch_device.formats.rows.fields import quoted
 from lullwatch_models.errors import InputError
 
 DAY_S = 86_400

@@ -4,11 +4,12 @@ import io
 import logging
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from lullwatch_device.formats.gunzip import gunzipped, is_gzipped
 from lullwatch_device.formats.input_file import checked_size, open_binary, unreadable
@@ -27,17 +28,28 @@ CHECKED_MIB = 256  # How far to look for damage behind a bad line: about a secon
 _BLANK_OR_REMARK = re.compile(r'[\s,;|"]*+(#|$)')
 _UTF_16 = re.compile(b"\xff\xfe|\xfe\xff|([^\0]\0){4}|(\0[^\0]){4}")
 
+Parsed = TypeVar("Parsed")
+
 
 class TextFile:
     def __init__(
-        self, path: Path, max_line_chars: int = MAX_LINE_CHARS, *, is_preview: bool = False
+        self,
+        path: Path,
+        max_line_chars: int = MAX_LINE_CHARS,
+        *,
+        is_preview: bool = False,
+        cuts_long_lines: bool = False,
     ) -> None:
-        """A preview warns of nothing, because the file will be read again."""
+        """A preview warns of nothing, because the file will be read again.
+
+        With `cuts_long_lines`, a line at the limit is not refused, but comes in pieces.
+        """
         self._size = checked_size(path)
         self.path = path
         self.lines_read = 0
         self._max_line_chars = max_line_chars
         self._is_preview = is_preview
+        self._cuts_long_lines = cuts_long_lines
         self._skipped_lines = self._skipped_cost = 0
         self._stored = open_binary(path)
         self._bytes = gunzipped(self._stored) if is_gzipped(path) else self._stored
@@ -79,7 +91,8 @@ class TextFile:
             raise self._damage(self.lines_read + len(lines) + 1, error) from error
         except OSError as error:
             raise unreadable(self.path, error) from error
-        self._check_lengths(lines)
+        if not self._cuts_long_lines:
+            self._check_lengths(lines)
         self.lines_read += len(lines)
         return lines
 
@@ -89,6 +102,34 @@ class TextFile:
         while chars <= MAX_PREAMBLE_CHARS and (lines := self.read(1)):
             yield self.lines_read, lines[0]
             chars += len(lines[0])
+
+    def parsed(
+        self,
+        lines: Iterable[tuple[int, str]],
+        parse: Callable[[int, str], Parsed],
+        may_be_cut: Callable[[str], bool] = lambda _: True,
+    ) -> Iterator[Parsed]:
+        """What `parse` makes of each line of data. Its `InputError` gets the line's number.
+
+        A last line with no end, as a power cut leaves it, is forgiven if it `may_be_cut`.
+        """
+        for number, line in lines:
+            if self.skips(number, line):
+                continue
+            try:
+                row = parse(number, line)
+            except InputError as error:
+                self.forgive_cut(number, line, error, may_be_cut(line))
+            else:
+                yield row
+
+    def forgive_cut(self, number: int, line: str, error: InputError, may_be_cut: bool) -> None:
+        if line.endswith("\n") or not may_be_cut:
+            raise self.error(number, error.problem, error.fix) from None
+        self.note_cut(number)
+
+    def note_cut(self, number: int) -> None:
+        self.warn("%s is cut off in line %d, which is left out.", self.path, number)
 
     def skips(self, number: int, line: str) -> bool:
         """Whether the line is blank or a remark."""
@@ -122,6 +163,13 @@ class TextFile:
                 return self._damage(line, error)
         return InputError(f"In {self.path}, line {line}: {problem}", fix)
 
+    def too_long(self, line: int) -> InputError:
+        return self.error(
+            line,
+            f"the line reaches the limit of {self._max_line_chars:,} characters.",
+            "Check that this is the right file, and that it is text.",
+        )
+
     def close(self) -> None:
         self._file.close()
         self._stored.close()
@@ -136,8 +184,4 @@ class TextFile:
     def _check_lengths(self, lines: list[str]) -> None:
         longest = max(lines, key=len, default="")
         if len(longest) == self._max_line_chars:
-            raise self.error(
-                self.lines_read + lines.index(longest) + 1,
-                f"the line reaches the limit of {self._max_line_chars:,} characters.",
-                "Check that this is the right file, and that it is text.",
-            )
+            raise self.too_long(self.lines_read + lines.index(longest) + 1)

@@ -1,0 +1,1 @@
+"""Text files of timed rows: all that traces, sweep logs and event logs have in common."""
