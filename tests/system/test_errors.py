@@ -1,5 +1,6 @@
 """Each mistake gets one clear message, the right exit status, and no traceback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 import serial
 
 from tests.support.bundles import GOOD, edited, replace
-from tests.support.command import Radio, assert_refused, run
+from tests.support.command import LULLWATCH, Radio, assert_refused, run
 
 
 @pytest.fixture
@@ -83,3 +84,16 @@ def test_training_without_tensorflow_names_the_install_command(tmp_path):
     command = [sys.executable, "-c", hidden, "train", "sim:tdma", "-o", tmp_path / "a.lull"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ)
     assert_refused(done, 1, f'{sys.executable} -m pip install "lullwatch[train]"')
+
+
+def test_a_name_that_the_locale_can_t_spell_ends_no_command(tmp_path):
+    plan = tmp_path / "庭.toml"
+    plan.write_text('[channels]\nhz = [433_920_000]\nwidth_hz = 25_000\nnames = ["Küche 庭"]\n')
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert run("plan", plan, env=ascii_only).stdout == plan.read_text()
+    done = run("survey", "sim:tdma", "--duration", 1, "--plan", plan, "--json", env=ascii_only)
+    assert json.loads(done.stdout)["channels"][0]["name"] == "Küche 庭"
+    ours, terminal = os.openpty()
+    shown = subprocess.run([LULLWATCH, "plan", plan], stdout=terminal, env=ascii_only)
+    assert (shown.returncode, b"K?che ?" in os.read(ours, 1000)) == (0, True)
+    os.close(ours), os.close(terminal)

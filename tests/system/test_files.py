@@ -146,6 +146,7 @@ def test_a_trace_remembers_its_frame_its_start_and_its_caveat(tmp_path, lullwatc
             assert listening.horizon.frame_slots == frame_slots
             assert listening.opened.start_time == datetime(2024, 2, 1, 12)
             assert "Undecoded traffic" in listening.opened.caveat
+            assert listening.opened.evidence == "bursts"
 
 
 @pytest.mark.realtime

@@ -92,16 +92,21 @@ def test_the_text_gives_the_numbers_of_the_json(sweep_log):
     found = report("survey", sweep_log, "--channels", 4, "--packet-ms", 30)
     assert [one["duty"] for one in found["channels"]] == [0, 0, 1 / 6, 1]
     keyed = found["channels"][2]
-    # A packet is lost if it comes during one of the bursts, unless that ends before its deadline.
-    assert keyed["lbt_loss"]["share"] == pytest.approx((10 - 0.5) / 60, abs=0.002)
+    # A look every 10 s says nothing of 30 ms packets.
+    assert found["ranked_by"] == "duty"
+    assert {(one["lbt_loss"], one["lullwatch_loss"]) for one in found["channels"]} == {(None, None)}
     assert (keyed["floor_db"], keyed["signal_db"]) == pytest.approx((-30, -10), abs=0.5)
     assert (found["level_unit"], found["start_time"]) == ("dB", "2024-02-01T12:00:00")
-    lost = f"{keyed['lbt_loss']['share']:.2%}"
-    assert re.search(rf"3 +2 +100\.98750 +{lost} +\S+ +16\.67% +30 min +-30\.\d", text)
+    assert re.search(r"3 +2 +100\.98750 +16\.67% +30 min +-30\.\d", text)
     assert re.search(r"2 +50 s +10 s +60 s .* -10 ", text)
     assert "30 min from 2024-02-01 12:00:00" in text
     assert "Use channel 3, at 101.38750 MHz. It was never busy in the 30 min observed." in text
     assert text.splitlines()[-1].strip() == found["next_command"]
+
+
+def test_a_short_sweep_log_asks_for_ten_sweeps(sweep_log):
+    found = report("survey", sweep_log, "--packet-ms", 50, "--duration", 30)
+    assert (found["recommendation"], found["needed_s"]) == (None, 100)
 
 
 def test_regular_traffic_is_predictable_and_memoryless_traffic_is_not():
@@ -237,6 +242,8 @@ def test_an_event_log_s_periods_are_named_and_its_caveat_is_kept(tmp_path):
     for words in (found["caveat"], "Nexus-TH id 9", "72.9 s"):
         assert words in page.read_text()
     assert "Undecoded traffic is missing" in found["caveat"]
+    assert (found["ranked_by"], found["channels"][0]["lbt_loss"]) == ("bursts", None)
+    assert "%" not in succeed("survey", log).partition("Use channel")[0]
 
 
 def test_survey_and_eval_give_one_verdict():

@@ -7,7 +7,7 @@ Constructing either one checks its input and raises a `LullwatchError` if it can
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -169,6 +169,17 @@ class Block:
         self.end_slot = self.first_slot + slots
         repeats_one_row = slots >= LONG_GAP_SLOTS and not self.cells.strides[0]
         self.is_long_gap = repeats_one_row and bool((self.cells[0] == UNKNOWN).all())
+
+
+class Evidence(StrEnum):
+    """The most that a source's cells can show of a channel."""
+
+    LOSS = "loss"
+    """When each burst began and ended, and so which packets it would have hit."""
+    DUTY = "duty"
+    """It looks too seldom for that, but its looks are a fair sample."""
+    BURSTS = "bursts"
+    """Only when they began. Their lengths are a guess."""
 
 
 class Source(Protocol):

@@ -1,5 +1,6 @@
 """The `lullwatch` command: finds the subcommand, and turns its errors into an exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -79,6 +80,9 @@ def main() -> None:
     logging.basicConfig(format="lullwatch: %(message)s", handlers=[_StderrHandler()])
     for part in ("lullwatch_host", "lullwatch_device"):
         logging.getLogger(part).setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal shows what it can. Files and pipes get UTF-8, as JSON and plans must be.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     stopping.catch_signals()
     sys.exit(run(sys.argv[1:]))
 

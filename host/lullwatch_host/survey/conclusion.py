@@ -12,12 +12,19 @@ from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.sensing.floor.watch import LOUD_DBFS
 from lullwatch_device.values.status import Status
+from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.survey import advised
-from lullwatch_host.survey.findings import ChannelFindings, hopping_senders, ranked, recommended
+from lullwatch_host.survey.findings import (
+    LEAST_SLOTS,
+    ChannelFindings,
+    hopping_senders,
+    ranked,
+    recommended,
+)
 from lullwatch_host.survey.measure.chirps import lora_traffic
 from lullwatch_host.survey.measure.crystal import CrystalGate
 from lullwatch_host.survey.measure.tally import ADVISED_CHANNELS, Tally
@@ -35,10 +42,10 @@ JAMMED_SEGMENTS = 0.5  # A scan has other segments to offer, so it takes this sh
 RETUNING = 1.1  # A scan loses up to a tenth of its time to retunes and warm-ups.
 
 
-def needed_s(tally: Tally) -> float:
-    """Before anything is heard: how long it takes to hear each channel for `AMPLE_PACKETS`."""
+def needed_s(tally: Tally, evidence: Evidence = Evidence.LOSS) -> float:
+    """Before anything is heard: how long it takes to hear enough of each channel."""
     turns = tally.segments * RETUNING if tally.segments > 1 else 1
-    return _rounded_up(AMPLE_PACKETS * tally.link.packet_ms / 1000 * turns)
+    return _rounded_up(_ample_s(tally, evidence) * turns)
 
 
 def conclude(
@@ -55,17 +62,22 @@ def conclude(
         bar("Trying forecasts", None)
         tally.finish()
         verdicts = judge(opening, bundle.forecaster, listening.horizon)
-    channels = ranked(tally, verdicts.channels, opened.channels.names if opened.channels else ())
+    channels = ranked(
+        tally, verdicts.channels, opened.channels.names if opened.channels else (), opened.evidence
+    )
     channels = [_with_chirps(one, tally, opened.channels) for one in channels]
     channels, link_s = _with_lullwatch(channels, listening, tally, bundle)
     why_none = _why_none(listening, tally, channels)
-    best, reason = channels[0], "" if why_none else sentences.reason(channels, tally.link.packet_ms)
+    best, reason = (
+        channels[0],
+        "" if why_none else sentences.reason(channels, tally.link.packet_ms, opened.evidence),
+    )
     has_levels = any(one.floor_db is not None or one.peak_db is not None for one in channels)
     report = Report(
         source=printable(listening.name),
         start_time=start_time,
         duration_s=round(tally.slots * band.slot_ms / 1000, 6),
-        needed_s=_still_needed_s(tally, best),
+        needed_s=_still_needed_s(tally, best, opened.evidence),
         slots=tally.slots,
         slot_ms=band.slot_ms,
         packet_ms=round(tally.link.packet_ms, 6),
@@ -80,6 +92,7 @@ def conclude(
         link_s=round(link_s, 6),
         verdict=verdicts.band.sentence("the forecast") if verdicts.band else None,
         caveat=opened.caveat,
+        ranked_by=opened.evidence,
         chirps_anywhere=bool(opened.channels and opened.channels.chirps is ChirpSearch.ANYWHERE),
         channels=channels,
         hoppers=hopping_senders(tally),
@@ -133,13 +146,18 @@ def _why_none(listening: Listening, tally: Tally, channels: list[ChannelFindings
     return None if recommended(channels) else sentences.none_usable(channels, tally.link.packet_ms)
 
 
-def _still_needed_s(tally: Tally, best: ChannelFindings) -> float | None:
-    ample_s = AMPLE_PACKETS * tally.link.packet_ms / 1000
-    if best.observed_s >= ample_s:
+def _ample_s(tally: Tally, evidence: Evidence) -> float:
+    packets = AMPLE_PACKETS if evidence is Evidence.LOSS else 0
+    return max(packets * tally.link.packet_ms, LEAST_SLOTS * tally.band.slot_ms) / 1000
+
+
+def _still_needed_s(tally: Tally, best: ChannelFindings, evidence: Evidence) -> float | None:
+    ample_s = _ample_s(tally, evidence)
+    if best.observed_s >= round(ample_s, 6):
         return None
     duration_s = tally.slots * tally.band.slot_ms / 1000
-    if duration_s < needed_s(tally) and (tally.segments > 1 or not best.observed_s):
-        return needed_s(tally)
+    if duration_s < needed_s(tally, evidence) and (tally.segments > 1 or not best.observed_s):
+        return needed_s(tally, evidence)
     return _rounded_up(duration_s * ample_s / best.observed_s) if best.observed_s else None
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lullwatch_device.values.stream import Evidence
 from lullwatch_host.survey.advised import Advised
 from lullwatch_host.survey.measure.chirps import LoraTraffic
 from lullwatch_host.survey.measure.loss import Loss
@@ -74,8 +75,12 @@ class ChannelFindings:
 
     @property
     def lost(self) -> float:
-        """With listen-before-talk. What was never heard counts as all."""
-        return self.lbt_loss.share if self.lbt_loss else 1.0
+        """With listen-before-talk. All if it went unheard, and none if the source can't show it."""
+        return self.lbt_loss.share if self.lbt_loss else float(not self.well_observed)
+
+    @property
+    def bursts_per_minute(self) -> float | None:
+        return 60 * self.bursts / self.observed_s if self.observed_s else None
 
     @property
     def is_usable(self) -> bool:
@@ -88,11 +93,14 @@ class ChannelFindings:
 
 
 def ranked(
-    tally: Tally, verdicts: Sequence[Predictability | None], names: Sequence[str] = ()
+    tally: Tally,
+    verdicts: Sequence[Predictability | None],
+    names: Sequence[str] = (),
+    evidence: Evidence = Evidence.LOSS,
 ) -> list[ChannelFindings]:
     """The least loss first, and those hardly observed last. Duty, then neighbours, settle a tie."""
     channels = [
-        _findings(tally, channel, names[channel] if names else None, one)
+        _findings(tally, channel, names[channel] if names else None, one, evidence)
         for channel, one in enumerate(verdicts)
     ]
     floors_db = [one.floor_db for one in channels if one.floor_db is not None]
@@ -110,7 +118,7 @@ def ranked(
             not one.well_observed,
             one.duty is None,
             not one.is_usable,
-            one.lost,
+            one.bursts_per_minute or 0 if evidence is Evidence.BURSTS else one.lost,
             duties[one.channel],
             crowding[one.channel],
         ),
@@ -140,12 +148,14 @@ def _ms(slots: float, slot_ms: float) -> float:
 
 
 def _findings(
-    tally: Tally, channel: int, name: str | None, verdict: Predictability | None
+    tally: Tally, channel: int, name: str | None, verdict: Predictability | None, evidence: Evidence
 ) -> ChannelFindings:
     slot_ms, heard = tally.band.slot_ms, int(tally.heard_slots[channel])
     ms = partial(_ms, slot_ms=slot_ms)
     idle, burst = (one.survival(channel).median_slots for one in (tally.idle, tally.bursts))
     loss, level = tally.lbt_losses[channel], tally.levels.of(channel)
+    is_judged = loss is not None or evidence is not Evidence.LOSS
+    loss = loss if evidence is Evidence.LOSS else None
     is_silent = loss is not None and not loss.share
     return ChannelFindings(
         channel=channel,
@@ -157,7 +167,7 @@ def _findings(
         duty=int(tally.busy_slots[channel]) / heard if heard else None,
         bursts=int(tally.losses.onsets[channel]),
         observed_s=round(heard * slot_ms / 1000, 6),
-        well_observed=loss is not None and heard >= _least_heard_slots(tally),
+        well_observed=is_judged and heard >= _least_heard_slots(tally),
         floor_db=level.floor_db,
         signal_db=level.signal_db,
         peak_db=level.peak_db,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from lullwatch_device.values.stream import Evidence
 from lullwatch_host.survey.findings import ChannelFindings, HoppingSender
 
 AMPLE_PACKETS = 60
@@ -26,7 +27,7 @@ class Report:
     """With no zone, it is by the recorder's own clock."""
     duration_s: float
     needed_s: float | None
-    """How long a survey must be to hear each channel for `AMPLE_PACKETS`. None if this one was."""
+    """How long a survey must be to judge each channel. None if this one was long enough."""
     slots: int
     slot_ms: float
     packet_ms: float
@@ -46,6 +47,8 @@ class Report:
     verdict: str | None
     """Whether the band is predictable, in the words of `eval`."""
     caveat: str | None
+    ranked_by: Evidence
+    """Losses are given only if they rank the channels. With `bursts`, a duty is a guess."""
     chirps_anywhere: bool
     """With no plan, chirps were sought at every frequency and width, so their kind is a guess."""
     channels: list[ChannelFindings]

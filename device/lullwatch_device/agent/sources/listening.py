@@ -15,9 +15,8 @@ from lullwatch_device.agent.sources.table import RECEIVERS, Schemes, open_source
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import ANY_TIMING, Timing
-from lullwatch_device.formats.trace.header import LENGTHS_KEY, UNKNOWN_LENGTHS
 from lullwatch_device.values.spans import Spans
-from lullwatch_device.values.stream import Block, LiveSource
+from lullwatch_device.values.stream import Block, Evidence, LiveSource
 from lullwatch_models.bundle.manifest import Validity
 from lullwatch_models.errors import LullwatchError
 from lullwatch_models.horizon import Horizon
@@ -88,8 +87,8 @@ class Listening:
         metadata = {"source": self.short_name, "frame_slots": str(frame_slots)}
         if self.opened.caveat:
             metadata["caveat"] = self.opened.caveat
-        if not self.opened.shows_lengths:
-            metadata[LENGTHS_KEY] = UNKNOWN_LENGTHS
+        if self.opened.evidence is not Evidence.LOSS:
+            metadata["evidence"] = self.opened.evidence
         if self.opened.start_time:
             metadata["start_time"] = self.opened.start_time.isoformat()
         if self.settings.plan_name:

@@ -20,7 +20,14 @@ from lullwatch_device.sensing.tuning import (
     split_capture,
 )
 from lullwatch_device.values.spans import Spans
-from lullwatch_device.values.stream import Capture, IqSource, LiveSource, SampleTap, Source
+from lullwatch_device.values.stream import (
+    Capture,
+    Evidence,
+    IqSource,
+    LiveSource,
+    SampleTap,
+    Source,
+)
 
 DEFAULT_CHANNELS = 8
 MAX_SEEKING_RATE_HZ = 4_000_000  # Each megahertz takes 12 MB, and as much CPU as an agent.
@@ -57,8 +64,7 @@ class Opened:
     """The frame that a recording was heard with."""
     caveat: str | None = None
     """What every result from this source must be read with, in whole sentences."""
-    shows_lengths: bool = True
-    """Whether it shows how long bursts last. If not, it can't show what packets would be lost."""
+    evidence: Evidence = Evidence.LOSS
     floors: FloorMemory | None = None
     """A live receiver's quiet floors."""
 

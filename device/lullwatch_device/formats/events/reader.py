@@ -17,6 +17,7 @@ from lullwatch_device.formats.events.events import Event, read_events
 from lullwatch_device.formats.events.rows import open_events
 from lullwatch_device.formats.events.tunings import ReceiverTrack, Tuning
 from lullwatch_device.formats.rows.reader import RowReader, SlotRows
+from lullwatch_device.values.stream import Evidence
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, MAX_CHANNELS, Band
 
@@ -85,7 +86,8 @@ class EventLog(RowReader):
             )
         slot_ms = max(slot_ms or _slot_ms(coverage), 1000 * coverage.resolution_s, MIN_SLOT_MS)
         self.band = Band(channels.centers_hz, slot_ms)
-        self.shows_lengths = 1000 * (coverage.length_s or 0) >= slot_ms
+        if 1000 * (coverage.length_s or 0) < slot_ms:
+            self.evidence = Evidence.BURSTS
         self.caveat = "".join(self._caveats(center_hz))
         self._end_slot = self._slot(coverage.last_s) + self._packet_slots(None)
         self.duration_s = self._end_slot * slot_ms / 1000
@@ -120,7 +122,7 @@ class EventLog(RowReader):
     def _caveats(self, center_hz: int) -> Iterator[str]:
         coverage, clocks = self._coverage, self._coverage.clocks
         yield CAVEAT
-        if not self.shows_lengths:
+        if self.evidence is Evidence.BURSTS:
             yield NO_LENGTHS.format(self._packet_slots(None) * self.band.slot_ms)
         if not coverage.tunings:
             yield NO_FREQUENCIES.format(center_hz / 1e6)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.rows.text_file import TextFile
-from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, unknown_blocks
+from lullwatch_device.values.stream import LONG_GAP_SLOTS, Block, Evidence, unknown_blocks
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Band, Cells, Ints, unknown_cells
 
@@ -34,8 +34,7 @@ class RowReader(ABC):
     start_time: datetime | None = None
     frame_slots: int | None = None
     caveat: str | None = None
-    shows_lengths = True
-    """Whether the cells show how long bursts last. If not, they can't show a packet's fate."""
+    evidence = Evidence.LOSS
 
     @abstractmethod
     def rows(self) -> Iterator[SlotRows]: ...

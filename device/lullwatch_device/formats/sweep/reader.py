@@ -20,6 +20,7 @@ from lullwatch_device.formats.sweep.floor import QUANTILE
 from lullwatch_device.formats.sweep.layout import Bins, read_layout
 from lullwatch_device.formats.sweep.rows import HopRow
 from lullwatch_device.formats.sweep.sweeps import HopRows, open_rows, sweeps_in
+from lullwatch_device.values.stream import Evidence
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, Band, Floats, unknown_cells
 
@@ -58,6 +59,7 @@ class SweepLog(RowReader):
         *,
         threshold_db: float = DEFAULT_THRESHOLD_DB,
         floor_db: float | None = None,
+        packet_ms: float | None = None,
     ) -> None:
         self._layout = read_layout(path)
         self.bins = bins = self._layout.bins
@@ -75,7 +77,8 @@ class SweepLog(RowReader):
         self._has_floor = is_sure or span_hz >= NARROW_HZ
         caveat = DOUBTFUL_FLOOR if self._has_floor else NO_FLOOR
         self.caveat = None if is_sure else caveat.format(span_hz / 1000)
-        self.shows_lengths = self.band.slot_ms <= MAX_PACKET_SWEEP_MS
+        if self.band.slot_ms > min(packet_ms or MAX_PACKET_SWEEP_MS, MAX_PACKET_SWEEP_MS):
+            self.evidence = Evidence.DUTY
         self._rows = open_rows(path)
         self.text = self._rows.text
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from lullwatch_device.formats.rows.fields import number, one_line, quoted, split
 from lullwatch_device.formats.rows.text_file import MAX_PREAMBLE_CHARS, TextFile
+from lullwatch_device.values.stream import Evidence
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import MAX_FRAME_SLOTS
 from lullwatch_models.occupancy import MAX_CHANNELS
@@ -17,7 +18,7 @@ SLOT_KEY = "slot_ms"
 FRAME_KEY = "frame_slots"
 START_KEY = "start_time"
 CAVEAT_KEY = "caveat"
-LENGTHS_KEY, UNKNOWN_LENGTHS = "burst_lengths", "unknown"
+EVIDENCE_KEY = "evidence"
 TIME_COLUMN = "time_s"
 EXAMPLE = f"{TIME_COLUMN},446006250,446018750"
 MAX_BARE_MHZ = 10_000
@@ -55,7 +56,7 @@ class TraceHeader:
     frame_slots: int | None
     start_time: datetime | None
     caveat: str | None
-    shows_lengths: bool
+    evidence: Evidence
 
 
 def read_header(text: TextFile) -> TraceHeader:
@@ -80,7 +81,7 @@ def read_header(text: TextFile) -> TraceHeader:
                 frame_slots,
                 start_time,
                 caveat,
-                notes.get(LENGTHS_KEY) != UNKNOWN_LENGTHS,
+                next((one for one in Evidence if one == notes.get(EVIDENCE_KEY)), Evidence.LOSS),
             )
         if metadata := _METADATA.match(line):
             key, value = metadata[1].lower(), metadata[2].rstrip(_PADDING)

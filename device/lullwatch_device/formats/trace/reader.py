@@ -45,7 +45,7 @@ class TraceSource(RowReader):
         self.frame_slots = header.frame_slots and math.ceil(header.frame_slots / self._merged_slots)
         self.start_time = _start_time(header.start_time, float(first.times_s[0]))
         self.caveat = header.caveat
-        self.shows_lengths = header.shows_lengths
+        self.evidence = header.evidence
 
     def blocks(self) -> Iterator[Block]:
         blocks = super().blocks()

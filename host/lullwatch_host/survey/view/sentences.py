@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from lullwatch_device.values.stream import Evidence
 from lullwatch_host.display.terminal import mhz
-from lullwatch_host.survey.findings import FULL, RAISED_DB, ChannelFindings
+from lullwatch_host.survey.findings import FULL, LEAST_SLOTS, RAISED_DB, ChannelFindings
 from lullwatch_host.survey.report import AMPLE_PACKETS, Report
 from lullwatch_host.survey.view.units import count, label, share, timespan
 
@@ -26,6 +27,16 @@ def extent(report: Report) -> str:
 
 
 def legend(report: Report) -> str:
+    if report.ranked_by is Evidence.DUTY:
+        return (
+            f"One look every {timespan(report.slot_ms)} can't show which packets would be lost, so "
+            "channels are ranked by duty. To measure the loss, survey a receiver or an IQ file."
+        )
+    if report.ranked_by is Evidence.BURSTS:
+        return (
+            "This source does not show how long bursts last, so it gives no duty and no loss. "
+            "Channels are ranked by their bursts. To measure both, survey a receiver or an IQ file."
+        )
     words = (
         f"Lost is the share of {timespan(report.packet_ms)} packets that would collide or find no "
         "gap, with plain listen-before-talk (LBT) and with lullwatch."
@@ -43,10 +54,12 @@ def time_needed(channels: int, needed_s: float, duration_s: float) -> str:
     )
 
 
-def reason(channels: Sequence[ChannelFindings], packet_ms: float) -> str:
+def reason(channels: Sequence[ChannelFindings], packet_ms: float, evidence: Evidence) -> str:
     """Why the first of the ranked channels is the one to use."""
     best, *rivals = (one for one in channels if one.well_observed and not one.floor_raised)
     fact = f"It was never busy in the {timespan(best.observed_s * 1000)} observed"
+    if evidence is not Evidence.LOSS:
+        return _reason_with_no_loss(best, rivals, fact, evidence)
     if best.duty:
         fact = f"Listen-before-talk loses {share(best.lost)} of {timespan(packet_ms)} packets there"
     if best.lbt_loss and best.lbt_loss.unsent >= NOTABLE_SHARE:
@@ -62,6 +75,20 @@ def reason(channels: Sequence[ChannelFindings], packet_ms: float) -> str:
     if best.lost and rival.lost - best.lost < luck:
         return f"{fact} The two are too close to tell apart."
     return fact
+
+
+def _reason_with_no_loss(
+    best: ChannelFindings, rivals: Sequence[ChannelFindings], if_silent: str, evidence: Evidence
+) -> str:
+    def traffic(one: ChannelFindings) -> str:
+        if evidence is Evidence.DUTY:
+            return f"a duty of {share(one.duty)}"
+        return f"{one.bursts_per_minute:.3g} bursts a minute"
+
+    fact = f"It has {traffic(best)}" if best.duty else if_silent
+    if not rivals:
+        return f"{fact}, and there is no other to compare it with."
+    return f"{fact}. The next best, {label(rivals[0])}, has {traffic(rivals[0])}."
 
 
 def jammed(jammed_share: float) -> str:
@@ -172,6 +199,9 @@ def caveats(report: Report) -> Iterator[str]:
 
 def _too_short(report: Report, needed_s: float) -> str:
     cure = f"survey {timespan(needed_s * 1000)}."
+    is_coarse = AMPLE_PACKETS * report.packet_ms < LEAST_SLOTS * report.slot_ms
+    if is_coarse or report.ranked_by is not Evidence.LOSS:
+        return f"A channel is ranked once it has been heard for {LEAST_SLOTS} slots, so {cure}"
     packets = report.channels[0].observed_s * 1000 / report.packet_ms
     if packets <= UNHEARD_BURSTS:
         return f"To judge a channel for packets of {timespan(report.packet_ms)}, {cure}"

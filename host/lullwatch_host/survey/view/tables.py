@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 
+from lullwatch_device.values.stream import Evidence
 from lullwatch_host.display.terminal import NOTHING, mhz, number, printable
 from lullwatch_host.survey.findings import ChannelFindings
 from lullwatch_host.survey.measure.loss import Loss
@@ -28,11 +29,15 @@ def ranking(report: Report) -> Table:
         "rank": lambda one: ranks.get(one.channel, NOTHING),
         "channel": _name,
         "MHz": lambda one: mhz(one.hz),
-        "lost with\nLBT": lambda one: share(one.lbt_loss.share if one.lbt_loss else None),
-        "lost with\nlullwatch": lambda one: _played(one.lullwatch_loss),
-        "duty": lambda one: share(one.duty),
-        "observed": lambda one: timespan(one.observed_s * 1000),
     }
+    if report.ranked_by is Evidence.LOSS:
+        columns["lost with\nLBT"] = lambda one: share(one.lbt_loss.share if one.lbt_loss else None)
+        columns["lost with\nlullwatch"] = lambda one: _played(one.lullwatch_loss)
+    if report.ranked_by is Evidence.BURSTS:
+        columns["bursts\na minute"] = lambda one: number(one.bursts_per_minute, ".3g")
+    else:
+        columns["duty"] = lambda one: share(one.duty)
+    columns["observed"] = lambda one: timespan(one.observed_s * 1000)
     if unit := report.level_unit:
         columns[f"floor,\n{unit}"] = lambda one: number(one.floor_db, ".1f")
     return _table(columns, report.channels)
@@ -47,6 +52,8 @@ def traffic(report: Report) -> Table:
         "periods": _periods,
         "predictable": _predictable,
     }
+    if report.ranked_by is Evidence.BURSTS:
+        del columns["typical\nburst"]
     if unit := report.level_unit:
         columns[f"signal,\n{unit}"] = lambda one: number(one.signal_db, ".0f")
         columns[f"peak,\n{unit}"] = lambda one: number(one.peak_db, ".0f")

@@ -216,10 +216,10 @@ def test_two_clocks_in_one_log_are_read_as_one(read, apart_s, every, seed):
 def test_a_length_that_the_log_gives_is_used_and_a_guess_is_named(read):
     text = events_text((10 * n, 1, 433.9) for n in range(30))
     log = read(text)[0]
-    assert (log.shows_lengths, "is a guess" in log.caveat) == (False, True)
+    assert (log.evidence, "is a guess" in log.caveat) == ("bursts", True)
     for length_s in (0.02, 0.94):
         log, cells, _ = read(text.replace("}", f', "duration" : {1e6 * length_s:.0f}}}'))
-        assert (log.shows_lengths, "guess" in log.caveat) == (True, False)
+        assert (log.evidence, "guess" in log.caveat) == ("loss", False)
         assert (cells == BUSY).mean() == pytest.approx(length_s / 10, rel=0.05)
 
 

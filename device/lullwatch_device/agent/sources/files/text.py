@@ -28,7 +28,7 @@ def open_text(opener: Opener, path: Path) -> Opened:
         start_time=reader.start_time,
         frame_slots=reader.frame_slots,
         caveat=reader.caveat,
-        shows_lengths=reader.shows_lengths,
+        evidence=reader.evidence,
     )
 
 
@@ -70,6 +70,7 @@ def _sweep_log(opener: Opener, path: Path) -> SweepLog:
         opener.planned_channels(settings.center_hz) or settings.channels,
         threshold_db=settings.threshold_db or DEFAULT_THRESHOLD_DB,
         floor_db=settings.floor_db,
+        packet_ms=settings.packet_ms,
     )
 
 
