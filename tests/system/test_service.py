@@ -1,5 +1,6 @@
 """The systemd service, its configuration, the watchdog and the metrics."""
 
+import dataclasses
 import os
 import re
 import shlex
@@ -8,20 +9,25 @@ import subprocess
 import tomllib
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from lullwatch_device.receivers.crystal import recall, remember
 from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Crystal
+from lullwatch_host.cli import main
+from lullwatch_host.cli.main import build_app
 from lullwatch_host.doctor.finding import Machine
 from lullwatch_host.doctor.pi import check_pi
 from lullwatch_host.doctor.port import check_port
 from lullwatch_host.service.measurements import copy_measurements
+from lullwatch_models.bundle.archive import DEFAULT_BUNDLE
 from tests.support.command import advice_in, assert_refused, run, start, succeed
 from tests.support.standin import free_port
 
 UNIT = "etc/systemd/system/lullwatch.service"
+DROP_IN = f"{UNIT}.d/paths.conf"
 CONFIG = "etc/lullwatch/agent.toml"
 
 
@@ -63,6 +69,94 @@ def test_a_dry_run_changes_nothing_and_an_uninstall_keeps_the_configuration(tmp_
 
     succeed("install-service", "--uninstall", "--root", root)
     assert files_in(root) == {CONFIG, "etc/lullwatch/plan.toml"}
+
+
+def test_the_service_takes_every_option_that_the_agent_does():
+    app = build_app()
+    agents, services = (
+        {name for one in app[command].assemble_argument_collection() for name in one.names}
+        for command in ("agent", "install-service")
+    )
+    assert services - agents == {"--dry-run", "--force", "--root", "--uninstall"}
+    assert agents <= services
+
+
+def test_the_agent_reads_back_the_options_that_were_typed(tmp_path):
+    typed = shlex.split(
+        "rtl_tcp://localhost --plan lte-1.4 --center 806M --rate 2.048M --gain 20.7 --ppm=-3 "
+        "--bias-tee --hold-ms 0 --collision-budget 2% --seed 0 --baud 230400 --serial loop:// "
+        "--mqtt mqtt://localhost/a --name 'Ré \"1\"' --obey-keep-off --json --record-mb 9 "
+        "--record /var/lib/lullwatch/a.csv --state-dir /var/lib/lullwatch"
+    )
+    succeed("install-service", *typed, "--root", tmp_path)
+    direct, stored = (
+        build_app().parse_args(["agent", *words])[1].arguments
+        for words in (typed, [f"--config={tmp_path / CONFIG}"])
+    )
+    assert stored == direct | {
+        "setup": dataclasses.replace(direct["setup"], config=tmp_path / CONFIG)
+    }
+    assert not (tmp_path / DROP_IN).exists()
+
+
+def test_files_are_copied_to_where_the_service_can_read_them_and_secrets_stay_secret(tmp_path):
+    (tmp_path / "login").write_text("north\nhunter2\n")
+    root, options = tmp_path / "root", ("--plan", "pmr446", "--mqtt", "mqtt://localhost")
+    options += "--mqtt-credentials", tmp_path / "login", "--model", DEFAULT_BUNDLE, "--root", root
+    assert "hunter2" not in succeed("install-service", *options, "--dry-run")
+    succeed("install-service", *options, "--record", "heard.csv.gz")
+    settings = tomllib.loads((root / CONFIG).read_text())
+    login, model = (root / settings[key][1:] for key in ("mqtt_credentials", "model"))
+    assert (login.read_text(), login.stat().st_mode & 0o777) == ("north\nhunter2\n", 0o600)
+    assert model.read_bytes() == DEFAULT_BUNDLE.read_bytes()
+    assert settings["record"] == "/var/lib/lullwatch/heard.csv.gz"
+    succeed("install-service", "--root", root)
+
+
+def test_the_unit_is_loosened_only_while_the_configuration_needs_it(tmp_path):
+    install = "install-service", "--plan", "eu868", "--root", tmp_path, "--force"
+    modem = "--kiss", "/tmp/kisstnc", "--kiss-channel", 0, "--packet-ms", 60
+    assert "Dire Wolf" in succeed(*install, *modem, "--record", "/mnt/100% usb/heard.csv.gz")
+    lines = (tmp_path / DROP_IN).read_text().splitlines()
+    assert lines[-2:] == ['ReadWritePaths="/mnt/100%% usb"', "PrivateTmp=no"]
+    succeed(*install)
+    assert not (tmp_path / DROP_IN).exists()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "word"),
+    [
+        ("--plan pmr446 --rate 500k", "500"),
+        ("--plan pmr446 --lead-slots 2", "too short"),
+        ("--plan pmr446 --radio /dev/ttyUSB0 --baud 1200", "--baud"),
+        ("--plan pmr446 --mqtt http://localhost", "URL"),
+        ("--plan pmr446 --web 99999", "--web"),
+        ("--plan pmr446 --model missing.lull", "missing.lull"),
+        (f"--plan pmr446 --model {Path(__file__).parents[1]}/released/files/paper.lull", "lead"),
+        ("--plan lte-1.4", "--center"),
+        ("--gain 20", "--plan"),
+        ("rtl_tcp://localhost --plan us915", "scanned"),
+        ("sim:nothing", "nothing"),
+        ("sim:three --mqtt mqtt://localhost", "--realtime"),
+    ],
+)
+def test_a_mistake_never_replaces_a_working_configuration(tmp_path, capsys, mistake, word):
+    install = ["install-service", "--root", str(tmp_path), "--force"]
+    assert main.run([*install, "--plan", "eu868"]) == 0
+    before = snapshot(tmp_path)
+    assert main.run([*install, *mistake.split()]) == 2
+    assert (word in capsys.readouterr().err, snapshot(tmp_path)) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("line", "word"),
+    [("gian = 3", "--gain"), ('baud = "fast"', "fast"), ("lead_slots = 1", "lead")],
+)
+def test_an_edited_configuration_is_checked_before_the_restart(tmp_path, capsys, line, word):
+    install = ["install-service", "--root", str(tmp_path)]
+    assert main.run([*install, "--plan", "eu868", "--frame-slots", "10", "--slot-ms", "1"]) == 0
+    (tmp_path / CONFIG).write_text((tmp_path / CONFIG).read_text() + line)
+    assert (main.run(install), word in capsys.readouterr().err) == (2, True)
 
 
 def test_a_new_service_gets_what_doctor_measured_and_an_old_one_keeps_its_own(tmp_path):

@@ -1,200 +1,177 @@
 """`lullwatch install-service`."""
 
-import logging
 import os
-import shlex
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
+from cyclopts import App
 
-from lullwatch_device.config.plan import plan_path, preset_names
-from lullwatch_device.services.listener import split_address
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.config import toml_file
 from lullwatch_device.system.state_dir import KISS_NAME, SERVICE_STATE_DIR, default_state_dir
+from lullwatch_host.agent.fleet import SensorOptions
 from lullwatch_host.agent.kiss import KissOptions
+from lullwatch_host.agent.options import AgentOptions
+from lullwatch_host.cli import config
 from lullwatch_host.cli.config import SERVICE_CONFIG
-from lullwatch_host.cli.options import Flag, Force, ListenOptions, SourceName, positive
+from lullwatch_host.cli.options import Flag, Force, Json, ListenOptions, SourceName
 from lullwatch_host.doctor.finding import Machine
-from lullwatch_host.doctor.pi import check_not_debug_header, check_service_ports
+from lullwatch_host.doctor.pi import check_not_debug_header
 from lullwatch_host.service import system_files
+from lullwatch_host.service.checking import check, check_file
+from lullwatch_host.service.configuration import FOLDER, PORTS, SECRETS, Configuration
 from lullwatch_host.service.measurements import copy_measurements
+from lullwatch_host.service.target import TargetSystem
 from lullwatch_models.errors import InputError, RunError
 
-log = logging.getLogger(__name__)
+USUAL_SOURCE = "rtlsdr:"
 
 
 def run(
-    source: SourceName = "rtlsdr:",
+    source: SourceName = USUAL_SOURCE,
     /,
     *,
-    plan: str | None = None,
-    serial: str | None = None,
-    radio: str | None = None,
-    baud: int | None = None,
-    packet_ms: Annotated[float | None, Parameter(validator=positive)] = None,
-    gain: float | None = None,
-    ppm: int | None = None,
-    metrics: str | None = None,
-    web: str | None = None,
     dry_run: Flag = False,
     uninstall: Flag = False,
     force: Force = False,
     root: Path | None = None,
+    json: Json = False,
+    per_channel: Flag = False,
+    setup: AgentOptions = AgentOptions(),
+    options: ListenOptions = ListenOptions(),
+    fleet: SensorOptions = SensorOptions(),
     kiss: KissOptions = KissOptions(),
 ) -> None:
     """Run the agent at boot, as a hardened systemd service.
 
-    The agent's options go into /etc/lullwatch/agent.toml, where you can add any others.
+    It takes every option of `lullwatch agent`, checks them, and writes them to
+    /etc/lullwatch/agent.toml. With none, it checks that file and restarts the service.
 
     Parameters
     ----------
-    plan
-        A preset's name, or a TOML file to copy beside the configuration.
-    serial
-        The port for advice and management.
-    radio
-        A port for advice only.
-    baud
-        The ports' speed.
-    packet_ms
-        The length of your radio's packets, which sets the slot and the frame.
-    gain
-        The tuner's gain in dB.
-    ppm
-        The tuner's frequency error.
-    metrics
-        Serve Prometheus metrics on this PORT or HOST:PORT.
-    web
-        Serve the live page on this PORT of loopback, or on HOST:PORT, such as 0.0.0.0:8080.
     dry_run
         Print the files and commands, and change nothing.
     uninstall
-        Stop and remove the service. Its configuration, user and stored bundles stay.
+        Stop and remove the service. Its configuration, user and state stay.
     root
         Write the files under this folder, such as a mounted image, and run no command.
+    per_channel
+        With `--json`, add every channel's risk.
     """
-    system = _System(root, dry_run)
+    system = TargetSystem(root, dry_run)
     if uninstall:
         _uninstall(system)
         return
-    listening = ListenOptions(plan=plan, packet_ms=packet_ms, gain_db=gain, ppm=ppm)
-    _check_listening(listening, kiss)
-    kiss.check_apart_from(serial, radio)
-    options = {"serial": serial, "radio": radio, "baud": baud, "gain": gain, "ppm": ppm}
-    for option, address in (("--metrics", metrics), ("--web", web)):
-        if address:
-            split_address(option, address)
-    options |= {"packet_ms": packet_ms, "metrics": metrics, "web": web, **kiss.given()}
-    own = _configuration(source, plan, options)
-    if system.path(SERVICE_CONFIG).exists() and not force:
-        if plan or source != "rtlsdr:" or any(one is not None for one in options.values()):
-            raise InputError(f"{SERVICE_CONFIG} exists.", "Edit it, or replace it with `--force`.")
-        own = {}
-    elif not plan and not source.startswith("sim:"):
-        problem = "The service needs to be told what to listen to."
-        fix = f"Add `--plan` with a TOML file, or one of: {', '.join(preset_names())}."
-        system.insist(InputError(problem, fix))
-    machine = Machine(root or Path("/"))
-    ports = (serial, radio, kiss.kiss)
-    given = (one for port in ports for one in check_not_debug_header(machine, port or ""))
-    for finding in given if own else check_service_ports(machine):
-        system.insist(InputError(finding.text, finding.fix or ""))
-    packaged = system.path(system_files.PACKAGE_UNIT).exists()
-    _install(system, own if packaged else system_files.system_files() | own)
-    if kiss.kiss:
-        link = SERVICE_STATE_DIR / KISS_NAME
-        print(f"Point your KISS application at {link}, and add its user to the group lullwatch.")
+    given: dict[str, Any] = {"json": json, "per_channel": per_channel, "setup": setup}
+    given |= {"options": options, "fleet": fleet, "kiss": kiss}
+    typed, exists = dict(_typed(given)), system.path(SERVICE_CONFIG).exists()
+    if exists and not typed and source == USUAL_SOURCE:
+        configuration, files = _checked_present(system), {}
+    else:
+        if exists and not force:
+            raise InputError(
+                f"{SERVICE_CONFIG} exists.",
+                f"Add `--force` to replace it, and `--config {SERVICE_CONFIG}` to keep the rest.",
+            )
+        configuration = Configuration.from_typed({"source": source, **typed})
+        try:
+            check(source, **given)
+        except InputError as error:
+            if typed:
+                raise
+            system.insist(error)  # A bare dry run still shows the unit.
+        files = configuration.files()
+    for key in PORTS:
+        port = str(configuration.settings.get(key, ""))
+        for finding in check_not_debug_header(Machine(root or Path("/")), port):
+            system.insist(InputError(finding.text, finding.fix or ""))
+    _install(system, configuration, files)
+    _say_what_is_next(system, configuration)
 
 
-def _check_listening(listening: ListenOptions, kiss: KissOptions) -> None:
-    """A mistake is easier to see now than in the journal."""
-    table = kiss.fit(listening).merged_plan().channels
-    if kiss.kiss and table and not table.around_center:
-        channels = table.resolve()
-        kiss.channel(channels.centers_hz, channels.names)
+def _typed(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The agent's options that differ from their defaults, by their keys in a configuration."""
+    for name, value in given.items():
+        if not is_dataclass(value):
+            yield from [(name, value)] if value else []
+            continue
+        for argument in App(default_command=type(value)).assemble_argument_collection():
+            field = argument.field_info
+            if field.name != "config" and getattr(value, field.name) != field.default:
+                yield argument.name[2:].replace("-", "_"), getattr(value, field.name)
 
 
-def _configuration(
-    source: str, plan: str | None, options: Mapping[str, str | float | None]
-) -> dict[Path, str]:
-    own = {}
-    if plan and plan.lower() not in preset_names():
-        own[system_files.PLAN], plan = (
-            plan_path(plan).read_text("utf-8-sig"),
-            str(system_files.PLAN),
-        )
-    return own | {
-        SERVICE_CONFIG: system_files.config_text({"source": source, "plan": plan, **options})
-    }
+def _checked_present(system: TargetSystem) -> Configuration:
+    path = system.path(SERVICE_CONFIG)
+    configuration = Configuration(toml_file.load(path, config.Settings, "configuration"))
+    inputs = {key: system.path(FOLDER / one) for key, one in configuration.inputs().items()}
+    check_file(path, inputs)
+    return configuration
 
 
-@dataclass(frozen=True)
-class _System:
-    root: Path | None
-    dry_run: bool
-
-    def path(self, path: Path) -> Path:
-        return self.root / path.relative_to("/") if self.root else path
-
-    def insist(self, error: Exception) -> None:
-        """A dry run goes on, to show the rest."""
-        if not self.dry_run:
-            raise error
-        log.warning("%s", error)
-
-    def check_access(self) -> None:
-        if self.root or self.dry_run:
-            return
-        if not Path("/run/systemd/system").is_dir():
-            raise RunError("systemd is not running here.", "`--dry-run` shows what would be done.")
-        if os.geteuid():
-            raise RunError("Only root may change services.", "Run it again with `sudo`.")
-
-    def write(self, path: Path, text: str) -> None:
-        print(f"{'Would write' if self.dry_run else 'Writing'} {self.path(path)}")
-        if self.dry_run:
-            print(text)
-            return
-        self.path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_output(self.path(path), text.encode())
-
-    def remove(self, path: Path) -> None:
-        print(f"{'Would remove' if self.dry_run else 'Removing'} {self.path(path)}")
-        if not self.dry_run:
-            self.path(path).unlink(missing_ok=True)
-
-    def call(self, commands: Iterable[Sequence[str]]) -> None:
-        for command in () if self.root else commands:
-            print(f"{'Would run' if self.dry_run else 'Running'} {shlex.join(command)}", flush=True)
-            if not self.dry_run and subprocess.run(command).returncode:
-                raise RunError(f"`{shlex.join(command)}` failed.", "Mend that, and run this again.")
-
-
-def _install(system: _System, files: Mapping[Path, str]) -> None:
+def _install(system: TargetSystem, configuration: Configuration, files: dict[Path, bytes]) -> None:
     system.check_access()
-    if not system.root and (folder := system_files.closed_folder()):
-        problem = f"lullwatch is installed under {folder}, which the service's user can't enter."
-        system.insist(RunError(problem, "Install it into a virtual environment under /opt."))
-    os.umask(0o022)  # The service's user has to read these.
-    for path, text in files.items():
-        system.write(path, text)
-    if not system.dry_run and not system.root:
+    os.umask(0o022)  # The service's user has to read what is written.
+    if not system.path(system_files.PACKAGE_UNIT).exists():
+        if not system.root and (folder := system_files.closed_folder()):
+            problem = f"lullwatch is installed under {folder}, which the service can't enter."
+            fix = "Install the Debian package, or into a virtual environment under /opt."
+            system.insist(RunError(problem, fix))
+        for path, text in system_files.system_files().items():
+            system.write(path, text.encode())
+        system.call(system_files.PREPARE)
+    if system.is_this_one:
+        for folder in configuration.other_written_folders():
+            _open_to_service(system, folder)
+
+    for path, content in files.items():
+        system.write(path, content, is_secret=path in SECRETS)
+    if drop_in := system_files.drop_in(configuration):
+        system.write(system_files.DROP_IN, drop_in.encode())
+    else:
+        system.remove(system_files.DROP_IN)
+    system.call(("chown", "lullwatch", str(one)) for one in SECRETS if system.path(one).exists())
+    if system.is_this_one:
         for path in copy_measurements(default_state_dir(), SERVICE_STATE_DIR):
             print(f"Copied {path} to {SERVICE_STATE_DIR}")
     system.call(system_files.START)
-    if not system.dry_run and not system.root:
+
+
+def _open_to_service(system: TargetSystem, folder: Path) -> None:
+    """A new folder is given to its user. One that exists is never taken from its owner."""
+    if not folder.exists():
+        system.call(
+            [("install", "-d", "-m", "0750", "-o", "lullwatch", "-g", "lullwatch", str(folder))]
+        )
+    if subprocess.run(["runuser", "-u", "lullwatch", "--", "test", "-w", folder]).returncode:
+        raise InputError(
+            f"The service's user, lullwatch, may not write to {folder}.",
+            f"Give it leave to, or name a place under {SERVICE_STATE_DIR}.",
+        )
+
+
+def _say_what_is_next(system: TargetSystem, configuration: Configuration) -> None:
+    if system.is_this_one:
         print("The agent is starting. See `journalctl -u lullwatch` and `sudo lullwatch status`.")
+    if record := configuration.settings.get("record"):
+        print(f"It records to {record}.")
+    if modem := configuration.settings.get("kiss"):
+        link = configuration.state_dir() / KISS_NAME
+        print(f"Point your KISS application at {link}, and add its user to the group lullwatch.")
+        if Path(modem) in configuration.temporary_paths():
+            print(
+                f"Only its owner can open {modem}. Run Dire Wolf as the user lullwatch, or use "
+                "`--kiss socket://localhost:8001`."
+            )
 
 
-def _uninstall(system: _System) -> None:
+def _uninstall(system: TargetSystem) -> None:
     system.check_access()
-    if system.path(system_files.UNIT).exists():
+    if any(system.path(one).exists() for one in (system_files.UNIT, system_files.PACKAGE_UNIT)):
         system.call(system_files.STOP)
-    for path in system_files.system_files():
+    for path in (*system_files.system_files(), system_files.DROP_IN):
         system.remove(path)
     system.call(system_files.FORGET)
-    print(f"{SERVICE_CONFIG.parent}, {SERVICE_STATE_DIR} and the user lullwatch are left in place.")
+    print(f"{FOLDER}, {SERVICE_STATE_DIR} and the user lullwatch are left in place.")

@@ -3,22 +3,23 @@
 import json
 import stat
 import sys
-from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from lullwatch_device.system.state_dir import SERVICE_STATE_DIR
+from lullwatch_host.service.configuration import Configuration
 
 UNIT = Path("/etc/systemd/system/lullwatch.service")
 PACKAGE_UNIT = Path("/usr/lib/systemd/system/lullwatch.service")
 UDEV_RULE = Path("/etc/udev/rules.d/60-lullwatch.rules")
 USER = Path("/etc/sysusers.d/lullwatch.conf")
-PLAN = Path("/etc/lullwatch/plan.toml")
+DROP_IN = Path("/etc/systemd/system/lullwatch.service.d/paths.conf")
 
-START = (
+PREPARE = (
     ("systemd-sysusers", USER.name),
     ("udevadm", "control", "--reload"),
     ("udevadm", "trigger", "--subsystem-match=usb", "--attr-match=idVendor=0bda"),
+)
+START = (
     ("systemctl", "daemon-reload"),
     ("systemctl", "enable", UNIT.name),
     ("systemctl", "restart", "--no-block", UNIT.name),
@@ -28,11 +29,9 @@ FORGET = (("systemctl", "daemon-reload"), ("udevadm", "control", "--reload"))
 
 
 def system_files() -> dict[Path, str]:
-    """Ours to replace and to remove, unlike the configuration."""
+    """Those that the Debian package has, for an install without it."""
     deploy = files("lullwatch_device") / "deploy"
-    # In a unit, % begins a specifier even inside quotes.
-    python = json.dumps(sys.executable, ensure_ascii=False).replace("%", "%%")
-    command = f"{python} -P -m lullwatch_host"
+    command = f"{_quoted(sys.executable)} -P -m lullwatch_host"
     return {
         UNIT: (deploy / UNIT.name).read_text().replace("/usr/bin/lullwatch", command),
         UDEV_RULE: (deploy / UDEV_RULE.name).read_text(),
@@ -40,20 +39,18 @@ def system_files() -> dict[Path, str]:
     }
 
 
-def config_text(settings: Mapping[str, str | float | None]) -> str:
-    given = {**settings, "state_dir": str(SERVICE_STATE_DIR)}
-    lines = [
-        "# Any option of `lullwatch agent` can go here, as `name = value`.",
-        "# After a change, run `sudo systemctl restart lullwatch`.",
-        # A JSON string or number is also a TOML one.
-        *(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}"
-            for key, value in given.items()
-            if value is not None
-        ),
-        f'# record = "{SERVICE_STATE_DIR}/heard.csv.gz"',
-    ]
-    return "\n".join(lines) + "\n"
+def drop_in(configuration: Configuration) -> str | None:
+    """Loosens the unit just as far as the configuration needs."""
+    lines = [f"ReadWritePaths={_quoted(one)}" for one in configuration.other_written_folders()]
+    if any(configuration.temporary_paths()):
+        lines.append("PrivateTmp=no")
+    head = "# Written by `lullwatch install-service`, from the configuration.\n[Service]\n"
+    return head + "\n".join(lines) + "\n" if lines else None
+
+
+def _quoted(path: Path | str) -> str:
+    """In a unit, % begins a specifier even inside quotes."""
+    return json.dumps(str(path), ensure_ascii=False).replace("%", "%%")
 
 
 def closed_folder() -> Path | None:
