@@ -74,7 +74,7 @@ def test_a_dry_run_changes_nothing_and_an_uninstall_keeps_the_configuration(tmp_
 def test_the_service_takes_every_option_that_the_agent_does():
     app = build_app()
     agents, services = (
-        {name for one in app[command].assemble_argument_collection() for name in one.names}
+        {one.name for one in app[command].assemble_argument_collection() if one.show}
         for command in ("agent", "install-service")
     )
     assert services - agents == {"--dry-run", "--force", "--root", "--uninstall"}

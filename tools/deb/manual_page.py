@@ -22,7 +22,9 @@ def _commands(app: App) -> Iterator[str]:
     for name, (_, summary) in COMMANDS.items():
         yield from (f".SS lullwatch {_roff(name)}", _roff(summary))
         shared = []
-        for argument in app[name].assemble_argument_collection(parse_docstring=True):
+        for argument in app[name].assemble_argument_collection(
+            default_parameter=app.default_parameter, parse_docstring=True
+        ):
             if not argument.show:
                 continue
             flags, text = ", ".join(argument.names), argument.parameter.help or ""

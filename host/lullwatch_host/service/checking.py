@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
-from lullwatch_device.services.listener import split_address
 
 from lullwatch_device.agent.sources.listening import open_listening
 from lullwatch_device.agent.sources.opener import Opener
@@ -16,6 +15,7 @@ from lullwatch_device.agent.sources.table import RECEIVERS
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import Timing
+from lullwatch_device.services.listener import split_address
 from lullwatch_device.services.management.vetting import vet
 from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
 from lullwatch_host.agent.fleet import SensorOptions
