@@ -68,4 +68,4 @@ def test_an_agent_names_the_files_of_a_newer_one_and_leaves_them_as_they_are(fol
     _, log = replay(folder, "--duration", 60)
     assert "state.json was written by a newer lullwatch" in log
     assert "senders.json was written by a newer lullwatch" in log
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in before} == before

@@ -7,7 +7,8 @@ import socket
 import sys
 import time
 import uuid
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,11 @@ from lullwatch_device.agent.sources.listening import Listening, open_listening
 from lullwatch_device.agent.sources.table import RECEIVERS, Schemes
 from lullwatch_device.agent.swap import Swapper
 from lullwatch_device.agent.watchdog import Watchdog
+from lullwatch_device.agent.witness import AgentWitness
 from lullwatch_device.config.settings import SourceSettings
+from lullwatch_device.history.database import RECEIVER_FILE, REPLAY_FILE
+from lullwatch_device.history.entries import Setup
+from lullwatch_device.history.keeper import HistoryKeeper
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.services import local_ports
 from lullwatch_device.services.advice_port import AdvicePort, Inbox
@@ -44,7 +49,7 @@ from lullwatch_device.wire.advice_lines import (
 )
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
-from lullwatch_models.errors import InputError, RunError
+from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 if TYPE_CHECKING:
     from lullwatch_device.services.fleet.broker import Broker
@@ -92,7 +97,9 @@ class Runtime:
         settings: AgentSettings,
         stack: ExitStack,
         schemes: Schemes = RECEIVERS,
+        wait_for_source: Callable[[LullwatchError], None] | None = None,
     ) -> None:
+        """With `wait_for_source`, a source that can't be opened is tried again when it returns."""
         gc.freeze()  # A full collection would otherwise walk every module, and delay a line.
         self._stack = stack
         base, line_s = (
@@ -100,10 +107,12 @@ class Runtime:
             max(wire_s(TYPICAL_LINE_BYTES, settings.baud), settings.modem_s),
         )
         valid_for = base.manifest.valid_for
-        self.listening = listening = stack.enter_context(
-            open_listening(
+        self._watchdog = Watchdog(address) if (address := os.environ.get("NOTIFY_SOCKET")) else None
+        self.listening = listening = self._open(
+            lambda: open_listening(
                 source, source_settings, valid_for=valid_for, line_ms=1000 * line_s, schemes=schemes
-            )
+            ),
+            wait_for_source,
         )
         band, horizon = listening.band, listening.horizon
         self.lines = AdviceLines(band, horizon, settings.baud)
@@ -134,6 +143,8 @@ class Runtime:
         self.health = Health(
             lambda: self.agent.snapshot, self._bundles, listening.short_name, bool(slots)
         )
+        self.health.receiver_error = lambda: listening.trouble
+        self.history = self._keep_history(folder) if folder or listening.is_timed else None
         self._management = stack.enter_context(
             closing(Management(self.loop, self._bundles, self._responder))
         )
@@ -148,13 +159,33 @@ class Runtime:
             memory = SenderMemory(self.store, advisor, listening.opened.start_time)
             self.agent.listeners.append(stack.enter_context(closing(memory)).hear)
         self._open_ports(settings, folder)
+        if self.history:
+            self.agent.outputs.append(self.history)
+            self.agent.listeners.append(self.history.hear)
         if settings.record:
             self._record(settings.record, settings.record_cap_bytes)
         if settings.fleet:
             self._join_fleet(settings.fleet)
-        if address := os.environ.get("NOTIFY_SOCKET"):
-            self.agent.listeners.append(Watchdog(address).hear)
+        if self._watchdog:
+            self.agent.listeners.append(self._watchdog.hear)
         sys.setswitchinterval(SWITCH_INTERVAL_S)
+
+    def _open(
+        self,
+        opening: Callable[[], AbstractContextManager[Listening]],
+        wait: Callable[[LullwatchError], None] | None,
+    ) -> Listening:
+        while True:
+            try:
+                return self._stack.enter_context(opening())
+            except LullwatchError as error:
+                # A receiver or a file may yet turn up, but a wrong option won't mend itself.
+                may_mend = isinstance(error, RunError) or isinstance(error.__cause__, OSError)
+                if not (wait and may_mend):
+                    raise
+                if self._watchdog:
+                    self._watchdog.ping()
+                wait(error)
 
     def _claim(self, chosen: Path | None) -> Path | None:
         """A plain replay gets no state, so that it gives the same advice on every machine."""
@@ -181,8 +212,34 @@ class Runtime:
         )
         return Bundles(stored, hooks)
 
+    def _keep_history(self, folder: Path | None) -> HistoryKeeper:
+        listening, channels = self.listening, self.listening.opened.channels
+        names = channels.names if channels else ()
+        history = HistoryKeeper(
+            folder and folder / (RECEIVER_FILE if listening.is_live else REPLAY_FILE),
+            Setup(listening.short_name, listening.band.channels_hz, names),
+            listening.band,
+            AgentWitness(self.agent, self.health),
+            is_timed=listening.is_timed,
+            start_time=listening.opened.start_time,
+        )
+        self.health.history_error = lambda: history.trouble
+        return self._stack.enter_context(closing(history))
+
+    def _save_history(self) -> None:
+        if history := self.history:
+            self.agent.call(history.save)
+            card.finish(CARD_PATIENCE_S)
+            if history.trouble:
+                raise history.trouble
+
     def _responder(self) -> Responder:
-        return Responder(self._bundles, self.health.status, lambda: self.recent.past().encode())
+        return Responder(
+            self._bundles,
+            self.health.status,
+            lambda: self.recent.past().encode(),
+            self._save_history,
+        )
 
     def _follow_latency(self) -> None:
         """Keeps the lead matched to the measured delay."""
@@ -257,6 +314,8 @@ class Runtime:
         sensor = FleetSensor(loop, fleet.broker, name, role, health)
         self.agent.outputs.append(self._stack.enter_context(closing(sensor)))
         self.agent.listeners.append(sensor.hear)
+        assert self.history  # A timed source always has one.
+        self.history.event_listeners.append(sensor.tell_event)
 
 
 def _rules(listening: Listening) -> Rules:

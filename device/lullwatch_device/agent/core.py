@@ -53,7 +53,7 @@ class Agent:
         self._origin_s: float | None = None
         self._end_slot = 0
         self._seq = 0
-        self._latest = Advice(0, Status.WARMUP)
+        self.latest = Advice(0, Status.WARMUP)
         self._frames: Counter[tuple[Mode, Status]] = Counter()
         self._late_frames = self._late_lines = 0  # Apart, since two threads count them.
         self._floor_dbfs = self._no_floor = np.full(len(advisor.band.channels_hz), np.nan)
@@ -74,7 +74,7 @@ class Agent:
                 self._floor_dbfs = block.floor_dbfs
             elif block.fault:  # A receiver that is gone has no floor.
                 self._floor_dbfs = self._no_floor
-            if now_s >= self._snapshot_due_s or self._latest.status != self.snapshot.latest.status:
+            if now_s >= self._snapshot_due_s or self.latest.status != self.snapshot.latest.status:
                 self._snapshot_due_s, self.snapshot = now_s + SNAPSHOT_S, self._snapshot()
             for listener in self.listeners:
                 listener(self.advisor.heard)
@@ -119,7 +119,7 @@ class Agent:
         return Snapshot(
             band=advisor.band,
             horizon=advisor.horizon,
-            latest=self._latest,
+            latest=self.latest,
             frames=dict(self._frames),
             late_frames=self._late_frames + self._late_lines,
             delays_s=self.delays_s.copy(),
@@ -134,6 +134,8 @@ class Agent:
             on_air_s=link.on_air_s,
             delivered=link.delivered,
             collisions=link.collisions,
+            link=link.counts(),
+            following=link.following,
         )
 
     def _slot_on_air(self) -> float:
@@ -158,7 +160,7 @@ class Agent:
             for output in self.outputs:
                 output.send(batch)
             for outgoing in batch:
-                self._latest = one = outgoing.advice
+                self.latest = one = outgoing.advice
                 self._frames[one.mode, one.status] += 1
 
     def _numbered(self, advice: Advice, origin_s: float | None) -> Outgoing:

@@ -21,6 +21,9 @@ class Watchdog:
         self._due_s = 0.0
 
     def hear(self, _: Block) -> None:
+        self.ping()
+
+    def ping(self) -> None:
         if (now_s := time.monotonic()) >= self._due_s:
             self._due_s = now_s + self._interval_s
             with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:

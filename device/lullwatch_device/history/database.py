@@ -17,9 +17,9 @@ import msgspec
 
 from lullwatch_device.history.entries import (
     DAY_S,
-    GAP_S,
     HOUR_S,
     MINUTE_S,
+    OVERRUN_S,
     Batch,
     Entry,
     HistoryEvent,
@@ -214,10 +214,13 @@ def _thin(database: sqlite3.Connection, step_s: int, kept: int, into_s: int) -> 
     if not (newest := database.execute(query, [step_s, kept]).fetchone()):
         return
     # Only whole hours or days, so that each is merged once.
-    old, values = "WHERE step_s = ? AND end_s < ?", [step_s, newest[0] // into_s * into_s + GAP_S]
+    old, values = (
+        "WHERE step_s = ? AND end_s < ?",
+        [step_s, newest[0] // into_s * into_s + OVERRUN_S],
+    )
     rows = database.execute(f"{_ENTRIES} {old} ORDER BY end_s", values).fetchall()
     entries = _entries(rows, database.execute("SELECT id, json FROM setups"))
-    groups = groupby(entries, lambda one: (one.setup, (one.end_s - GAP_S) // into_s))
+    groups = groupby(entries, lambda one: (one.setup, (one.end_s - OVERRUN_S) // into_s))
     database.execute(f"DELETE FROM entries {old}", values)
     _insert(database, [merge(list(some)) for _, some in groups], into_s)
 

@@ -7,9 +7,8 @@ from typing import Final
 import msgspec
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
-GAP_S = 0.5
-"""Entries further apart than this had no agent running between them. A minute ends with a tick,
-and so may reach this far into the next."""
+OVERRUN_S = 0.5
+"""A minute ends with a tick, and so may reach this far into the next."""
 
 NO_WORD: Final = -32_768
 """Stands for an unknown value."""

@@ -245,17 +245,18 @@ class MoveWatch:
         self._home: int | None = None
         self._latest: int | None = None
         self._since_s = 0.0
+        self._had_radio = False
 
     def look(self, channel: int | None, has_radio: bool, now_s: float) -> Iterator[HistoryEvent]:
         if channel is not None and channel != self._latest:
-            self._latest, self._since_s = channel, now_s
+            self._latest, self._since_s, self._had_radio = channel, now_s, has_radio
         if self._home is None:
             self._home = self._latest
         left, went, stayed_s = self._home, self._latest, now_s - self._since_s
         if left is None or went is None or left == went or stayed_s < MOVE_S:
             return
         self._home = went
-        if has_radio or self._has_filled(left, stayed_s + MOVE_S):
+        if self._had_radio or self._has_filled(left, stayed_s + MOVE_S):
             hz, names = self._setup.channels_hz, self._setup.names
             old, new = (channel_name(one, hz, names) for one in (left, went))
             text = f"The link moved from {old} to {new}."

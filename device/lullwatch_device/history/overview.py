@@ -10,10 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from lullwatch_device.history.database import HistoryFile
-from lullwatch_device.history.entries import GAP_S, MINUTE_S, Batch, Entry, HistoryEvent, Setup
+from lullwatch_device.history.entries import MINUTE_S, OVERRUN_S, Batch, Entry, HistoryEvent, Setup
 from lullwatch_device.history.figures import ChannelFigures, merge, pack, unpack
 
 MOST_COLUMNS = 750
+LEAST_GAP_S = 0.01
+"""The entries of one run touch, but for rounding."""
 _STEPS_MIN = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 
 
@@ -26,7 +28,7 @@ class History:
 
     def extent(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[float]:
         """The first start and last end of the entries that reach into a range, if there are any."""
-        times_s = self.file.extent(since_s + GAP_S, until_s) if self.file else []
+        times_s = self.file.extent(since_s + OVERRUN_S, until_s) if self.file else []
         times_s += [s for one in self._unsaved(since_s, until_s) for s in (one.start_s, one.end_s)]
         return [min(times_s), max(times_s)] if times_s else []
 
@@ -37,7 +39,7 @@ class History:
     def entries(self, since_s: float, until_s: float) -> Iterator[Entry]:
         """Those that reach into a range, oldest first."""
         newer = {(entry.run, entry.number) for entry in self.unsaved.entries}
-        saved = self.file.entries(since_s + GAP_S, until_s) if self.file else ()
+        saved = self.file.entries(since_s + OVERRUN_S, until_s) if self.file else ()
         yield from (entry for entry in saved if (entry.run, entry.number) not in newer)
         yield from self._unsaved(since_s, until_s)
 
@@ -49,7 +51,7 @@ class History:
 
     def _unsaved(self, since_s: float, until_s: float) -> list[Entry]:
         entries = self.unsaved.entries
-        return [one for one in entries if one.end_s > since_s + GAP_S and one.start_s < until_s]
+        return [one for one in entries if one.end_s > since_s + OVERRUN_S and one.start_s < until_s]
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def overview(history: History, since_s: float, until_s: float) -> Overview | Non
 def _noting_gaps(entries: Iterable[Entry], gaps: list[tuple[float, float]]) -> Iterator[Entry]:
     end_s = math.inf
     for entry in entries:
-        if entry.start_s - end_s > GAP_S:
+        if entry.start_s - end_s > LEAST_GAP_S:
             gaps.append((end_s, entry.start_s))
         end_s = entry.end_s
         yield entry

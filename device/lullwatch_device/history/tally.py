@@ -27,7 +27,7 @@ class MinuteTally:
         self._waiting: list[Cells] = []
         self._counted_slot = self._end_slot = 0
         self._floor_dbfs: Floats | None = None
-        self._second = np.zeros((2, channels), np.int64)  # Counts are of slots busy, and heard.
+        self._second = np.zeros((2, channels))  # Counts are of slots busy, and heard.
         self._recent = deque([self._second], maxlen=1 + max(round(RECENT_S / self._second_s), 1))
         self.restart()
 
@@ -37,7 +37,7 @@ class MinuteTally:
 
     def restart(self) -> None:
         """Begins the next minute."""
-        self._counts = np.zeros((2, self._channels), np.int64)
+        self._counts = np.zeros((2, self._channels))
         self._peak = np.zeros(self._channels)
         self._floors_dbfs = [] if self._floor_dbfs is None else [self._floor_dbfs]
 

@@ -55,6 +55,15 @@ class LinkLog:
     def delivered(self) -> int:
         return self.advised.count + self.control.count + self.plain.count - self.collisions
 
+    def counts(self) -> dict[str, float]:
+        """All that adds up over time, by the names under which the history stores it."""
+        counts: dict[str, float] = {"in_time": self.in_time, "missed": self.missed}
+        counts |= {"delay_ms": self.delay_ms, "transmissions": self.orders["PLWT"]}
+        kinds = {"advised": self.advised, "control": self.control, "plain": self.plain}
+        for name, tries in kinds.items():
+            counts |= {name: tries.count, f"{name}_lost": tries.lost}
+        return counts
+
     def note_summary(self, summary: Summary) -> None:
         self.in_time += summary.in_time
         self.missed += summary.missed

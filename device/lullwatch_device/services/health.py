@@ -8,9 +8,11 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from lullwatch_device.services.management.bundles import Bundles
+from lullwatch_device.values.link_proof import LinkProof, link_proof
 from lullwatch_device.values.snapshot import Snapshot
-from lullwatch_device.values.status import Status
+from lullwatch_device.values.status import Explanation, Status
 from lullwatch_models.bundle.net import runtime_name
+from lullwatch_models.errors import LullwatchError
 
 
 class AgentStatus(msgspec.Struct, frozen=True):
@@ -55,6 +57,12 @@ class AgentStatus(msgspec.Struct, frozen=True):
     """Exchanges that the radio reported as having got through, and as lost."""
     kiss_frames: dict[str, int] = {}
     """With `--kiss`: how many were `sent` and `received`, and dropped for each cause."""
+    link: LinkProof | None = None
+    """Since the start."""
+    trouble: Explanation | None = None
+    """The receiver's own account of a fault, which says more than `status` can."""
+    history_trouble: str | None = None
+    """Why the history is not being saved."""
 
 
 class Health:
@@ -66,11 +74,21 @@ class Health:
         self.snapshot = snapshot
         self.kiss_frames: Mapping[str, int] = {}
         """A KISS bridge puts its counts here."""
+        self.receiver_error: Callable[[], LullwatchError | None] = lambda: None
+        self.history_error: Callable[[], LullwatchError | None] = lambda: None
         self._bundles = bundles
         self._source = source
         self._keeps_bundles = keeps_bundles
         self._started_s = time.monotonic()
         self._versions: dict[str, str] = {}
+
+    @property
+    def model(self) -> str:
+        return self._bundles.running.id
+
+    def trouble(self) -> Explanation | None:
+        error = self.receiver_error() if self.snapshot().latest.status else None
+        return Explanation(error.problem[:300], error.fix[:300]) if error else None
 
     def status(self) -> AgentStatus:
         from importlib.metadata import version  # It takes 2 MB, and many agents are never asked.
@@ -93,7 +111,7 @@ class Health:
             slot_ms=now.band.slot_ms,
             frame_slots=now.horizon.frame_slots,
             lead_slots=now.horizon.lead_slots,
-            model=bundles.running.id,
+            model=self.model,
             recipe=bundles.running.manifest.recipe,
             trial_left_s=bundles.trial_left_s,
             rollback_model=bundles.rollback.id if bundles.rollback else None,
@@ -117,4 +135,7 @@ class Health:
             delivered=now.delivered,
             collisions=now.collisions,
             kiss_frames=dict(self.kiss_frames),
+            link=link_proof(now.link, now.following),
+            trouble=self.trouble(),
+            history_trouble=str(error)[-300:] if (error := self.history_error()) else None,
         )

@@ -1,6 +1,6 @@
 """The agent's status as Prometheus metrics."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from wsgiref.types import WSGIApplication
 
 from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from lullwatch_device.services.health import AgentStatus, Health
+from lullwatch_device.values.link_proof import SHARES, LinkFinding, link_proof
 from lullwatch_device.values.status import Status
 
 _GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
@@ -30,6 +31,7 @@ _GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
     "tr_hit_ratio": ("The share of recent TR frames that were hit.", lambda s: s.tr_hit_share),
     "collision_budget_ratio": ("The share that may be.", lambda s: s.collision_budget),
     "bundle_on_trial": ("1 until the bundle is confirmed.", lambda s: s.trial_left_s is not None),
+    "history_unsaved": ("1 while the history can't be saved.", lambda s: bool(s.history_trouble)),
     "store_damaged": (
         "1 if the confirmed bundle could not be run.",
         lambda s: bool(s.store_trouble),
@@ -43,6 +45,7 @@ class _AgentCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status, snapshot = self._health.status(), self._health.snapshot()
+        yield from _proof_metrics(snapshot.link, snapshot.following)
         about = {"version": status.versions["lullwatch"], "model": status.model}
         yield InfoMetricFamily("lullwatch", "What is running.", about)
         for name, (meaning, read) in _GAUGES.items():
@@ -90,6 +93,41 @@ def _link_counters(status: AgentStatus) -> Iterator[Metric]:
         ("collisions", "Exchanges that the radio reported as lost.", status.collisions),
     ):
         yield CounterMetricFamily(f"lullwatch_{name}", meaning, value)
+
+
+def _proof_metrics(counts: Mapping[str, float], following: bool | None) -> Iterator[Metric]:
+    proof = link_proof(counts, following)
+    finding = GaugeMetricFamily(
+        "lullwatch_link_finding", "1 for whether the advice helps.", labels=["finding"]
+    )
+    for one in LinkFinding:
+        finding.add_metric([one], one == proof.finding)
+    packets = CounterMetricFamily(
+        "lullwatch_link_packets",
+        "With no replies, one that went out is in time.",
+        labels=["outcome"],
+    )
+    for outcome in ("in_time", "missed"):
+        packets.add_metric([outcome], counts[outcome])
+    tries = CounterMetricFamily(
+        "lullwatch_link_tries", "Control tries go by plain CSMA.", labels=["kind"]
+    )
+    lost = CounterMetricFamily("lullwatch_link_lost_tries", "Those with no reply.", labels=["kind"])
+    for kind in ("advised", "control", "plain"):
+        tries.add_metric([kind], counts[kind])
+        lost.add_metric([kind], counts[f"{kind}_lost"])
+    ratios = GaugeMetricFamily(
+        "lullwatch_link_ratio", "Since the start, with a 95% interval.", labels=["of", "value"]
+    )
+    for name in SHARES:
+        for value in ("share", "low", "high") if (share := getattr(proof, name)) else ():
+            ratios.add_metric([name, value], getattr(share, value))
+    yield from (finding, packets, tries, lost, ratios)
+    delay_s = counts["delay_ms"] / 1000
+    yield CounterMetricFamily("lullwatch_link_delay_seconds", "Summed over the packets.", delay_s)
+    if following is not None:
+        meaning = "0 while the radio finds no gain, and uses plain CSMA."
+        yield GaugeMetricFamily("lullwatch_link_following", meaning, following)
 
 
 def metrics_app(health: Health) -> WSGIApplication:

@@ -57,6 +57,10 @@ class LinkProof(msgspec.Struct, frozen=True):
     """Of the tries that had no advice to go by, or whose kind the radio didn't say."""
 
 
+SHARES = ("delivered_in_time", "advised_lost", "control_lost")
+"""The fields that a dashboard plots."""
+
+
 def link_proof(counts: Mapping[str, float], following: bool | None = None) -> LinkProof:
     """`counts` are those of `LinkLog.counts`, over any stretch of time. One left out is 0."""
     n = defaultdict[str, float](float, counts)

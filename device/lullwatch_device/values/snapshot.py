@@ -34,6 +34,9 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     on_air_s: float
     delivered: int
     collisions: int
+    link: Mapping[str, float] = {}
+    """`LinkLog.counts`."""
+    following: bool | None = None
 
     def latency_ms(self, share: float) -> float | None:
         return quantile_ms(self.delays_s, share)

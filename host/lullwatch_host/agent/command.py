@@ -2,8 +2,9 @@
 
 import logging
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 
 from lullwatch_device.agent.assembly import Runtime
 from lullwatch_host.agent.fleet import SensorOptions
@@ -42,6 +43,7 @@ def run(
     """
     if per_channel and not json:
         raise InputError("`--per-channel` adds to the JSON output.", "Add `--json`.")
+    web_names = setup.web_names()
     options = kiss.fit(options)
     kiss.check_apart_from(setup.serial, setup.radio)
     with suppress(Stopped), logging_aside(), ExitStack() as stack:
@@ -51,13 +53,19 @@ def run(
         settings = replace(
             setup.settings(), fleet=fleet.settings(), modem_s=kiss.cable_s(setup.baud)
         )
-        runtime = Runtime(source, source_settings, settings, stack, SCHEMES)
+        make_runtime = partial(Runtime, source, source_settings, settings, stack, SCHEMES)
+        if setup.web:
+            from lullwatch_host.web.feed import feed_page
+            from lullwatch_host.web.server_process import ServerProcess
+            from lullwatch_host.web.unopened import SourceWait
+
+            server = stack.enter_context(closing(ServerProcess(setup.web, web_names)))
+            runtime = make_runtime(SourceWait(server, source, source_settings))
+            feed_page(server, runtime)
+        else:
+            runtime = make_runtime()
         open_bridge(runtime, kiss, setup.baud, stack)
         has_port = runtime.has_wire or bool(kiss.kiss)
-        if setup.web:
-            from lullwatch_host.web.feed import serve_page
-
-            serve_page(setup.web, runtime, stack)
         agent, listening = runtime.agent, runtime.listening
         if json:
             model_id = runtime.model.bundle.id

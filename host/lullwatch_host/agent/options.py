@@ -9,6 +9,8 @@ from cyclopts import Group, Parameter, validators
 from lullwatch_device.agent.assembly import AgentSettings
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import Baud
+from lullwatch_host.web.hosts import given_names
+from lullwatch_models.errors import InputError
 
 
 @Parameter(name="*", group=Group("Agent", sort_key=1))
@@ -31,8 +33,15 @@ class AgentOptions:
     """Serve Prometheus metrics on this PORT of loopback, or on HOST:PORT."""
     web: str | None = None
     """Serve the live page on this PORT of loopback, or on HOST:PORT. It implies `--realtime`."""
+    web_name: str | None = None
+    """Other names that the page may be asked for by, such as Tailscale's, with commas between."""
     config: Path | None = None
     """A TOML file of these options, and `source`."""
+
+    def web_names(self) -> list[str]:
+        if self.web_name and not self.web:
+            raise InputError("`--web-name` is a name for the live page.", "Add `--web 8080`.")
+        return given_names(self.web_name or "")
 
     def settings(self) -> AgentSettings:
         return AgentSettings(

@@ -30,6 +30,7 @@ COMMANDS = {
     "rollback": ("remote.rollback", "Go back to the bundle that ran before."),
     "status": ("remote.status", "Ask a running agent how it is doing."),
     "monitor": ("remote.monitor", "Watch an agent's advice."),
+    "history": ("history.command", "Say what the band and the link did, and what changed."),
     "pull": ("remote.pull", "Fetch the last ten minutes that an agent heard."),
     "fuse": ("fuse.command", "Combine several sensors' forecasts into one advice."),
     "doctor": ("doctor.command", "Check this machine and its dongle."),

@@ -8,7 +8,7 @@ from rich.text import Text
 from lullwatch_device.values.advice import Mode
 
 _LOOKS = {Mode.TR: ("▇", "green"), Mode.TS: ("▄", "yellow"), Mode.WAIT: ("▁", "red")}
-_WORDS = {Mode.TR: "send (TR)", Mode.TS: "with care (TS)", Mode.WAIT: "WAIT"}
+MODE_WORDS: dict[str, str] = {Mode.TR: "send (TR)", Mode.TS: "with care (TS)", Mode.WAIT: "WAIT"}
 
 
 def mode_strip(modes: Iterable[Mode | None]) -> Text:
@@ -19,7 +19,7 @@ def mode_shares(counts: Counter[Mode]) -> Text:
     total = max(counts.total(), 1)
     return Text.assemble(
         *(
-            (f"{mark} {_WORDS[mode]} {counts[mode] / total:4.0%}  ", style)
+            (f"{mark} {MODE_WORDS[mode]} {counts[mode] / total:4.0%}  ", style)
             for mode, (mark, style) in _LOOKS.items()
         )
     )

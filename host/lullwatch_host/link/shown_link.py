@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,8 @@ from lullwatch_host.agent.options import AgentOptions
 from lullwatch_host.cli.listening import SCHEMES, listen
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.cli.stopping import Stopped
-from lullwatch_host.web.feed import serve_page
+from lullwatch_host.web.feed import feed_page
+from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.radios import Radios
 from lullwatch_sim.link.traffic import Link
@@ -73,7 +74,7 @@ def show_link(scenario: str, link: Link, address: str) -> None:
         settings = ListenOptions(iq=True, realtime=True, lead_slots=LEAD_SLOTS).settings(state_dir)
         setup = AgentOptions(state_dir=state_dir).settings()
         runtime = Runtime(scenario, settings, setup, stack, SCHEMES)
-        serve_page(address, runtime, stack)
+        feed_page(stack.enter_context(closing(ServerProcess(address))), runtime)
         wire = _Wire(runtime)
         runtime.agent.outputs.append(wire)
         runtime.agent.listeners.append(wire.hear)

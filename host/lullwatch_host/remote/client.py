@@ -21,7 +21,7 @@ from lullwatch_device.services.recent_slots import MAX_BYTES, Past
 from lullwatch_device.system.device import Device
 from lullwatch_device.wire.advice_lines import wire_s
 from lullwatch_host.display.terminal import printable
-from lullwatch_host.remote.messages import HistoryRead, StatusRead
+from lullwatch_host.remote.messages import HistoryRead, SaveWrite, StatusRead
 from lullwatch_host.remote.ports import PortOptions, SocketDevice, went_away
 from lullwatch_host.remote.transport import LineTransport
 from lullwatch_models.bundle.archive import Bundle
@@ -34,7 +34,7 @@ TURNAROUND_S = 0.25
 WIRE_BYTES_PER_BYTE = 3.5
 """Base64, line marks, and the share of the link that advice takes."""
 OVERHEAD_BYTES = 80
-STATUS_BYTES = 800
+STATUS_BYTES = 1600
 CHUNK_BYTES = (96, MAX_CHUNK_BYTES)
 """Chunks halve after a loss and grow after a success, between these sizes."""
 MAX_UPLOAD_BYTES = BUFFER_BYTES - 64
@@ -63,6 +63,9 @@ class Remote:
             return msgspec.convert(self._ask(lambda: request, STATUS_BYTES).status, AgentStatus)
         except msgspec.ValidationError as error:
             raise self._stranger() from error
+
+    def save_history(self) -> None:
+        self._ask(SaveWrite)
 
     def upload(self, bundle: Bundle, progress: OnProgress) -> None:
         """Goes on from where an earlier try stopped. The agent tests the bundle at the end."""

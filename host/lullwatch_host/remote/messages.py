@@ -8,6 +8,7 @@ from smp import error, message
 from lullwatch_device.services.management.responder import (
     HISTORY_COMMAND,
     LULLWATCH_GROUP,
+    SAVE_COMMAND,
     STATUS_COMMAND,
 )
 
@@ -35,6 +36,11 @@ class HistoryResponse(message.ReadResponse):
     data: bytes
 
 
+class SaveResponse(message.WriteResponse):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = SAVE_COMMAND
+
+
 class _Errors:
     _ErrorV1 = _ErrorV1
     _ErrorV2 = _ErrorV2
@@ -46,6 +52,15 @@ class _StatusAnswers(_Errors):
 
 class _HistoryAnswers(_Errors):
     _Response = HistoryResponse
+
+
+class _SaveAnswers(_Errors):
+    _Response = SaveResponse
+
+
+class SaveWrite(message.WriteRequest, _SaveAnswers):
+    _GROUP_ID = LULLWATCH_GROUP
+    _COMMAND_ID = SAVE_COMMAND
 
 
 class StatusRead(message.ReadRequest, _StatusAnswers):

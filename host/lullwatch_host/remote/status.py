@@ -6,6 +6,8 @@ from datetime import timedelta
 from lullwatch_device.services.health import AgentStatus
 from lullwatch_device.values.status import EXPLANATIONS
 from lullwatch_host.cli.options import Json
+from lullwatch_host.display.link_figures import link_rows
+from lullwatch_host.display.modes import MODE_WORDS
 from lullwatch_host.display.terminal import console, facts, print_json
 from lullwatch_host.remote.client import connected
 from lullwatch_host.remote.ports import PortOptions
@@ -24,10 +26,12 @@ def run(*, json: Json = False, port: PortOptions = PortOptions()) -> None:
 
 
 def _rows(status: AgentStatus) -> Iterator[tuple[str, str]]:
+    if status.link:
+        yield from link_rows(status.link)
     yield "agent", f"{status.name}, up {timedelta(seconds=round(status.uptime_s))}"
     yield "versions", ", ".join(" ".join(pair) for pair in status.versions.items())
     yield "source", f"{status.source}, {status.channel_count} channel(s): {status.status}"
-    cause, cure = _EXPLANATIONS.get(status.status, ("", ""))
+    cause, cure = status.trouble or _EXPLANATIONS.get(status.status) or ("", "")
     if cure:
         yield "", f"{cause} {cure}"
     if status.noise_floor_dbfs is not None:
@@ -48,21 +52,32 @@ def _rows(status: AgentStatus) -> Iterator[tuple[str, str]]:
     yield "rollback", (status.rollback_model or "none")[:12]
     if status.store_trouble:
         yield "store", status.store_trouble
+    if status.history_trouble:
+        yield "history", status.history_trouble
 
     total = max(sum(status.frames.values()), 1)
-    shares = ", ".join(f"{name} {count / total:.1%}" for name, count in status.frames.items())
+    shares = ", ".join(
+        f"{MODE_WORDS.get(name, name)} {count / total:.1%}" for name, count in status.frames.items()
+    )
     yield "advice", shares + ("" if status.channel is None else f"; now channel {status.channel}")
-    yield "TR limit", f"risk under {status.tr_limit:.2%}" if status.tr_limit else "no TR for now"
-    skill = "not enough hits yet" if status.skill is None else f"Brier skill {status.skill:+.2f}"
-    fallback = f"; the duty average stands in on {status.fallback_channels} channel(s)"
-    yield "self-score", skill + (fallback if status.fallback_channels else "")
-    yield from _link_rows(status)
-
-
-def _link_rows(status: AgentStatus) -> Iterator[tuple[str, str]]:
+    limit = f"when the risk is under {status.tr_limit:.2%}" if status.tr_limit else "not for now"
+    yield "send (TR)", limit
     if status.tr_hit_share is not None and status.collision_budget is not None:
-        budget = f"the budget is {status.collision_budget:.2%}"
-        yield "TR hit", f"{status.tr_hit_share:.2%} of recent TR frames; {budget}"
+        hit = f"{status.tr_hit_share:.2%} of those frames were hit lately"
+        yield "", f"{hit}; the budget is {status.collision_budget:.2%}"
+    fallback = f"; the duty average stands in on {status.fallback_channels} channel(s)"
+    yield "forecasts", _skill(status.skill) + (fallback if status.fallback_channels else "")
+    yield from _radio_rows(status)
+
+
+def _skill(skill: float | None) -> str:
+    if skill is None:
+        return "too few bursts to score yet"
+    error = f"{abs(skill):.0%} {'more' if skill < 0 else 'less'} error"
+    return f"{error} than a guess from the duty alone (Brier skill {skill:+.2f})"
+
+
+def _radio_rows(status: AgentStatus) -> Iterator[tuple[str, str]]:
     received = (f"{count:,} ${name}" for name, count in status.orders.items() if count)
     yield "orders", ", ".join(received) or "none from the radio"
     if status.on_air_s:

@@ -50,6 +50,7 @@ def check(
     for option, address in (("--metrics", setup.metrics), ("--web", setup.web)):
         if address:
             split_address(option, address)
+    setup.web_names()
     fleet.settings()
 
     bundle = read_bundle(setup.model or DEFAULT_BUNDLE)

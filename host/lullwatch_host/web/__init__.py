@@ -1,7 +1,7 @@
 """The live page of `--web`.
 
-    agent's thread                        server's process              browser
-    columns, tally -> feed -> server_process ==> server, day, hosts ==> static/
+    agent's core                             server's process                 browser
+    columns -> feed -> server_process ==> server, hosts, history_json ==> static/
 
 Clients reach only the server's process. All that the agent learns of them is whether there are any.
 """

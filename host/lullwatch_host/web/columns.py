@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lullwatch_device.history.figures import ratio
 from lullwatch_device.values.advice import Advice
 from lullwatch_device.values.stream import Block
 from lullwatch_host.web.messages import NO_BYTE, PER_CHANCE, PER_DB, PER_DOUBLING, Foreseen, Heard
@@ -12,6 +13,9 @@ from lullwatch_models.occupancy import BUSY, Floats
 
 SHORTEST_COLUMN_MS = 5.0
 """A column is a frame, or as many frames as make up this."""
+SAFE_CHANCE = 0.05
+"""A frame is safe if its chance of a hit was forecast to be no more than this."""
+SAFE_COLUMNS = 1000
 
 
 def column_slots(slot_ms: float, frame_slots: int) -> int:
@@ -25,6 +29,11 @@ class Columns:
         self._slots = slots
         self._channels = channels
         self._unfinished: list[Block] = []
+        self.forget()
+
+    def forget(self) -> None:
+        """Starts the safe shares afresh."""
+        self._hits = np.empty((0, self._channels), np.uint8)
 
     def hear(self, blocks: Sequence[Block]) -> Heard:
         """The columns that these blocks complete. There must be a block, but it may be empty."""
@@ -52,13 +61,21 @@ class Columns:
             if one.forecast is not None:
                 forecasts[row] = one.forecast
         risk, starts_idle, idle_slots = forecasts.swapaxes(0, 1)
+        hit = _bytes(PER_CHANCE * (1 - starts_idle * (1 - risk)))
+        rows = np.frombuffer(hit, np.uint8).reshape(-1, self._channels)
+        self._hits = np.concatenate([self._hits, rows])[-SAFE_COLUMNS:]
         return Foreseen(
             [one.slot // self._slots for one in shown],
             [one.mode for one in shown],
             [one.channel for one in shown],
-            hit=_bytes(PER_CHANCE * (1 - starts_idle * (1 - risk))),
+            hit=hit,
             idle=_bytes(PER_DOUBLING * np.log2(1 + idle_slots)),
         )
+
+    def safe_shares(self) -> Floats:
+        """Of the last `SAFE_COLUMNS` that were foreseen. NaN for a channel with no forecast."""
+        safe, known = self._hits <= PER_CHANCE * SAFE_CHANCE, self._hits != NO_BYTE
+        return ratio(safe.sum(axis=0), known.sum(axis=0))
 
     def _levels(self, blocks: Sequence[Block]) -> Floats | None:
         if all(block.levels_dbfs is None for block in blocks):

@@ -1,24 +1,24 @@
 """The agent's side of the page. It runs after a block's advice has gone out, and never waits."""
 
 import logging
-import math
 import secrets
 import time
+from collections import deque
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from itertools import takewhile
 
 from lullwatch_device.agent.assembly import Runtime
 from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.history.figures import ratio
+from lullwatch_device.history.tally import RECENT_S
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.advice import Advice, Outgoing
-from lullwatch_device.values.status import EXPLANATIONS, Status
+from lullwatch_device.values.chirps import Chirps, ChirpTally
+from lullwatch_device.values.status import EXPLANATIONS
 from lullwatch_device.values.stream import Block
 from lullwatch_host.web.columns import Columns, column_slots
-from lullwatch_host.web.messages import About, Live, Summary
+from lullwatch_host.web.messages import About, LinkWords, Live, PageSummary, Unsaved
 from lullwatch_host.web.server_process import ServerProcess
-from lullwatch_host.web.tally import Tally
-from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Floats
 from lullwatch_models.recipes.default_inputs import senders_found
 
@@ -28,128 +28,142 @@ TICK_S = 0.25
 """Between two messages to a viewer, whose browser scrolls smoothly from one to the next."""
 SUMMARY_S = 1.0
 UNWATCHED_S = 5.0
-"""With no viewer, the day's record is brought up to date this often."""
-MOST_WAITING_CELLS = 200_000
-"""Counting more at once could hold up the next block."""
+"""With no viewer, the server's history is brought up to date this often."""
+MOST_UNSAVED = 30
+"""Of the minutes that are not on the card, the page has this many."""
 RESULT_MS = 2000.0
 """A transmission is repeated to the page for this long, in case its result comes."""
 
 
-def serve_page(address: str, runtime: Runtime, stack: ExitStack) -> str:
-    """Serves the page on `PORT` of loopback, or on `HOST:PORT`, and gives its URL."""
-    if not runtime.listening.is_timed:
-        raise InputError(
-            "The page is live, and this source would run as fast as it can.", "Add `--realtime`."
-        )
-    about = _about(runtime.listening)
-    server = stack.enter_context(closing(ServerProcess(address, about)))
-    feed = Feed(runtime, about, server)
+def feed_page(server: ServerProcess, runtime: Runtime) -> None:
+    """The source must keep time."""
+    feed = Feed(runtime, server)
     runtime.agent.outputs.append(feed)
     runtime.agent.listeners.append(feed.hear)
-    log.info("The page is at %s", server.url)
-    return server.url
 
 
 class Feed:
-    """An `Output` and a listener. With no viewer it only keeps the tally."""
+    """An `Output` and a listener."""
 
-    def __init__(self, runtime: Runtime, about: About, server: ServerProcess) -> None:
-        channels, now_s = len(about.channels_hz), time.monotonic()
-        self._health = runtime.health
-        self._advisor = runtime.agent.advisor
-        self._levels_wanted = runtime.listening.levels_wanted
+    def __init__(self, runtime: Runtime, server: ServerProcess) -> None:
+        assert runtime.history  # A timed source always has one.
+        about = _about(runtime.listening)
+        self._listening, self._health = runtime.listening, runtime.health
+        self._history, self._advisor = runtime.history, runtime.agent.advisor
         self._server = server
-        self._columns = Columns(channels, about.column_slots)
-        self._tally = Tally(channels, about.slot_ms, now_s)
-        self._most_slots = MOST_WAITING_CELLS // channels
+        self._columns = Columns(len(about.channels_hz), about.column_slots)
         self._blocks: list[Block] = []
-        self._drawn_blocks = 0
         self._advice: list[Advice] = []
-        self._senders: list[list[tuple[float, float]]] = [[] for _ in range(channels)]
-        self._status = Status.WARMUP
+        self._chirps: deque[Chirps] | None = None
         self._is_watched = False
-        self._heard_s = self._tick_due_s = self._told_s = now_s
-        self._minute_ends_s = _next_minute_s(now_s)
+        self._tick_due_s = self._told_s = time.monotonic()
+        self._told_status = self._health.snapshot().latest.status
         self._faults = FaultLog(log)
+        server.tell(self._unsaved())
+        server.greet(about)
 
     def send(self, batch: Sequence[Outgoing]) -> None:
-        self._status = batch[-1].advice.status
         if self._is_watched:
             self._advice += [outgoing.advice for outgoing in batch]
 
     def hear(self, block: Block) -> None:
-        is_gap = block.is_long_gap  # It ends a run of blocks, and nothing in it needs counting.
-        self._blocks.append(Block(block.first_slot, block.cells[:0]) if is_gap else block)
-        now_s = time.monotonic()
-        if self._status:
-            self._tally.add_fault(self._status, now_s - self._heard_s)
-        self._heard_s = now_s
-        is_full = is_gap or block.end_slot - self._blocks[0].first_slot > self._most_slots
-        if is_full or now_s >= self._tick_due_s:
+        if block.chirps is not None:
+            self._note_chirps(block.chirps, block.end_slot)
+        if self._is_watched:
+            # A long gap ends a run of blocks, and nothing in it needs drawing.
+            empty = block.is_long_gap and Block(block.first_slot, block.cells[:0])
+            self._blocks.append(empty or block)
+        if (now_s := time.monotonic()) >= self._tick_due_s or block.is_long_gap:
+            self._tick_due_s = now_s + TICK_S
             try:
-                self._tick(now_s, is_full)
+                self._tick(now_s)
             except Exception as error:  # No fault of the page may stop the advice.
-                self._blocks, self._advice, self._drawn_blocks = [], [], 0
                 self._faults.warn(f"The page missed an update: {error!r}.", "Report it.", now_s)
+            self._blocks, self._advice = [], []
 
-    def _tick(self, now_s: float, is_full: bool) -> None:
-        self._tick_due_s = min(now_s + TICK_S, self._minute_ends_s)
+    def _note_chirps(self, new: Sequence[Chirps], end_slot: int) -> None:
+        self._chirps = chirps = self._chirps or deque()
+        chirps += new
+        oldest_slot = end_slot - 1000 * RECENT_S / self._listening.band.slot_ms
+        while chirps and chirps[0].end_slot < oldest_slot:
+            chirps.popleft()
+
+    def _tick(self, now_s: float) -> None:
         if self._is_watched:
             self._server.tell(self._live())
-        self._drawn_blocks = len(self._blocks)
-        is_new = self._look_for_viewers()
-
+        status, is_new = self._health.snapshot().latest.status, self._look_for_viewers()
         period_s = SUMMARY_S if self._is_watched else UNWATCHED_S
-        is_due = is_new or now_s >= min(self._told_s + period_s, self._minute_ends_s)
-        if is_due or is_full:
-            self._tally.add(self._blocks, now_s)
-            self._blocks, self._drawn_blocks = [], 0
-        if is_due:
-            self._told_s = now_s
-            self._server.tell(self._tally.minute(now_s))
+        if is_new or status != self._told_status or now_s >= self._told_s + period_s:
+            self._told_s, self._told_status = now_s, status
+            self._server.tell(self._unsaved())
             if self._is_watched:
                 self._server.tell(self._summary())
-        if now_s >= self._minute_ends_s:
-            self._tally.end_minute(now_s)
-            self._minute_ends_s = _next_minute_s(now_s)
 
     def _look_for_viewers(self) -> bool:
         """Whether the first has just come."""
         was_watched, self._is_watched = self._is_watched, self._server.has_viewers()
         if self._is_watched and not was_watched:
-            self._levels_wanted.set()
+            self._columns.forget()
+            self._listening.levels_wanted.set()
         elif was_watched and not self._is_watched:
-            self._levels_wanted.clear()
+            self._listening.levels_wanted.clear()
         return self._is_watched and not was_watched
 
+    def _unsaved(self) -> Unsaved:
+        file, trouble, notes = self._history.file, self._history.trouble, []
+        if not self._listening.is_live:
+            notes.append("This is the record of replays and scenarios, and not a receiver's.")
+        if trouble or not file:
+            why = trouble or "The agent has no state directory."
+            notes.append(f"The history is not being saved. {why}")
+        path = str(file.path) if file else None
+        return Unsaved(path, self._history.unsaved(MOST_UNSAVED), " ".join(notes))
+
     def _live(self) -> Live:
-        advisor, blocks = self._advisor, self._blocks[self._drawn_blocks :]
-        advice, self._advice = self._advice, []
-        since_slot = blocks[0].first_slot - RESULT_MS / advisor.band.slot_ms
+        advisor = self._advisor
+        since_slot = self._blocks[0].first_slot - RESULT_MS / advisor.band.slot_ms
         latest = reversed(advisor.link.transmissions)
         return Live(
             advisor.horizon.lead_slots,
-            self._columns.hear(blocks),
-            self._columns.foresee(advice),
+            self._columns.hear(self._blocks),
+            self._columns.foresee(self._advice),
             list(takewhile(lambda one: one.end_slot > since_slot, latest)),
         )
 
-    def _summary(self) -> Summary:
-        self._look_up_senders()
-        return Summary(
-            self._health.status(),
-            _listed(self._tally.recent_duties(), 4),
-            _listed(self._health.snapshot().floor_dbfs, 1),
-            self._senders,
+    def _summary(self) -> PageSummary:
+        status, (busy, heard) = self._health.status(), self._history.tally.recent_counts()
+        assert status.link
+        return PageSummary(
+            status,
+            LinkWords.of(status.link),
+            duties=_listed(ratio(busy, heard), 4),
+            safe=_listed(self._columns.safe_shares(), 3),
+            noise_dbfs=_listed(self._health.snapshot().floor_dbfs, 1),
+            senders=self._senders(),
+            lora=self._lora(heard),
         )
 
-    def _look_up_senders(self) -> None:
-        slot_ms = self._advisor.band.slot_ms
-        self._senders = [[] for _ in self._senders]
+    def _senders(self) -> list[list[tuple[float, float, int]]]:
+        band = self._listening.band
+        each: list[list[tuple[float, float, int]]] = [[] for _ in band.channels_hz]
         for one in senders_found(self._advisor.forecaster):
-            shown = round(one.period_slots * slot_ms, 1), round(one.length_slots * slot_ms, 1)
+            period_ms, length_ms = one.period_slots * band.slot_ms, one.length_slots * band.slot_ms
             for channel in one.channels:
-                self._senders[channel].append(shown)
+                each[channel].append((round(period_ms, 1), round(length_ms, 1), len(one.channels)))
+        return each
+
+    def _lora(self, heard_slots: Floats) -> list[list[tuple[int, float, float]]] | None:
+        if self._chirps is None:
+            return None
+        tally = ChirpTally(len(heard_slots))
+        tally.add(self._chirps)
+        return [
+            [
+                (one.spreading_factor, round(one.slots / max(heard, one.slots), 4), one.snr_db)
+                for one in tally.of(channel)
+            ]
+            for channel, heard in enumerate(heard_slots.tolist())
+        ]
 
 
 def _about(listening: Listening) -> About:
@@ -164,7 +178,7 @@ def _about(listening: Listening) -> About:
     receiver.append(f"gain {listening.plan.gain_db:g} dB" if listening.is_live else "not live")
     return About(
         secrets.token_hex(6),
-        listening.short_name.encode(errors="replace").decode(),
+        listening.short_name,
         ", ".join(receiver),
         band.channels_hz,
         channels.names if channels else (),
@@ -172,11 +186,6 @@ def _about(listening: Listening) -> About:
         column_slots(band.slot_ms, listening.horizon.frame_slots),
         {status.name: (cause, cure) for status, (cause, cure) in EXPLANATIONS.items()},
     )
-
-
-def _next_minute_s(now_s: float) -> float:
-    """When the clock's next minute begins. It is over a second away, even if the clock slews."""
-    return now_s + 61 - math.fmod(time.time() + 1, 60)
 
 
 def _listed(values: Floats, digits: int) -> list[float]:

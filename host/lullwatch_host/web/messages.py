@@ -1,25 +1,33 @@
 """What the agent tells the page. Each message is one line of JSON, with bytes in base64.
 
-`static/recording.js` and `static/day.js` read the packed fields.
+`static/recording.js` reads the packed fields.
 """
 
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, Self, TypeAlias
 
 import msgspec
 
+from lullwatch_device.history.entries import Batch
+from lullwatch_device.values.link_proof import LinkProof
+from lullwatch_host.display.link_figures import LinkFigure, link_figures
+
 NO_BYTE: Final = 255
-NO_WORD: Final = -32_768
-"""These two stand for an unknown value."""
+"""Stands for an unknown value."""
 PER_CHANCE: Final = 250
 PER_DOUBLING: Final = 25
 PER_DB: Final = 2
 """Steps of a byte: for a chance, for the logarithm of an idle time, and for dB under full scale."""
-PER_SHARE: Final = 10_000
-PER_NOISE_DB: Final = 10
-"""Steps of a 16-bit word, which is little-endian."""
 
 WATCHED, UNWATCHED = b"1", b"0"
 """All that the server tells the agent."""
+
+
+class Unopened(msgspec.Struct, frozen=True, tag="unopened"):
+    """In place of `About`, while the source can't be opened."""
+
+    source: str
+    problem: str
+    fix: str
 
 
 class About(msgspec.Struct, frozen=True, tag="about"):
@@ -69,27 +77,38 @@ class Live(msgspec.Struct, frozen=True, tag="live"):
     """The latest of the link's log. They are repeated, since their results come later."""
 
 
-class Summary(msgspec.Struct, frozen=True, tag="summary"):
+class LinkWords(msgspec.Struct, frozen=True):
+    finding: str
+    sentence: str
+    figures: list[LinkFigure]
+
+    @classmethod
+    def of(cls, proof: LinkProof) -> Self:
+        return cls(proof.finding, proof.sentence, list(link_figures(proof)))
+
+
+class PageSummary(msgspec.Struct, frozen=True, tag="summary"):
+    """The lists have an item for each channel."""
+
     status: Any
     """What `status --json` prints."""
+    link: LinkWords
     duties: list[float]
+    safe: list[float]
     noise_dbfs: list[float]
-    senders: list[list[tuple[float, float]]]
-    """Each channel's periodic senders: the period and the burst's length, in ms."""
+    senders: list[list[tuple[float, float, int]]]
+    """Each periodic sender's period and burst length in ms, and how many channels it uses."""
+    lora: list[list[tuple[int, float, float]]] | None
+    """Each spreading factor, its share of the time and its SNR. None if chirps are not sought."""
 
 
-class Minute(msgspec.Struct, frozen=True, tag="minute"):
-    """One minute of the clock, or as much of it as has passed. It has a word for each channel."""
+class Unsaved(msgspec.Struct, frozen=True, tag="unsaved"):
+    """For the server alone: where the history is, and what is not there yet."""
 
-    number: int
-    start_s: float
-    """From the agent, by `time.monotonic()`. To the page, by the server's date as it is now."""
-    length_s: float
-    duty: bytes
-    heard: bytes
-    noise: bytes
-    faults_s: dict[str, float]
-    """How long each status but OK lasted."""
+    path: str | None = None
+    batch: Batch = Batch()
+    note: str = ""
+    """What a reader of this history should know."""
 
 
-Message: TypeAlias = About | Live | Summary | Minute
+PageMessage: TypeAlias = Unopened | About | Live | PageSummary | Unsaved

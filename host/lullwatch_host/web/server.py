@@ -1,23 +1,31 @@
 """The page's server: a process that passes the agent's messages on to browsers.
 
-It is started by `server_process.py`, and imports neither numpy nor the agent.
+It is started by `server_process.py`, and never imports the agent. It imports numpy only when it is
+first asked for the history.
 """
 
 import asyncio
 import logging
+import math
 import os
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from aiohttp import web
 
+from lullwatch_device.history.entries import DAY_S
 from lullwatch_host.web import hosts
-from lullwatch_host.web.day import Day, dated
-from lullwatch_host.web.messages import UNWATCHED, WATCHED, About, Message, Minute
+from lullwatch_host.web.messages import UNWATCHED, WATCHED, Unsaved
+from lullwatch_models.errors import LullwatchError
+
+if TYPE_CHECKING:
+    from lullwatch_device.history.overview import History
 
 STATIC = Path(__file__).with_name("static")
 CONTENT_TYPES = {
@@ -38,9 +46,14 @@ MAX_VIEWERS = 16
 MAX_CONNECTIONS = 128
 """A browser opens up to six. Past this, the oldest that is not a viewer's is closed."""
 MAX_DOWNLOADS = 4
+MAX_CHARTS = 2
+"""Read from the history at once. Others wait."""
 WAITING_MESSAGES = 32
 """About five seconds' worth. A viewer that falls further behind is dropped, and may come back."""
-SEND_BUFFER_BYTES = 2**17
+SEND_BUFFER_BYTES = 2**16
+PROBE, PROBE_EVERY_S = b'{"type":"alive"%s}\n' % (b" " * 2**19), 5.0
+"""A viewer that has stopped reading shows only once the buffers on the way are full, which takes
+a few channels minutes. When its place is wanted, this fills them."""
 STALLED_MS = 20_000
 """The kernel closes a connection that has taken no byte for this long."""
 KEEP_ALIVE_S = 2.0
@@ -50,11 +63,13 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Site:
-    def __init__(self, about: About, agent: asyncio.StreamWriter, host: str) -> None:
-        self._about = about
+    def __init__(self, agent: asyncio.StreamWriter, names: list[str]) -> None:
         self._agent = agent
-        self._names = hosts.own_names(host)
-        self._day = Day()
+        self._names = hosts.own_names(names)
+        self.greeting = b""
+        self._unsaved = msgspec.json.encode(Unsaved())
+        self._probed_s = -math.inf
+        self._charts = asyncio.Semaphore(MAX_CHARTS)
         self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
         self._files = {f"/{path.name}": path for path in STATIC.iterdir()}
         self._files["/"] = STATIC / "index.html"
@@ -66,9 +81,12 @@ class Site:
             if not hosts.is_allowed(request.headers.get("Host", ""), self._names):
                 raise web.HTTPForbidden(
                     text="This page is not served under that name. Use the machine's IP address "
-                    "or its host name, or give the name as `--web NAME:PORT`.\n"
+                    "or its host name, or allow the name with `--web-name NAME`.\n"
                 )
-            return await handler(request)
+            try:
+                return await handler(request)
+            except LullwatchError as error:
+                raise web.HTTPServiceUnavailable(text=f"{error}\n") from error
 
         async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
             response.headers.update(HEADERS)
@@ -78,18 +96,20 @@ class Site:
         app.add_routes(web.get(name, self._file) for name in self._files)
         for name, handler in (
             ("/events", self._events),
-            ("/day.json", self._day_json),
-            ("/day.csv", self._day_csv),
+            ("/history.json", self._history_json),
+            ("/history.csv", self._history_csv),
+            ("/day.csv", self._history_csv),
         ):
             app.router.add_get(name, handler, allow_head=False)
         return app
 
     def take(self, line: bytes) -> None:
         """Takes a message from the agent."""
-        if line.startswith(b'{"type":"minute"'):
-            minute = msgspec.json.decode(line, type=Minute)
-            self._day.note(minute)
-            line = _line(dated(minute))
+        if line.startswith(b'{"type":"unsaved"'):
+            self._unsaved = line
+            return
+        if line.startswith((b'{"type":"about"', b'{"type":"unopened"')):
+            self.greeting = line
         for connection, waiting in self.viewers.items():
             if waiting.full():
                 _abort(connection)
@@ -104,13 +124,16 @@ class Site:
     async def _events(self, request: web.Request) -> web.StreamResponse:
         """Server-sent events, each of which is one message."""
         if len(self.viewers) >= MAX_VIEWERS:
+            if time.monotonic() > self._probed_s + PROBE_EVERY_S:
+                self._probed_s = time.monotonic()
+                self.take(PROBE)
             raise web.HTTPServiceUnavailable(text=f"The page has its {MAX_VIEWERS} viewers.\n")
         waiting = self.viewers[request.protocol] = asyncio.Queue[bytes](WAITING_MESSAGES)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         try:
             self._agent.write(WATCHED)
             await response.prepare(request)
-            line = _line(self._about)
+            line = self.greeting
             while True:
                 await response.write(b"data: %s\n" % line)
                 line = b'{"type":"alive"}\n'
@@ -122,20 +145,26 @@ class Site:
             if not self.viewers:
                 self._agent.write(UNWATCHED)
 
-    async def _day_json(self, request: web.Request) -> web.StreamResponse:
-        headers = {"Content-Type": "application/x-ndjson"}
-        return await self._download(request, headers, map(_line, self._day.minutes()))
+    async def _history_json(self, request: web.Request) -> web.Response:
+        def read() -> bytes:
+            from lullwatch_host.web.history_json import history_json
 
-    async def _day_csv(self, request: web.Request) -> web.StreamResponse:
+            history, note = self._history()
+            return history_json(history, *_range(request, history), note)
+
+        async with self._charts:
+            body = await asyncio.to_thread(read)
+        return web.Response(body=body, content_type="application/json")
+
+    async def _history_csv(self, request: web.Request) -> web.StreamResponse:
+        from lullwatch_host.history.rows import csv_pieces
+
+        history, _ = self._history()
+        pieces = csv_pieces(history, *_range(request, history))
         headers = {
             "Content-Type": "text/csv; charset=utf-8",
-            "Content-Disposition": 'attachment; filename="lullwatch-day.csv"',
+            "Content-Disposition": f'attachment; filename="lullwatch-{request.path[1:]}"',
         }
-        return await self._download(request, headers, self._day.csv(self._about))
-
-    async def _download(
-        self, request: web.Request, headers: dict[str, str], pieces: Iterable[bytes]
-    ) -> web.StreamResponse:
         async with self._downloads:
             response = web.StreamResponse(headers=headers)
             await response.prepare(request)
@@ -144,9 +173,30 @@ class Site:
                 await asyncio.sleep(0)  # Lets the live messages through.
             return response
 
+    def _history(self) -> tuple["History", str]:
+        from lullwatch_device.history.database import HistoryFile
+        from lullwatch_device.history.overview import History
 
-def _line(message: Message) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
+        unsaved = msgspec.json.decode(self._unsaved, type=Unsaved)
+        history = History(HistoryFile(Path(unsaved.path)) if unsaved.path else None, unsaved.batch)
+        try:
+            history.extent()
+        except LullwatchError as error:
+            return History(None, unsaved.batch), str(error)
+        return history, unsaved.note
+
+
+def _range(request: web.Request, history: "History") -> tuple[float, float]:
+    """`since` and `until`, in seconds since 1970, or else the record's `last` seconds."""
+    try:
+        given = {name: float(value) for name, value in request.query.items()}
+    except ValueError as error:
+        raise web.HTTPBadRequest(
+            text="Give `last`, or `since` and `until`, in seconds.\n"
+        ) from error
+    if "since" in given or "until" in given:
+        return given.get("since", -math.inf), given.get("until", math.inf)
+    return max([0, *history.extent()]) - given.get("last", DAY_S), math.inf
 
 
 def _abort(connection: web.RequestHandler) -> None:
@@ -154,12 +204,14 @@ def _abort(connection: web.RequestHandler) -> None:
         connection.transport.abort()
 
 
-async def serve(link: socket.socket, listener: socket.socket, host: str) -> None:
+async def serve(link: socket.socket, listener: socket.socket, names: list[str]) -> None:
     """Returns when the agent closes `link`."""
     messages, agent = await asyncio.open_connection(sock=link, limit=MAX_LINE_BYTES)
-    if not (first := await messages.readline()):
-        return
-    site = Site(msgspec.json.decode(first, type=About), agent, host)
+    site = Site(agent, names)
+    while not site.greeting:
+        if not (line := await messages.readline()):
+            return
+        site.take(line)
     runner = web.AppRunner(site.application(), access_log=None, handler_cancellation=True)
     await runner.setup()
 
@@ -182,6 +234,6 @@ async def serve(link: socket.socket, listener: socket.socket, host: str) -> None
 if __name__ == "__main__":
     os.nice(NICENESS)
     logging.disable()  # Or any client could fill the journal with its malformed requests.
-    link_fd, listener_fd, given_host = sys.argv[1:]
+    link_fd, listener_fd, *given_names = sys.argv[1:]
     sockets = socket.socket(fileno=int(link_fd)), socket.socket(fileno=int(listener_fd))
-    asyncio.run(serve(*sockets, given_host))
+    asyncio.run(serve(*sockets, given_names))

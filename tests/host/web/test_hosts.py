@@ -2,13 +2,14 @@ import socket
 
 import pytest
 
-from lullwatch_host.web.hosts import is_allowed, own_names
+from lullwatch_host.web.hosts import given_names, is_allowed, own_names
+from lullwatch_models.errors import InputError
 
 
 @pytest.fixture
 def names(monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "Mast")
-    return own_names("radio.example")
+    return own_names(["radio.example"])
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,9 @@ def test_an_address_or_a_name_of_this_machine_is_allowed(names, host):
 )
 def test_any_other_name_is_not(names, host):
     assert not is_allowed(host, names)
+
+
+def test_given_names_may_be_pasted_addresses_but_not_patterns():
+    assert given_names("https://Pi.tail.example/, other:8") == ["pi.tail.example", "other"]
+    with pytest.raises(InputError, match="not a host name"):
+        given_names("*.example")

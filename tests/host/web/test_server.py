@@ -8,7 +8,7 @@ from http.client import HTTPConnection, IncompleteRead
 import pytest
 
 from lullwatch_host.web import server_process
-from lullwatch_host.web.messages import About, Summary
+from lullwatch_host.web.messages import About, Unopened
 from lullwatch_host.web.server import MAX_CONNECTIONS, MAX_VIEWERS
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_models.errors import InputError, RunError
@@ -25,7 +25,8 @@ def port():
 
 @pytest.fixture(scope="module")
 def server(port):
-    with closing(ServerProcess(str(port), ABOUT)) as server:
+    with closing(ServerProcess(str(port), ["pi.tail.example"])) as server:
+        server.greet(ABOUT)
         yield server
 
 
@@ -56,6 +57,22 @@ def test_it_is_read_only_and_serves_only_its_own_files_under_its_own_names(ask):
     assert [ask(path).status for path in ("/../server.py", "/%2e%2e/server.py")] == [404] * 2
     for path in ("/", "/events", "/day.csv", "/main.js"):
         assert ask(path, Host="other.example").status == 403
+    assert b"--web-name" in ask("/", Host="tail.example").read()
+    assert ask("/", Host="pi.tail.example").status == 200
+
+
+def test_stalled_viewers_make_way_for_a_new_one_and_hold_up_no_other(server, ask):
+    reading, *stalled = [ask("/events") for _ in range(MAX_VIEWERS)]
+    next_message(reading)
+
+    def is_served():
+        server.tell(ABOUT)  # Far too little to fill a buffer.
+        assert next_message(reading)["run"] == "run"
+        return ask("/events").status == 200
+
+    eventually(is_served, "a place")
+    with pytest.raises((IncompleteRead, ConnectionResetError)):
+        stalled[0].read()
 
 
 def test_viewers_are_capped_and_idle_connections_make_way(server, ask, port):
@@ -69,19 +86,10 @@ def test_viewers_are_capped_and_idle_connections_make_way(server, ask, port):
             if count % 20 == 0:
                 assert ask("/").status == 200
         assert idle[0].recv(1) == b""
-    server.tell(Summary("news", [], [], []))
+    server.tell(Unopened("news", "", ""))
     for viewer in viewers:
-        assert [next_message(viewer)["type"] for _ in range(2)] == ["about", "summary"]
-
-
-def test_a_stalled_viewer_is_dropped_and_holds_up_no_other(server, ask):
-    stalled, reading = ask("/events"), ask("/events")
-    next_message(reading)
-    for number in range(150):
-        server.tell(Summary([number, "x" * 50_000], [], [], []))
-        assert next_message(reading)["status"][0] == number
-    with pytest.raises((IncompleteRead, ConnectionResetError)):
-        stalled.read()
+        assert [next_message(viewer)["type"] for _ in range(2)] == ["about", "unopened"]
+    server.greet(ABOUT)
 
 
 def test_a_server_that_dies_is_restarted(server, ask, monkeypatch, caplog):
@@ -94,6 +102,6 @@ def test_a_server_that_dies_is_restarted(server, ask, monkeypatch, caplog):
 def test_a_bad_or_taken_address_is_refused(server, port):
     for address in ("http://localhost:80", "0", "localhost", "9" * 5000):
         with pytest.raises(InputError, match="no valid port"):
-            ServerProcess(address, ABOUT)
+            ServerProcess(address)
     with pytest.raises(RunError, match="in use"):
-        ServerProcess(f"127.0.0.1:{port}", ABOUT)
+        ServerProcess(f"127.0.0.1:{port}")

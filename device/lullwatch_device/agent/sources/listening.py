@@ -69,10 +69,7 @@ class Listening:
 
     @property
     def short_name(self) -> str:
-        """Without its folders, which are nobody else's business once a file is shared."""
-        if self.name == STANDARD_INPUT:
-            return "standard input"
-        return Path(self.name).name if "://" not in self.name else self.name.partition(":")[0]
+        return short_name(self.name)
 
     @property
     def inputs(self) -> list[str | Path]:
@@ -120,6 +117,14 @@ class Listening:
             short_ms = self.timing.live_lead_ms(0) - self.horizon.lead_slots * slot_ms
             blocks = paced(blocks, slot_ms, self.horizon, max(short_ms, 0) / 1000)
         return blocks
+
+
+def short_name(source: str) -> str:
+    """Without its folders, which are nobody else's business once a file is shared."""
+    if source == STANDARD_INPUT:
+        return "standard input"
+    name = Path(source).name if "://" not in source else source.partition(":")[0]
+    return name.encode(errors="replace").decode()
 
 
 @contextmanager

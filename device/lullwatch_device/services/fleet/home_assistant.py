@@ -19,16 +19,27 @@ from lullwatch_device.services.fleet.connection import Connection, Message
 from lullwatch_device.services.health import Health
 from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.services.recent_slots import RecentSlots
+from lullwatch_device.values.link_proof import SHARES, link_proof
 from lullwatch_device.values.status import Status
 
 PERIOD_S = 10.0
 """Between two states, unless the status changes. The duty is over this time too."""
 
 _MEASURED = {"state_class": "measurement", "suggested_display_precision": 1}
+_PERCENT = {"unit_of_measurement": "%", **_MEASURED}
 ENTITIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "link": ("sensor", {"name": "Link", "icon": "mdi:link-variant"}),
+    "delivered_in_time": ("sensor", {"name": "Delivered in time", **_PERCENT}),
+    "tries_per_packet": (
+        "sensor",
+        {"name": "Tries per packet", **_MEASURED, "suggested_display_precision": 2},
+    ),
+    "delay": ("sensor", {"name": "Delay", "unit_of_measurement": "ms", **_MEASURED}),
+    "advised_lost": ("sensor", {"name": "Advised tries lost", **_PERCENT}),
+    "control_lost": ("sensor", {"name": "Control tries lost", **_PERCENT}),
     "status": ("sensor", {"name": "Status", "icon": "mdi:radio-tower"}),
     "best_channel": ("sensor", {"name": "Best channel", "icon": "mdi:star"}),
-    "duty": ("sensor", {"name": "Best channel's duty", "unit_of_measurement": "%", **_MEASURED}),
+    "duty": ("sensor", {"name": "Best channel's duty", **_PERCENT}),
     "noise_floor": ("sensor", {"name": "Noise floor", "unit_of_measurement": "dBFS", **_MEASURED}),
     "jamming": ("binary_sensor", {"name": "Jamming", "device_class": "problem"}),
 }
@@ -95,7 +106,11 @@ class HomeAssistant:
 
     def _config(self, key: str) -> dict[str, Any]:
         software = {"name": "lullwatch", "sw_version": version("lullwatch")}
-        return {
+        attributes = {  # The counts and the interval.
+            "json_attributes_topic": self._state_topic,
+            "json_attributes_template": f"{{{{ value_json.counts.{key} | tojson }}}}",
+        }
+        return (attributes if key in ("link", *SHARES) else {}) | {
             "unique_id": f"{self._id}_{key}",
             "state_topic": self._state_topic,
             "value_template": f"{{{{ value_json.{key} }}}}",
@@ -109,7 +124,14 @@ class HomeAssistant:
         snapshot = self._health.snapshot()
         latest, best = snapshot.latest, snapshot.latest.best
         duty = None if best is None else self._recent.duty(best, PERIOD_S)
+        link = link_proof(snapshot.link, snapshot.following)
+        shares = {key: getattr(link, key) for key in SHARES}
         return {
+            "link": link.sentence,
+            **{key: one and round(100 * one.share, 2) for key, one in shares.items()},
+            "tries_per_packet": link.tries_per_packet,
+            "delay": link.delay_ms,
+            "counts": {"link": link, **{key: one or {} for key, one in shares.items()}},
             "status": latest.status.name,
             "best_channel": None if best is None else self._labels[best],
             "duty": None if duty is None else round(100 * duty, 1),

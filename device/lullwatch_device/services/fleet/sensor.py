@@ -3,10 +3,14 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
+
+from lullwatch_device.history.entries import HistoryEvent
 from lullwatch_device.services.fleet.broker import Broker
 from lullwatch_device.services.fleet.connection import Connection, Message
 from lullwatch_device.services.fleet.digest import Digest
@@ -37,6 +41,8 @@ log = logging.getLogger(__name__)
 HEALTH_PERIOD_S = 10.0
 REVIEW_S = 0.5
 """How often it looks for what is due. It is also how long a name's holder gets to speak up."""
+WAITING_EVENTS = 200
+"""While the broker is away. Then the oldest are only in the history."""
 MAX_BACKLOG_S = 0.5
 """An agent that is further behind would vouch for old slots with a new beacon."""
 
@@ -62,6 +68,7 @@ class FleetSensor:
         self._layout = Layout(band.channels_hz, band.slot_ms, horizon.frame_slots)
         self._digest = Digest(self._layout, band.errors)
         self._seq = 0
+        self._events: deque[HistoryEvent] = deque(maxlen=WAITING_EVENTS)
         self._echo: dict[str, int] = {}
         self._faults = FaultLog(log)
         self._forecast_due_s = self._health_due_s = -math.inf
@@ -86,6 +93,9 @@ class FleetSensor:
             run, live, layout = self._name.run, self._role.is_live, self._layout
             message = ForecastMessage(1, run, self._seq, live, self._echo, layout, summary)
             self.connection.publish(Message(self._topic(Leaf.FORECAST), encode(message)))
+
+    def tell_event(self, event: HistoryEvent) -> None:
+        self._events.append(event)
 
     def close(self) -> None:
         self._reviews.cancel()
@@ -119,6 +129,10 @@ class FleetSensor:
             connection.publish(self._availability(online=True))
         else:
             is_due = False
+        if self._events and connection.is_up and self._greeted == connection.connections:
+            # One at a time, as a message replaces one that waits on its topic.
+            payload = msgspec.json.encode(self._events.popleft().public())
+            connection.publish(Message(self._topic(Leaf.EVENT), payload))
         # Not before the name is ours, or its holder's device would be overwritten.
         make_home = self._role.home_assistant
         if make_home and not self._home and now_s >= self._greeted_s + patience_s:

@@ -11,6 +11,7 @@ class Leaf(StrEnum):
     FORECAST = "forecast"
     HEALTH = "health"
     AVAILABILITY = "availability"
+    EVENT = "event"
 
 
 def is_name(text: str) -> bool:

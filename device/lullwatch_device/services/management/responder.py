@@ -18,7 +18,9 @@ HEADER: Final = struct.Struct(">BBHHBB")
 """Version and operation, flags, the payload's length, group, sequence number, command."""
 READ, WRITE = 0, 2
 OS_GROUP, IMAGE_GROUP, LULLWATCH_GROUP = 0, 1, 64
-STATUS_COMMAND, HISTORY_COMMAND = 0, 1
+STATUS_COMMAND, HISTORY_COMMAND, SAVE_COMMAND = 0, 1, 2
+SPARE_FIELDS = ("history_trouble", "trouble", "link")
+"""Of a status that would not fit in a message, these are left out in turn."""
 
 BUFFER_BYTES: Final = 1024
 MAX_CHUNK_BYTES: Final = 1984
@@ -63,8 +65,13 @@ class Responder:
     """Every request may be repeated, as a client will when an answer is lost."""
 
     def __init__(
-        self, bundles: Bundles, status: Callable[[], msgspec.Struct], history: Callable[[], bytes]
+        self,
+        bundles: Bundles,
+        status: Callable[[], msgspec.Struct],
+        history: Callable[[], bytes],
+        save_history: Callable[[], None],
     ) -> None:
+        self._status, self._save_history = status, save_history
         self._bundles = bundles
         self._history = history
         self._upload = bytearray()
@@ -80,10 +87,8 @@ class Responder:
             (IMAGE_GROUP, 0, READ): (_Empty, self._list),
             (IMAGE_GROUP, 0, WRITE): (_SetState, self._set_state),
             (IMAGE_GROUP, 1, WRITE): (_Upload, self._take_chunk),
-            (LULLWATCH_GROUP, STATUS_COMMAND, READ): (
-                _Empty,
-                lambda _: {"status": msgspec.to_builtins(status())},
-            ),
+            (LULLWATCH_GROUP, STATUS_COMMAND, READ): (_Empty, self._give_status),
+            (LULLWATCH_GROUP, SAVE_COMMAND, WRITE): (_Empty, self._save),
             (LULLWATCH_GROUP, HISTORY_COMMAND, READ): (_Pull, self._give_chunk),
         }
 
@@ -110,6 +115,17 @@ class Responder:
         except LullwatchError as error:
             code = Code.INVALID if isinstance(error, InputError) else Code.UNKNOWN
             return {"rc": int(code), "rsn": f"{error.problem[:500]}\n{error.fix}"}
+
+    def _give_status(self, _: _Empty) -> Reply:
+        reply = {"status": msgspec.to_builtins(self._status())}
+        for name in SPARE_FIELDS:
+            if HEADER.size + len(cbor2.dumps(reply)) > MAX_MESSAGE_BYTES:
+                del reply["status"][name]
+        return reply
+
+    def _save(self, _: _Empty) -> Reply:
+        self._save_history()
+        return {}
 
     def _reset(self, _: _Empty) -> Reply:
         self._bundles.reset()

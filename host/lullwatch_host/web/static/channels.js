@@ -1,6 +1,8 @@
 // The "Channels" card: a row for each, and which is best and why.
 
-import { decibels, duration, fullName, isKnown, megahertz, name, percent, setText } from "./text.js";
+import { matcher } from "./search.js";
+import { decibels, duration, element, fullName, isKnown, name, percent, place, setChildren, setText }
+  from "./text.js";
 
 const ALIKE = 0.02; // Shares this close are not worth telling apart.
 const LISTED_SENDERS = 3;
@@ -8,17 +10,27 @@ const LISTED_SENDERS = 3;
 const card = document.querySelector("#channels");
 const body = card.querySelector("tbody");
 const template = document.querySelector("#channel-row").content.firstElementChild;
+const search = card.querySelector("[type=search]");
 
 export class ChannelTable {
   #rows = [];
   #values = {};
+  #isSorted = false;
 
   constructor(focus) {
     this.focus = focus;
     focus.addEventListener("change", () => this.#showChoice());
+    focus.addEventListener("choice", () => this.#scrollTo(this.#rows[focus.channel]));
     for (const button of card.querySelectorAll("thead button")) {
-      button.onclick = () => this.#sort(button);
+      button.onclick = () => this.#sortBy(button);
     }
+    search.oninput = () => this.#filter();
+    search.onkeydown = ({ key }) => {
+      const first = body.querySelector("tr:not([hidden])");
+      if (key !== "Enter" || !first) return;
+      focus.choose(this.#rows.indexOf(first));
+      search.blur();
+    };
   }
 
   reset(about) {
@@ -27,43 +39,69 @@ export class ChannelTable {
     this.#rows = about.channels_hz.map((_, channel) => {
       const row = template.cloneNode(true);
       row.querySelector("b").textContent = name(about, channel);
-      row.querySelector(".muted").textContent = `${megahertz(about, channel)}\u00a0MHz`;
+      row.querySelector(".muted").textContent = place(about, channel);
       row.onclick = () => this.focus.toggle(channel);
       return row;
     });
-    body.replaceChildren(...this.#rows);
+    this.#sort();
+    this.#filter();
     this.#showChoice();
   }
 
-  update({ status, duties, noise_dbfs, senders }, safe) {
+  update({ status, duties, safe, noise_dbfs, senders, lora }) {
     Object.assign(this.#values, { duty: duties, safe, noise: noise_dbfs });
+    if (!this.#isSorted) this.#sort();
     this.#rows.forEach((row, channel) => {
       const [, dutyCell, safeCell, noiseCell, sendersCell] = row.cells;
       const tags = [channel === status.best && "★ best", channel === status.channel && "advised"];
       setText(row.querySelector(".tags"), tags.filter(Boolean).join(", "));
+      row.classList.toggle("advised", channel === status.channel);
       showShare(dutyCell, duties[channel], 1);
       showShare(safeCell, safe[channel], 0);
       setText(noiseCell, decibels(noise_dbfs[channel]));
-      setText(sendersCell, describeSenders(senders[channel]));
+      const lines = [describeSenders(senders[channel]), describeLora(lora?.[channel] ?? [])];
+      setChildren(sendersCell, lines.filter(Boolean).map((line) => element("div", line)));
     });
+    card.querySelector("#lora-note").hidden = !lora;
     const [headline, reason] = verdict(this.about, status, duties, safe);
     setText(card.querySelector("#verdict strong"), headline);
     setText(card.querySelector("#verdict span"), reason);
   }
 
-  /** Only at a click, since rows that moved by themselves would be hard to read. */
-  #sort(button) {
+  #sortBy(button) {
     const heading = button.parentElement;
     const descending = heading.ariaSort ? heading.ariaSort === "ascending" : button.value === "safe";
     for (const other of card.querySelectorAll("thead th")) other.ariaSort = null;
     heading.ariaSort = descending ? "descending" : "ascending";
-    const values = this.#values[button.value] ?? [];
-    const rank = (n) => (isKnown(values[n]) ? values[n] * (descending ? -1 : 1) : Number.MAX_VALUE);
-    const order = [...this.#rows.keys()].sort((a, b) => rank(a) - rank(b));
-    body.replaceChildren(...order.map((channel) => this.#rows[channel]));
+    this.#sort();
   }
 
-  /** The table is one stop for the Tab key. The charts' arrow keys reach every channel. */
+  /** As the arrow says. It is done once, since rows that moved by themselves would be hard to read. */
+  #sort() {
+    const heading = card.querySelector("[aria-sort]");
+    const values = this.#values[heading.firstChild.value] ?? [];
+    const sign = heading.ariaSort === "descending" ? -1 : 1;
+    const rank = (n) => (isKnown(values[n]) ? sign * values[n] : Number.MAX_VALUE);
+    const order = [...this.#rows.keys()].sort((a, b) => rank(a) - rank(b));
+    body.replaceChildren(...order.map((channel) => this.#rows[channel]));
+    this.#isSorted = values.some(isKnown);
+  }
+
+  #filter() {
+    const matches = matcher(this.about, search.value);
+    this.#rows.forEach((row, channel) => (row.hidden = !matches(channel)));
+    card.querySelector("#no-match").hidden = this.#rows.some((row) => !row.hidden);
+  }
+
+  /** Moves the table, and never the page. */
+  #scrollTo(row) {
+    const scroller = card.querySelector(".scroller");
+    const [inner, outer] = [row, scroller].map((one) => one?.getBoundingClientRect());
+    if (!inner?.height || (inner.top > outer.top + inner.height && inner.bottom <= outer.bottom)) return;
+    scroller.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
+  }
+
+  /** The table is one stop for the Tab key. The arrow keys reach every channel. */
   #showChoice() {
     this.#rows.forEach((row, channel) => {
       const button = row.querySelector("button");
@@ -84,9 +122,15 @@ function describeSenders(senders) {
   return others > 0 ? `${listed} and ${others} more` : listed;
 }
 
-function describeSender([periodMs, burstMs]) {
+function describeSender([periodMs, burstMs, channels]) {
   const period = periodMs < 1000 ? `${Number(periodMs.toFixed(1))}\u00a0ms` : duration(periodMs);
-  return `${duration(burstMs)} every\u00a0${period}`;
+  return `${duration(burstMs)} every\u00a0${period}${channels > 1 ? ` over ${channels} channels` : ""}`;
+}
+
+function describeLora(shares) {
+  const each = shares.map(([factor, share, snrDb]) =>
+    `SF${factor}\u00a0${percent(share, 1)} at\u00a0${decibels(snrDb, 0)}\u00a0dB`);
+  return each.length ? `LoRa: ${each.join(", ")}` : "";
 }
 
 /** The agent's choice, and what sets it apart from the other channels. */

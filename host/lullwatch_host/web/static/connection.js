@@ -3,7 +3,7 @@
 const RETRY_MS = 1500;
 const SILENCE_MS = 6000; // The server speaks every 2 s, even if the agent doesn't.
 
-/** `onAbsence` takes "gone", "stalled" or "full", and the date of the agent's last message. */
+/** `onAbsence` takes "gone", "stalled" or "full", and the time of the agent's last message. */
 export function connect(onMessage, onAbsence) {
   let events, timer, heardAt, expectedSince;
   let slotMs = 0; // An agent speaks only between slots, and a sweep log's can last minutes.
@@ -28,8 +28,8 @@ export function connect(onMessage, onAbsence) {
     timer = setTimeout(fail, SILENCE_MS);
     const message = JSON.parse(event.data);
     if (message.type !== "alive") {
-      [heardAt, expectedSince] = [new Date(), performance.now()];
-      slotMs = message.slot_ms ?? slotMs;
+      [heardAt, expectedSince] = [Date.now() / 1000, performance.now()];
+      slotMs = message.type === "unopened" ? Infinity : message.slot_ms ?? slotMs;
       onMessage(message);
     } else if (performance.now() - expectedSince > SILENCE_MS + slotMs) {
       onAbsence("stalled", heardAt);

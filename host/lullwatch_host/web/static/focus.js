@@ -23,26 +23,10 @@ export class Focus extends EventTarget {
   choose(channel) {
     this.chosen = channel === null ? null : Math.min(Math.max(channel, 0), this.#count - 1);
     this.dispatchEvent(new Event("change"));
+    this.dispatchEvent(new Event("choice"));
   }
 
   toggle(channel) {
     this.choose(channel === this.chosen ? null : channel);
-  }
-
-  /** Lets a chart's keys move the focus. `keys` adds the chart's own. */
-  bindKeys(element, keys) {
-    const actions = {
-      ArrowUp: () => this.choose(this.channel - 1),
-      ArrowDown: () => this.choose(this.channel + 1),
-      PageUp: () => this.choose(this.channel - 10),
-      PageDown: () => this.choose(this.channel + 10),
-      Escape: () => this.choose(null),
-      ...keys,
-    };
-    element.onkeydown = (event) => {
-      if (!actions[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
-      event.preventDefault();
-      actions[event.key]();
-    };
   }
 }

@@ -1,6 +1,6 @@
 // The "Health" card, the status in the header, and the notice over the waterfall.
 
-import { clock, count, decibels, duration, element, isKnown, percent, setMessage, setText }
+import { count, decibels, duration, element, isKnown, moment, percent, setMessage, setText }
   from "./text.js";
 
 const ABSENCES = {
@@ -15,11 +15,10 @@ const ABSENCES = {
 const find = (selector) => document.querySelector(selector);
 
 export function showHealth(about, status) {
-  const [cause, cure] = about.explanations[status.status];
+  const [cause, cure] = status.trouble ?? about.explanations[status.status];
   const tone = { OK: "good", WARMUP: "wait" }[status.status] ?? "bad";
-  document.body.classList.remove("gone");
   setText(find("#whose"), `${status.name} · ${about.source}`);
-  announce(tone, status.status, cause, cure);
+  announce({ good: "advising", wait: "advising", bad: "blind" }[tone], tone, status.status, cause, cure);
 
   const list = find("#health dl");
   const texts = facts(about, status).filter(([, value]) => value).flat();
@@ -29,20 +28,26 @@ export function showHealth(about, status) {
   texts.forEach((text, n) => setText(list.children[n], text));
 }
 
-export function showAbsence(kind, heardAt) {
-  const [label, cause, cure] = ABSENCES[kind];
-  document.body.classList.add("gone");
-  announce("bad", label, cause, heardAt ? `${cure} Last heard at ${clock(heardAt, true)}.` : cure);
+export function showUnopened({ source, problem, fix }) {
+  setText(find("#whose"), source);
+  announce("gone", "bad", "No source", `The source can't be opened. ${problem}`,
+    `${fix} The agent keeps trying, and gives no advice until then.`);
 }
 
-function announce(tone, label, cause, cure) {
+export function showAbsence(kind, heardAt) {
+  const [label, cause, cure] = ABSENCES[kind];
+  announce("gone", "bad", label, cause, heardAt ? `${cure} Last heard: ${moment(heardAt)}.` : cure);
+}
+
+/** `agent` is "advising", "blind" or "gone". The last two grey out what is no longer news. */
+function announce(agent, tone, label, cause, cure) {
+  document.body.dataset.agent = agent;
   document.title = tone === "good" ? "lullwatch" : `${label} · lullwatch`;
   setText(find("#state"), label);
-  find("#notice").hidden = tone === "good";
+  find("#notice").hidden = tone !== "bad";
   for (const id of ["#state", "#notice", "#diagnosis"]) find(id).dataset.tone = tone;
-  setMessage(find("#diagnosis"), cause, cure);
-  // While the waterfall runs, it shows a fault best, so the notice stays small.
-  setMessage(find("#notice"), cause, document.body.classList.contains("gone") ? cure : "");
+  for (const id of ["#notice", "#diagnosis"]) setMessage(find(id), cause, cure);
+  if (agent === "gone") setText(find("#advice"), "No advice is being given.");
 }
 
 /** Headings and values. One with no value is left out. */
@@ -55,10 +60,11 @@ function facts(about, status) {
       `${duration(status.lead_slots * slot_ms)} ahead, for frames of ${duration(status.frame_slots * slot_ms)}`,
       isKnown(status.latency_99_ms) && `99% of lines take under ${duration(status.latency_99_ms)}`)],
     ["Late lines", `${count(frames.late)} of ${count(lines)}`],
-    ["Collisions", collisions(status)],
+    ["Advice to send", hits(status)],
     ["Our radio", radio(status)],
+    ["KISS frames", kiss(status.kiss_frames)],
     ["Forecasts", joined(
-      isKnown(skill) ? `Brier skill ${skill.toFixed(2)}, where 0 is the duty average and 1 is perfect`
+      isKnown(skill) ? `${percent(Math.abs(skill))} ${skill < 0 ? "more" : "less"} error than a guess from the duty alone (Brier skill ${skill.toFixed(2)})`
         : "Too few bursts to score yet",
       fallback_channels && `the duty average stands in on ${fallback_channels} of the channels`)],
     ["Bundle", joined(`${status.model.slice(0, 12)}, ${status.recipe} recipe`,
@@ -70,18 +76,23 @@ function facts(about, status) {
   ];
 }
 
-function collisions({ tr_hit_share, collision_budget, tr_limit }) {
+function hits({ tr_hit_share, collision_budget, tr_limit }) {
   const budget = `budget of ${percent(collision_budget, 1)}`;
-  if (!isKnown(tr_hit_share)) return `No TR frame has been scored yet against the ${budget}`;
+  if (!isKnown(tr_hit_share)) return `No frame advised as safe to send (TR) has been scored yet against the ${budget}`;
   const side = tr_hit_share <= collision_budget ? "within" : "over";
-  const pause = tr_limit ? "" : "; no TR for now";
-  return `${percent(tr_hit_share, 2)} of recent TR frames were hit, ${side} the ${budget}${pause}`;
+  const pause = tr_limit ? "" : "; none is advised for now";
+  return `Another sender hit ${percent(tr_hit_share, 2)} of the recent frames advised as safe to send (TR), ${side} the ${budget}${pause}`;
+}
+
+function kiss({ sent, received, ...dropped }) {
+  if (sent === undefined) return "";
+  const causes = Object.entries(dropped).filter(([, frames]) => frames)
+    .map(([cause, frames]) => `${count(frames)} ${cause.replaceAll("_", " ")}`);
+  return `${count(sent)} sent, ${count(received)} received; dropped: ${causes.join(", ") || "none"}`;
 }
 
 function radio({ orders, on_air_s, delivered, collisions }) {
   if (!orders.PLWT) return "It has announced no transmission";
   const sent = `${count(orders.PLWT)} transmissions, ${duration(1000 * on_air_s)} on air`;
-  const reported = delivered + collisions;
-  if (!reported) return sent;
-  return `${sent}; ${count(collisions)} of ${count(reported)} lost (${percent(collisions / reported, 1)})`;
+  return delivered + collisions ? `${sent}; ${count(collisions)} of ${count(delivered + collisions)} lost` : sent;
 }

@@ -1,45 +1,55 @@
-// Joins the agent's messages to the parts of the page.
+// Joins the agent's messages, and the keys, to the parts of the page.
 
 import { ChannelTable } from "./channels.js";
 import { connect } from "./connection.js";
-import { DayView } from "./day-view.js";
 import { Focus } from "./focus.js";
-import { showAbsence, showHealth } from "./health.js";
+import { showAbsence, showHealth, showUnopened } from "./health.js";
+import { HistoryView } from "./history-view.js";
+import { bindKeys } from "./keys.js";
+import { showLink } from "./link.js";
 import { NowView } from "./now-view.js";
 import { Recording } from "./recording.js";
 
 const focus = new Focus();
 const now = new NowView(focus);
 const table = new ChannelTable(focus);
-const day = new DayView(focus);
+const history = new HistoryView(focus);
 let about, recording;
 
 const handlers = {
+  unopened(message) {
+    showUnopened(message);
+    history.follow();
+  },
   about(message) {
     if (message.run !== about?.run) {
       about = message;
       recording = new Recording(about);
+      document.body.classList.add("started");
       focus.reset(about.channels_hz.length);
       now.reset(about, recording);
       table.reset(about);
     }
-    day.load(about);
+    history.follow(about);
   },
   live: (message) => recording.add(message),
-  minute: (message) => day.add(message),
   summary(summary) {
     focus.advise(summary.status.channel);
     showHealth(about, summary.status);
+    showLink(document.querySelector("#link"), summary.link);
     now.update(summary);
-    table.update(summary, recording.safeShares());
+    table.update(summary);
   },
 };
 
 connect((message) => handlers[message.type](message), showAbsence);
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const setTheme = (dark) => (document.documentElement.dataset.theme = dark ? "dark" : "light");
-setTheme(prefersDark.matches);
-prefersDark.onchange = () => setTheme(prefersDark.matches);
-document.querySelector("#theme").onclick = () =>
-  setTheme(document.documentElement.dataset.theme !== "dark");
+const chartIn = (card) => (card?.id === "history" ? history : now);
+bindKeys({
+  " ": () => now.togglePause(),
+  ArrowLeft: (card) => chartIn(card).step(-1),
+  ArrowRight: (card) => chartIn(card).step(1),
+  ArrowUp: (card) => chartIn(card).stepChannel(-1),
+  ArrowDown: (card) => chartIn(card).stepChannel(1),
+  Escape: () => focus.choose(null),
+});

@@ -1,7 +1,7 @@
 // The "Now" card: the waterfall, its controls, and the advice in words.
 
 import { Playhead } from "./playhead.js";
-import { decibels, duration, fullName, isKnown, percent, setText } from "./text.js";
+import { MODES, decibels, duration, fullName, isKnown, percent, setText } from "./text.js";
 import { Waterfall } from "./waterfall.js";
 
 const UNDER_FLOOR_DB = 2;
@@ -18,16 +18,14 @@ export class NowView {
   #floorDbfs = null;
   #rangeDb = RANGES_DB[0];
   #drawn = { atMs: 0, state: "" };
+  /** What the picture is of. While it is paused, only the viewer changes this. */
+  #shown = null;
 
   constructor(focus) {
     this.focus = focus;
-    const { canvas } = this.#waterfall;
-    canvas.onclick = (event) => focus.toggle(this.#waterfall.channelAt(event));
-    focus.bindKeys(canvas, {
-      " ": () => this.#setPace(setting("pace") === "paused" ? "live" : "paused"),
-      ArrowLeft: () => this.#step(-1),
-      ArrowRight: () => this.#step(1),
-    });
+    this.#waterfall.canvas.onclick = (event) => focus.toggle(this.#waterfall.channelAt(event));
+    focus.addEventListener("choice", () => this.#shown && (this.#shown.channel = focus.channel));
+    focus.addEventListener("change", () => (find("[data-key=Escape]").ariaPressed = focus.chosen === null));
     requestAnimationFrame(this.#animate);
   }
 
@@ -48,9 +46,22 @@ export class NowView {
     const peakDb = this.recording.peakDbfs() - this.#floorDbfs + UNDER_FLOOR_DB;
     this.#rangeDb = RANGES_DB.find((db) => !(peakDb > db)) ?? RANGES_DB.at(-1);
     setText(find("#advice"), status.channel === null
-      ? "No advice: the radio is told to wait."
+      ? "No advice is being given."
       : `${fullName(this.about, status.channel)}${this.#modeShares()}`);
     find("#key-ours").hidden = !this.recording.transmissions.size;
+  }
+
+  togglePause() {
+    this.#setPace(setting("pace") === "paused" ? "live" : "paused");
+  }
+
+  step(columns) {
+    this.#setPace("paused");
+    this.#shown?.playhead.step(columns);
+  }
+
+  stepChannel(channels) {
+    this.focus.choose(this.focus.channel + channels);
   }
 
   #modeShares() {
@@ -58,35 +69,43 @@ export class NowView {
     const modes = Array.from({ length: SUMMED_COLUMNS }, (_, n) => foreseen.get(end - n)?.mode)
       .filter(Boolean);
     const share = (mode) => modes.filter((one) => one === mode).length / modes.length;
-    return modes.length ? ["TR", "TS", "WAIT"].map((m) => ` · ${m} ${percent(share(m))}`).join("") : "";
+    return modes.length ? Object.entries(MODES).map(([mode, words]) =>
+      ` · ${words} ${percent(share(mode))}`).join("") : "";
   }
 
   #setPace(pace) {
     find(`[name=pace][value=${pace}]`).checked = true;
   }
 
-  #step(columns) {
-    this.#setPace("paused");
-    this.playhead?.step(columns);
+  #latest() {
+    const { about, recording, playhead, focus } = this;
+    const low = this.#floorDbfs - UNDER_FLOOR_DB;
+    const levels = recording.hasLevels && this.#floorDbfs !== null ? [low, low + this.#rangeDb] : null;
+    return { about, recording, playhead, levels, channel: focus.channel };
   }
 
   #animate = (nowMs) => {
     requestAnimationFrame(this.#animate);
-    const { about, recording, playhead, focus } = this;
-    const elapsedMs = nowMs - this.#drawn.atMs;
-    if (!about || elapsedMs < REDRAW_MS) return;
-    playhead.pace = setting("pace");
+    const [elapsedMs, pace] = [nowMs - this.#drawn.atMs, setting("pace")];
+    if (!this.about || elapsedMs < REDRAW_MS) return;
+    if (pace !== "paused" || !this.#shown) this.#shown = this.#latest();
+    const { about, recording, playhead, levels } = this.#shown;
+    playhead.pace = pace;
     playhead.advance(elapsedMs);
 
-    const hasLevels = recording.hasLevels && this.#floorDbfs !== null;
-    const low = this.#floorDbfs - UNDER_FLOOR_DB;
-    const range = hasLevels && setting("shade") === "levels" ? [low, low + this.#rangeDb] : null;
-    const [at, span] = [playhead.at ?? 0, Number(setting("span"))];
-    const state = String([about.run, at, span, focus.channel, range, card.clientWidth]);
+    const view = {
+      now: playhead.at ?? 0,
+      span: Number(setting("span")),
+      focused: Math.min(this.#shown.channel, recording.channels - 1),
+      isAdvising: pace === "paused" || document.body.dataset.agent === "advising",
+      nowLabel: pace !== "live" ? pace : document.body.dataset.agent === "advising" ? "now" : "last heard",
+    };
+    const range = setting("shade") === "levels" ? levels : null;
+    const state = JSON.stringify([about.run, view, range, card.clientWidth]);
     if (state !== this.#drawn.state) {
       this.#waterfall.setLevels(range);
-      this.#waterfall.draw(about, recording, at, span, focus.channel);
-      showLevelKey(hasLevels, range);
+      this.#waterfall.draw(about, recording, view);
+      showLevelKey(!!levels, range);
     }
     this.#drawn = { atMs: nowMs, state };
   };

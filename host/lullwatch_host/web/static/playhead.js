@@ -16,21 +16,27 @@ export class Playhead {
   }
 
   advance(elapsedMs) {
-    const { end, columnMs, oldest } = this.recording;
+    const { recording, pace } = this;
+    const { end, columnMs } = recording;
     if (end === null) return;
     const behind = BEHIND_MS / columnMs + 1;
     const lagMs = (end - behind - this.at) * columnMs;
-    const isLost = this.pace === "live" ? lagMs > JUMP_MS + columnMs : this.at < oldest - behind;
-    if (this.at === null || (isLost && this.pace !== "paused")) {
+    const isLost = lagMs > JUMP_MS + columnMs && (pace === "live" || !this.#isKept(this.at));
+    if (this.at === null || (isLost && pace !== "paused")) {
       this.at = end - behind;
-    } else if (this.pace !== "paused") {
-      const speed = this.pace === "slow" ? SLOW : Math.max(1 + lagMs / (SETTLE_MS + columnMs), 0);
+    } else if (pace !== "paused") {
+      const speed = pace === "slow" ? SLOW : Math.max(1 + lagMs / (SETTLE_MS + columnMs), 0);
       this.at = Math.min(this.at + (speed * elapsedMs) / columnMs, end);
     }
+    recording.held = pace === "live" ? null : this.at;
   }
 
   step(columns) {
-    const { oldest, end } = this.recording;
-    if (end !== null) this.at = Math.min(Math.max(Math.round(this.at) + columns, oldest), end);
+    const to = Math.round(this.at) + columns;
+    if (this.#isKept(to)) this.at = to;
+  }
+
+  #isKept(at) {
+    return this.recording.heard.has(Math.ceil(at) - 1);
   }
 }

@@ -1,10 +1,12 @@
 // What the two charts share: a sharp canvas, a lane for each channel, labels and colours.
 
-import { megahertz } from "./text.js";
+import { fullName, megahertz, number } from "./text.js";
 
 const FONT = "11px system-ui, sans-serif";
 const LABEL_PX = 15; // The least distance between two lanes' labels.
 const NARROW_PX = 560;
+const LEAST_MARGIN_PX = 49; // Holds the scale of the close look.
+const MOST_MARGIN = 0.3; // Of the width, for the lanes' labels.
 const LEAST_WIDTH_PX = 200; // A window can be squeezed to nothing, and the scales must survive it.
 
 const style = getComputedStyle(document.documentElement);
@@ -82,9 +84,9 @@ export class Plot {
     const { canvas, context } = this;
     const channels = about.channels_hz.length;
     const width = Math.max(canvas.clientWidth, LEAST_WIDTH_PX);
-    this.about = about;
     this.isNarrow = width < NARROW_PX;
-    this.left = about.names.length ? (this.isNarrow ? 66 : 150) : this.isNarrow ? 49 : 100;
+    if (about !== this.about || width !== this.right + 4) this.#fitLabels(about, width);
+    this.about = about;
     this.right = width - 4;
     this.strip = { top: this.stripTop, height: 14 };
     const roomPx = Math.max(Math.floor(this.mostLanesPx / channels), 1);
@@ -148,7 +150,7 @@ export class Plot {
     context.restore();
   }
 
-  /** Labels as many lanes as there is room for, and always the one in focus. */
+  /** Labels as many lanes as there is room for, and the one in focus in full. */
   labelLanes(focused) {
     const every = Math.max(roundStep(LABEL_PX / this.laneHeight), 1);
     const middle = (channel) => this.laneTop(channel + 0.5);
@@ -159,19 +161,32 @@ export class Plot {
     }
     this.#labelLane(focused, middle(focused), COLOURS.bright);
     this.text("▸", this.left - 1, middle(focused), "right", COLOURS.bright);
+    this.context.textAlign = "left";
+    this.context.fillText(fullName(this.about, focused), 2, this.close.top - 12, this.right - 2);
   }
 
   #labelLane(channel, y, colour) {
-    const { about, context, left, isNarrow } = this;
-    const mhz = isNarrow && about.names.length ? "" : megahertz(about, channel);
-    const room = left - 12 - (mhz ? context.measureText(mhz).width + 4 : 0);
-    let label = about.names[channel] ?? String(channel);
-    if (isNarrow && mhz) return this.text(label, left - 10, y, "right", colour);
-    while (label.length > 1 && context.measureText(label).width > room) {
-      label = `${label.slice(0, -2)}…`;
+    const [start, end] = this.labels[channel];
+    this.text(start, 2, y, "left", colour);
+    this.text(end, this.left - 10, y, "right", colour);
+  }
+
+  /** Nothing is cut short. Where a label won't fit, its frequency goes, and then its name. */
+  #fitLabels(about, width) {
+    this.context.font = FONT;
+    const named = (n) => `${number(about, n)}  ${about.names[n] ?? ""}`;
+    const forms = [
+      (n) => [named(n), megahertz(about, n)],
+      (n) => [named(n), ""],
+      (n) => [String(number(about, n)), megahertz(about, n)],
+      (n) => [String(number(about, n)), ""],
+    ];
+    for (const form of forms) {
+      this.labels = about.channels_hz.map((_, channel) => form(channel));
+      const widths = this.labels.map((parts) => this.context.measureText(parts.join("  ")).width);
+      this.left = Math.ceil(Math.max(...widths, this.isNarrow ? LEAST_MARGIN_PX - 12 : 70)) + 12;
+      if (this.left <= MOST_MARGIN * width) break;
     }
-    this.text(label, 2, y, "left", colour);
-    this.text(mhz, left - 10, y, "right", colour);
   }
 }
 

@@ -8,14 +8,18 @@ const PER_DB = 2;
 
 const KEPT_COLUMNS = 4096;
 const KEPT_TRANSMISSIONS = 2048;
-const SAFE_CHANCE = 0.05;
-const SAFE_COLUMNS = 1000;
 
 export const IDLE = 0;
 export const BUSY = 1;
 export const UNKNOWN = NO_BYTE;
 
-export const unpack = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+export function unpack(base64) {
+  const letters = atob(base64);
+  const bytes = new Uint8Array(letters.length);
+  for (let n = 0; n < bytes.length; n++) bytes[n] = letters.charCodeAt(n);
+  return bytes;
+}
+
 export const chanceOf = (byte) => (byte === NO_BYTE ? NaN : byte / PER_CHANCE);
 export const dbfsOf = (byte) => (byte === NO_BYTE ? NaN : -byte / PER_DB);
 export const slotsOf = (byte) => (byte === NO_BYTE ? NaN : 2 ** (byte / PER_DOUBLING) - 1);
@@ -31,15 +35,13 @@ export class Recording {
   end = null;
   leadColumns = 0;
   hasLevels = false;
+  /** A column that the viewer dwells on, or null. Those around it are kept, however old. */
+  held = null;
 
   constructor(about) {
     this.channels = about.channels_hz.length;
     this.columnSlots = about.column_slots;
     this.columnMs = about.column_slots * about.slot_ms;
-  }
-
-  get oldest() {
-    return this.heard.keys().next().value;
   }
 
   add({ lead_slots, heard, foreseen, transmissions }) {
@@ -63,21 +65,9 @@ export class Recording {
       this.transmissions.set(first_slot, { first, end, channel, delivered });
     }
 
-    trim(this.heard, KEPT_COLUMNS);
-    trim(this.foreseen, KEPT_COLUMNS);
-    trim(this.transmissions, KEPT_TRANSMISSIONS);
-  }
-
-  /** For each channel, the share of recent frames that were forecast to be safe. */
-  safeShares() {
-    const [safe, known] = [new Array(this.channels).fill(0), new Array(this.channels).fill(0)];
-    for (let column = this.end - SAFE_COLUMNS; column < this.end; column++) {
-      this.foreseen.get(column)?.hit.forEach((byte, channel) => {
-        known[channel] += byte !== NO_BYTE;
-        safe[channel] += chanceOf(byte) <= SAFE_CHANCE;
-      });
-    }
-    return safe.map((frames, channel) => frames / known[channel]);
+    this.#trim(this.heard, KEPT_COLUMNS, 1);
+    this.#trim(this.foreseen, KEPT_COLUMNS, 1);
+    this.#trim(this.transmissions, KEPT_TRANSMISSIONS, this.columnSlots);
   }
 
   /** The strongest level that is kept. */
@@ -94,11 +84,13 @@ export class Recording {
     return Array.from({ length: bytes.length / this.channels }, (_, n) =>
       bytes.subarray(n * this.channels, (n + 1) * this.channels));
   }
-}
 
-function trim(map, size) {
-  for (const key of map.keys()) {
-    if (map.size <= size) break;
-    map.delete(key);
+  #trim(map, size, keysPerColumn) {
+    let spare = map.size - size;
+    for (const key of map.keys()) {
+      if (spare-- <= 0) break;
+      const isHeld = this.held !== null && Math.abs(key / keysPerColumn - this.held) < KEPT_COLUMNS;
+      if (!isHeld) map.delete(key);
+    }
   }
 }

@@ -12,8 +12,19 @@ export const decibels = (db, digits = 1) =>
 
 export const count = (number) => number.toLocaleString("en");
 
-export const clock = (date, seconds = false) =>
-  date.toLocaleTimeString([], { timeStyle: seconds ? "medium" : "short", hourCycle: "h23" });
+/** Plain words for each mode, with its name on the wire. */
+export const MODES = { TR: "send (TR)", TS: "send with care (TS)", WAIT: "wait" };
+
+const formatter = (parts) => {
+  const format = new Intl.DateTimeFormat([], { hourCycle: "h23", ...parts });
+  return (seconds) => format.format(1000 * Math.round(seconds));
+};
+const [DAY, TIME] = [{ day: "numeric", month: "short" }, { hour: "2-digit", minute: "2-digit" }];
+
+/** These take seconds since 1970, and give the viewer's own time. The first two are for axes. */
+export const clock = formatter(TIME);
+export const day = formatter(DAY);
+export const moment = formatter({ year: "numeric", ...DAY, ...TIME, second: "2-digit", timeZoneName: "short" });
 
 export function duration(ms) {
   const units = [[172_800_000, 86_400_000, "days"], [7_200_000, 3_600_000, "h"],
@@ -30,10 +41,16 @@ export function megahertz(about, channel) {
   return (about.channels_hz[channel] / 1e6).toFixed(about.decimals);
 }
 
-export const name = (about, channel) => about.names[channel] ?? `Channel ${channel}`;
+/** The history has channels of earlier plans too, each with the number that it had. */
+export const number = (about, channel) => about.numbers?.[channel] ?? channel;
 
-export const fullName = (about, channel) =>
-  `${name(about, channel)}, ${megahertz(about, channel)}\u00a0MHz`;
+export const name = (about, channel) => about.names[channel] || `Channel ${number(about, channel)}`;
+
+/** What a channel's name leaves unsaid. */
+export const place = (about, channel) =>
+  `${megahertz(about, channel)}\u00a0MHz${about.names[channel] ? ` (channel\u00a0${number(about, channel)})` : ""}`;
+
+export const fullName = (about, channel) => `${name(about, channel)}, ${place(about, channel)}`;
 
 export function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -46,10 +63,19 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-/** Fills a message's <strong> and <span>. What is between backticks in `rest` is set as code. */
+/** Likewise for elements. */
+export function setChildren(target, children) {
+  if (target.textContent !== children.map((child) => child.textContent ?? child).join("")) {
+    target.replaceChildren(...children);
+  }
+}
+
+/** What is between backticks is set as code. */
+export const withCode = (text) =>
+  text.split("`").map((part, n) => (n % 2 ? element("code", part) : part));
+
+/** Fills a message's <strong> and <span>. */
 export function setMessage(target, headline, rest) {
-  const span = target.querySelector("span");
-  setText(target.querySelector("strong"), headline);
-  if (span.textContent === rest.replaceAll("`", "")) return;
-  span.replaceChildren(...rest.split("`").map((part, n) => (n % 2 ? element("code", part) : part)));
+  setChildren(target.querySelector("strong"), withCode(headline));
+  setChildren(target.querySelector("span"), withCode(rest));
 }

@@ -2,7 +2,7 @@
 
 import { COLOURS, Plot, Raster, palette, roundStep } from "./plot.js";
 import { BUSY, UNKNOWN, chanceOf, dbfsOf, slotsOf } from "./recording.js";
-import { decibels, duration, fullName } from "./text.js";
+import { decibels, duration } from "./text.js";
 
 const AHEAD = 0.2; // The share of the width that lies in the future.
 const ROOMY_PX = 12; // A lane this high has its forecast drawn under what was heard.
@@ -28,8 +28,8 @@ export class Waterfall extends Plot {
     this.#levels = range && { range, shareOf, colours: palette(shareOf) };
   }
 
-  /** `now` and `span` are in columns. */
-  draw(about, recording, now, span, focused) {
+  /** `now` and `span` are in columns. With no advice being given, none is drawn. */
+  draw(about, recording, { now, span, focused, isAdvising, nowLabel }) {
     this.begin(about);
     this.recording = recording;
     this.nowX = Math.round(this.right - AHEAD * (this.right - this.left));
@@ -37,18 +37,20 @@ export class Waterfall extends Plot {
     this.x = (column) => this.nowX + (column - now) * this.columnPx;
     this.first = Math.floor(now - span);
     // Later forecasts have arrived too, but the agent had not made them at this moment.
-    this.end = Math.floor(now + recording.leadColumns) + 1;
+    this.end = Math.floor(now + isAdvising * recording.leadColumns) + isAdvising;
     this.columns = Array.from({ length: this.end - this.first }, (_, n) => this.first + n);
 
     this.#drawGround();
     this.between(this.left, this.right, () => {
       this.#drawLanes(span);
-      this.#drawExpectedBursts(focused);
-      this.#drawAdvice();
+      if (isAdvising) {
+        this.#drawExpectedBursts(focused);
+        this.#drawAdvice();
+      }
       this.#drawCloseLook(focused);
       this.#drawTransmissions();
     });
-    this.#drawLabels(focused);
+    this.#drawLabels(focused, nowLabel);
   }
 
   #drawGround() {
@@ -72,7 +74,7 @@ export class Waterfall extends Plot {
 
     const [x, width] = [this.x(first), columns * group * this.columnPx];
     const whole = ({ canvas }) => context.drawImage(canvas, x, lanes.top, width, lanes.height);
-    this.between(this.nowX, this.x(this.end), () => whole(this.#foreseen));
+    this.between(this.nowX, Math.max(this.x(this.end), this.nowX), () => whole(this.#foreseen));
     this.between(this.left, this.nowX, () => {
       if (laneHeight < ROOMY_PX) return whole(this.#heard);
       const under = Math.round(laneHeight / 6) + 1;
@@ -178,7 +180,7 @@ export class Waterfall extends Plot {
     this.line(COLOURS.screen, (delivered ? tick : cross).map(([dx, dy]) => [x + dx, y + dy]));
   }
 
-  #drawLabels(focused) {
+  #drawLabels(focused, nowLabel) {
     const { left, right, nowX, close, strip, axis } = this;
     const pxPerMs = this.columnPx / this.recording.columnMs;
     const stepMs = roundStep((this.isNarrow ? 62 : 80) / pxPerMs);
@@ -186,7 +188,7 @@ export class Waterfall extends Plot {
       const x = nowX + n * stepMs * pxPerMs;
       if (x > right - 20) break;
       this.fill(COLOURS.grid, x, axis - 11, 1, 4);
-      const words = n ? `${n < 0 ? "−" : "+"}${duration(Math.abs(n) * stepMs)}` : "now";
+      const words = n ? `${n < 0 ? "−" : "+"}${duration(Math.abs(n) * stepMs)}` : nowLabel;
       this.text(words, x, axis, "center", n ? COLOURS.label : COLOURS.bright);
     }
     this.fill(COLOURS.bright, nowX - 0.5, 4, 1, axis - 11);
@@ -196,7 +198,6 @@ export class Waterfall extends Plot {
     this.text("advice", left - 10, strip.top + strip.height / 2, "right");
     this.labelLanes(focused);
 
-    this.text(fullName(this.about, focused), left, close.top - 10, "left", COLOURS.bright);
     const [low, high] = this.#levels?.range ?? [];
     const unit = this.isNarrow ? "" : " dBFS";
     const [top, bottom] = [close.top + 5, close.top + close.height - 5];

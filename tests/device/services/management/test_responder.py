@@ -40,7 +40,7 @@ class Rig:
             now_s=lambda: self.now_s,
         )
         self.bundles = Bundles(StoredBundles(GOOD), hooks)
-        self.responder = Responder(self.bundles, dict, bytes)
+        self.responder = Responder(self.bundles, dict, bytes, list)
 
     def ask(self, request):
         answer = self.responder.answer(request.BYTES)

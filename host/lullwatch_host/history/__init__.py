@@ -1,0 +1,1 @@
+"""`lullwatch history`: what the band and the link did, from the state directory."""
