@@ -1,4 +1,4 @@
-"""Kinds of transmitter, each an endless stream of bursts."""
+"""Kinds of transmitter."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -54,13 +54,36 @@ class _Emitter(
     """Its chirps fall, as in a LoRaWAN downlink."""
     ppm: Annotated[float, msgspec.Meta(ge=-100, le=100)] = 0.0
     """The error of its crystal, which shifts its chirps."""
+    listens: bool = False
+    """It checks the channel first, and backs off until that is clear."""
+    backoff_ms: Milliseconds = 8.0
+    """The longest of those backoffs."""
+
+    def channels(self, count: int) -> Sequence[int]:
+        """Those that it may send on, of so many."""
+        return range(count) if self.channel is None else [self.channel]
 
     def signal(self, usual_snr_db: float) -> Signal:
         snr_db = usual_snr_db if self.snr_db is None else self.snr_db
         return Signal(snr_db, self.spreading_factor, self.inverted, self.ppm)
 
 
-class Periodic(_Emitter, frozen=True):
+class _Sender(_Emitter, frozen=True, kw_only=True):
+    """Has an endless stream of bursts of its own to send."""
+
+    hops: bool | Annotated[tuple[Index, ...], msgspec.Meta(min_length=1)] = False
+    """Each burst takes a random channel: of all, or of those listed."""
+
+    def __post_init__(self) -> None:
+        if self.hops and self.channel is not None:
+            raise ValueError("an emitter that `hops` has no `channel`")
+
+    def channels(self, count: int) -> Sequence[int]:
+        """Those that it may send on, of so many."""
+        return self.hops if isinstance(self.hops, tuple) else super().channels(count)
+
+
+class Periodic(_Sender, frozen=True):
     """Sends at a steady period: a beacon, a TDMA node, a weather sensor."""
 
     period_ms: Milliseconds
@@ -74,6 +97,7 @@ class Periodic(_Emitter, frozen=True):
     """Which turns of a repeating cycle land on this channel, for a radio that hops."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if max(self.jitter_ms, self.wander_ms) > self.period_ms / 4:
             raise ValueError("`jitter_ms` and `wander_ms` may be a quarter of `period_ms` at most")
         if self.skip > 0.99 or not any(self.pattern):
@@ -91,7 +115,7 @@ class Periodic(_Emitter, frozen=True):
             yield starts[sent], (starts + draw(self.busy_ms, rng, BATCH))[sent]
 
 
-class Renewal(_Emitter, frozen=True):
+class Renewal(_Sender, frozen=True):
     """Waits for `idle_ms`, sends for `busy_ms`, and starts over."""
 
     idle_ms: Duration
@@ -107,7 +131,21 @@ class Renewal(_Emitter, frozen=True):
             yield ends - busy_ms, ends
 
 
-Emitter: TypeAlias = Periodic | Renewal
+class Reply(_Emitter, frozen=True):
+    """Answers a packet on its channel, ours too: a repeater, or an acknowledgement."""
+
+    delay_ms: Duration
+    """From the packet's end."""
+    busy_ms: Duration
+    chance: Probability = 1.0
+
+
+Emitter: TypeAlias = Periodic | Renewal | Reply
+
+
+def reacts(emitter: Emitter) -> bool:
+    """Whether its bursts depend on what else is on the air."""
+    return emitter.listens or isinstance(emitter, Reply)
 
 
 def heard_from(place: str, emitters: Sequence[Emitter]) -> tuple[Emitter, ...]:

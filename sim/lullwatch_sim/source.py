@@ -92,13 +92,13 @@ class Simulation:
             raise InputError(problem, "Shorten it.")
         channels, emitters = len(self.channels), self.scenario.emitters
         for emitter in emitters:
-            if (emitter.channel or 0) >= channels:
+            if (highest := max(emitter.channels(channels))) >= channels:
                 raise InputError(
-                    f"The scenario has an emitter on channel {emitter.channel}, "
+                    f"The scenario has an emitter on channel {highest}, "
                     f"but the channels are numbered 0 to {channels - 1}.",
                     "Move the emitter, or give `[channels]` more channels.",
                 )
-        tracks = sum(channels if emitter.channel is None else 1 for emitter in emitters)
+        tracks = sum(len(emitter.channels(channels)) for emitter in emitters)
         if tracks > MAX_TRACKS:
             raise InputError(
                 f"The scenario makes {tracks} transmitters, and the limit is {MAX_TRACKS}.",

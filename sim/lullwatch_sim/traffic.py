@@ -4,55 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lullwatch_models.occupancy import Cells, Flags, SensingErrors
-from lullwatch_sim.emitters import Emitter
-
-
-class _Track:
-    """One emitter on one channel, read forward in time."""
-
-    def __init__(self, emitter: Emitter, slot_ms: float, rng: np.random.Generator) -> None:
-        self._bursts = emitter.bursts(rng)
-        self._slot_ms = slot_ms
-        self._on_ms = (emitter.start_s * 1000, emitter.stop_s * 1000)
-        self._drawn_to_ms = -np.inf
-        self._pending = np.empty((2, 0), dtype=np.int64)
-
-    def paint(self, busy: Flags, first_slot: int) -> None:
-        """Marks this track's bursts in `busy`, which is `(slots,)` from `first_slot`."""
-        end_slot = first_slot + len(busy)
-        while self._drawn_to_ms < min(end_slot * self._slot_ms, self._on_ms[1]):
-            self._draw()
-        due = self._pending[:, self._pending[0] < end_slot]
-        starts, ends = np.clip(due - first_slot, 0, len(busy))
-        edges = np.bincount(starts, minlength=len(busy) + 1)
-        edges -= np.bincount(ends, minlength=len(busy) + 1)
-        busy |= np.cumsum(edges[:-1]) > 0
-        self._pending = self._pending[:, self._pending[1] > end_slot]
-
-    def _draw(self) -> None:
-        starts_ms, ends_ms = next(self._bursts)
-        self._drawn_to_ms = starts_ms.max(initial=self._drawn_to_ms)
-        sent = (starts_ms >= self._on_ms[0]) & (starts_ms < self._on_ms[1])
-        slots = np.floor(np.stack([starts_ms, ends_ms])[:, sent] / self._slot_ms + 0.5)
-        slots[1] = np.maximum(slots[1], slots[0] + 1)
-        self._pending = np.concatenate([self._pending, slots.astype(np.int64)], axis=1)
+from lullwatch_models.occupancy import Cells, Flags, Ints, SensingErrors
+from lullwatch_sim.emitters import Emitter, reacts
+from lullwatch_sim.reactions import Reactions
+from lullwatch_sim.tracks import tracks_of
 
 
 class Traffic:
     """What is truly on the air."""
 
     def __init__(
-        self, emitters: Sequence[Emitter], channels: int, slot_ms: float, seed: int
+        self,
+        emitters: Sequence[Emitter],
+        channels: int,
+        slot_ms: float,
+        seed: int,
+        reacting: bool = True,
     ) -> None:
-        self._channels = channels
-        self._emitters = len(emitters)
+        """Without `reacting`, the emitters that react are left for the caller to play."""
+        self._channels, self._emitters = channels, len(emitters)
         self._next_slot = 0
-        self._tracks = [
-            (n, channel, _Track(emitter, slot_ms, np.random.default_rng([seed, n + 1, channel])))
-            for n, emitter in enumerate(emitters)
-            for channel in (range(channels) if emitter.channel is None else [emitter.channel])
-        ]
+        tracks = tracks_of(emitters, channels, slot_ms, seed)
+        self._tracks = [(number, track) for number, track in tracks if not reacts(emitters[number])]
+        self._reactions = Reactions(emitters if reacting else (), channels, slot_ms, seed)
+        # The bursts that run on from the last block: first slot, end slot, channel and emitter.
+        self._running = np.empty((4, 0), dtype=np.int64)
 
     def read(self, slots: int) -> Flags:
         """The next `(slots, channels)`."""
@@ -60,11 +36,35 @@ class Traffic:
 
     def read_layers(self, slots: int, layer_of: Sequence[int]) -> Flags:
         """The next `(slots, layers, channels)`, with emitter `n` in layer `layer_of[n]`."""
-        busy = np.zeros((self._channels, max(layer_of, default=0) + 1, slots), dtype=np.bool_)
-        for emitter, channel, track in self._tracks:
-            track.paint(busy[channel, layer_of[emitter]], self._next_slot)
-        self._next_slot += slots
-        return np.ascontiguousarray(busy.T)
+        first, end = self._next_slot, self._next_slot + slots
+        taken = [(number, track.take(end)) for number, track in self._tracks]
+        new = [np.vstack([own, np.full(own.shape[1], number)]) for number, own in taken if own.size]
+        bursts = np.concatenate([self._running, *new], axis=1)
+
+        busy = np.zeros((slots, max(layer_of, default=0) + 1, self._channels), dtype=np.bool_)
+        starts, ends = np.clip(bursts[:2] - first, 0, slots)
+        lengths, layers = ends - starts, np.array(layer_of, dtype=np.int64)[bursts[3]]
+        rows = np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
+        busy[rows, np.repeat(layers, lengths), np.repeat(bursts[2], lengths)] = True
+
+        reactions = self._react(bursts[:, self._running.shape[1] :], busy, layer_of)
+        bursts = np.concatenate([bursts, reactions], axis=1)
+        self._running, self._next_slot = bursts[:, bursts[1] > end], end
+        return busy
+
+    def _react(self, bursts: Ints, busy: Flags, layer_of: Sequence[int]) -> Ints:
+        """Adds to `busy` the bursts of those who react to these, and gives them."""
+        reactions, first, added = self._reactions, self._next_slot, []
+        answered = np.isin(bursts[2], reactions.answered_channels)
+        for end_slot, channel in bursts[1:3, answered].T.tolist():
+            reactions.note_packet(channel, end_slot)
+        for burst in reactions.play(
+            first + len(busy), lambda channel, slot: bool(busy[slot - first, :, channel].any())
+        ):
+            rows = slice(burst.first_slot - first, burst.end_slot - first)
+            busy[rows, layer_of[burst.emitter], burst.channel] = True
+            added.append((burst.first_slot, burst.end_slot, burst.channel, burst.emitter))
+        return np.array(added, dtype=np.int64).reshape(-1, 4).T
 
 
 def misread(truth: Flags, errors: SensingErrors, rng: np.random.Generator) -> Cells:

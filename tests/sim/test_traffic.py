@@ -4,7 +4,7 @@ from scipy import stats
 
 from lullwatch_models.errors import InputError
 from lullwatch_sim.durations import Choice, Pareto
-from lullwatch_sim.emitters import Periodic
+from lullwatch_sim.emitters import Periodic, Reply
 from lullwatch_sim.scenario import load_scenario, scenario_names
 from lullwatch_sim.source import Simulation
 from lullwatch_sim.traffic import Traffic
@@ -89,3 +89,34 @@ def test_a_bad_scenario_is_refused_with_the_cause(tmp_path, emitter, words):
     path.write_text(f"emitters = [{{ {emitter} }}]")
     with pytest.raises(InputError, match=words):
         Simulation(load_scenario(str(path)))
+
+
+def truth(*emitters, channels=1, block=60_000):
+    traffic = Traffic(emitters, channels, 1.0, 0)
+    return np.concatenate([traffic.read_layers(block, range(2)) for _ in range(60_000 // block)])
+
+
+def onsets(busy):
+    return np.flatnonzero(np.diff(busy, prepend=False) & busy)
+
+
+@pytest.mark.parametrize(("hops", "used"), [(True, [0, 1, 2, 3]), ((1, 3), [1, 3])])
+def test_a_hopper_keeps_its_period_and_spreads_evenly_over_its_channels(hops, used):
+    busy = truth(Periodic(50, 5, hops=hops), channels=4)[:, 0]
+    assert set(np.diff(onsets(busy.any(axis=1)))) == {50}
+    shares = [1 / len(used) if channel in used else 0 for channel in range(4)]
+    assert busy.sum(axis=0) / busy.sum() == pytest.approx(shares, abs=0.04)
+
+
+def test_a_reply_follows_its_share_of_packets_after_its_delay_and_is_not_answered():
+    packets, replies = truth(Periodic(50, 5), Reply(7, 3, chance=0.5))[..., 0].T
+    assert set(onsets(replies)) <= set(onsets(packets) + 5 + 7)
+    assert len(onsets(replies)) / len(onsets(packets)) == pytest.approx(0.5, abs=0.05)
+
+
+def test_an_emitter_that_listens_waits_for_the_channel_however_the_time_is_cut():
+    emitters = Periodic(50, 20), Periodic(73, 4, listens=True)
+    others, polite = truth(*emitters)[..., 0].T
+    assert not others[onsets(polite)].any()
+    assert len(onsets(polite)) == pytest.approx(60_000 / 73, abs=2)
+    assert np.array_equal(truth(*emitters, block=30), truth(*emitters))
