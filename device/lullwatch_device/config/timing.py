@@ -58,9 +58,10 @@ class Timing:
 
     def slot_ms(self, delay_s: float | None) -> float:
         """The plan's slot, or the shortest round one at which the packet and the lead both fit."""
-        if self.plan.slot_ms and not self.packet_ms:
+        packet_ms = None if self.plan.frame_slots else self.packet_ms
+        if self.plan.slot_ms and not packet_ms:
             return self.plan.slot_ms
-        least_ms = max(self.plan.slot_ms or 0, (self.packet_ms or 0) / MAX_PACKET_SLOTS)
+        least_ms = max(self.plan.slot_ms or 0, (packet_ms or 0) / MAX_PACKET_SLOTS)
         if delay_s is not None and self.valid_for.lead_slots[1]:
             least_ms = max(least_ms, self.live_lead_ms(delay_s) / self.valid_for.lead_slots[1])
         if least_ms == self.plan.slot_ms:
@@ -88,17 +89,13 @@ class Timing:
         return Horizon(self._frame_slots(slot_ms), self._lead_slots(slot_ms, delay_s))
 
     def _frame_slots(self, slot_ms: float) -> int:
-        if self.packet_ms:
-            slots = max(math.ceil(self.packet_ms / slot_ms - _ROUNDING), DEFAULT_FRAME_SLOTS)
-            if slots > MAX_FRAME_SLOTS:
-                raise InputError(
-                    f"A packet of {self.packet_ms:g} ms takes {slots} slots of {slot_ms:g} ms.",
-                    "Use a longer `--slot-ms`.",
-                )
-            return slots
+        """A packet may outlast the longest frame. The advice's moment still covers all of it."""
         if self.plan.frame_slots:
             return self.plan.frame_slots
-        return _nearest(self.usual_frame_slots, self.valid_for.frame_slots)
+        wanted = self.usual_frame_slots
+        if self.packet_ms:
+            wanted = max(math.ceil(self.packet_ms / slot_ms - _ROUNDING), DEFAULT_FRAME_SLOTS)
+        return _nearest(wanted, self.valid_for.frame_slots)
 
     def _lead_slots(self, slot_ms: float, delay_s: float | None) -> int:
         lead_slots, allowed = self.plan.lead_slots, self.valid_for.lead_slots

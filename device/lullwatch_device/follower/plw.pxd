@@ -24,6 +24,8 @@ cdef extern from "plw_follower.h":
 
     bint plw_follower_init(plw_follower *, const plw_config *, uint32_t)
     void plw_follower_feed(plw_follower *, uint8_t, uint32_t)
+    void plw_follower_resume(plw_follower *, uint32_t, uint16_t)
+    uint32_t plw_follower_spent_ms(const plw_follower *)
     bint plw_follower_offer(plw_follower *, uint16_t, uint16_t, uint32_t)
     bint plw_follower_drop(plw_follower *)
     uint8_t plw_follower_queued(const plw_follower *)
@@ -36,7 +38,7 @@ cdef extern from "plw_follower.h":
     bint plw_follower_keep_off(plw_follower *, uint16_t, uint16_t, uint32_t)
 
     void plw_duty_init(plw_duty *, uint16_t)
-    bint plw_duty_admit(plw_duty *, uint16_t)
-    void plw_duty_elapse(plw_duty *, uint32_t)
-    uint32_t plw_duty_wait(const plw_duty *)
+    void plw_duty_resume(plw_duty *, uint32_t, uint16_t)
+    void plw_duty_elapse(plw_duty *, uint16_t)
+    uint16_t plw_duty_wait(const plw_duty *, uint16_t)
     void plw_duty_spend(plw_duty *, uint16_t)

@@ -24,7 +24,8 @@ class Role(IntEnum):
     STAY = 0  # The link stays on one channel.
     MOVE = 1  # This end has the agent, and takes a PEER along to better channels.
     PEER = 2  # The other end of such a link. It has no agent.
-    HOP = 3  # Each exchange is on the channel advised. The peer hears them all.
+    HOP = 3  # Each exchange is on a channel advised. The peer hears them all.
+    ALONG = 4  # Another radio on the same agent is a MOVE, and this one goes along.
 
 
 class Outcome(IntEnum):

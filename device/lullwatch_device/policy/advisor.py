@@ -84,7 +84,9 @@ class Advisor:
         self._keep_offs = KeepOffs(channels)
         self._hearing = Hearing(channels, band.slot_ms, horizon, rules.scanning)
         self._ageing = Ageing(band, horizon.frame_slots) if rules.scanning else None
-        self._chooser = Chooser(channels, rules.hold_ms / frame_ms, rules.tie_seed, rules.scanning)
+        self._chooser = Chooser(
+            channels, rules.hold_ms / frame_ms, rules.tie_seed, rules.scanning, horizon.frame_slots
+        )
         self._decider = Decider(
             band.slot_ms,
             rules.collision_budget,
@@ -202,7 +204,10 @@ class Advisor:
             return advice
         if features := default_features(self.forecaster):
             features.curves(channel, slots_ago, moments.curves)
-        return replace(advice, moment=moments.find(now, advice))
+        moment = moments.find(now, advice)
+        if not self.rules.hold_ms and self._chooser.pinned is None:
+            moment = replace(moment, also=self._chooser.equals())
+        return replace(advice, moment=moment)
 
     def _skip(self, gap: Block) -> Advice:
         """A long gap gets advice for its last frame only."""
@@ -253,9 +258,9 @@ class Advisor:
             order, slot = self._orders.popleft()
             self.link.orders[ORDER_NAMES[type(order)]] += 1
             match order:
-                case OnAir(duration_ms):
+                case OnAir(duration_ms, packet_ms):
                     self.link.note_on_air(slot, slot + duration_ms / slot_ms, self._chooser.current)
-                    self._moments.note_exchange(duration_ms)
+                    self._moments.note_exchange(packet_ms or duration_ms)
                 case Pin(pinned) if pinned is None or pinned in channels:
                     self._chooser.pinned = pinned
                 case KeepOff(channel, duration_ms) if channel in channels:

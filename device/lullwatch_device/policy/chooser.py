@@ -23,6 +23,10 @@ SAFE_MARGIN = cython.declare(cython.double, 0.03)
 """Where frames are safe, a smaller advantage than this is not worth a move."""
 IDLE_TIME_WEIGHT = cython.declare(cython.double, 0.02)
 """Between channels that are about as likely to be clear, the longer idle time wins."""
+EQUAL_RISKS = cython.declare(cython.float, 1.25)
+EQUAL_MARGIN = cython.declare(cython.float, 0.004)
+EQUAL_IDLE_FRAMES = 3
+"""A channel within this factor and margin of the best is as good, if it stays idle for so long."""
 SCOUTING_HOLDS = 8
 """Only the segment that a scan stays on can show safe frames, and so it tends to keep the link.
 For this long at the start safety doesn't count, so that the clearest segment is the one to stay."""
@@ -54,6 +58,7 @@ class Chooser:
     """The channel last chosen, or None."""
     _hold_frames: cython.double
     _scouting_frames: cython.double  # Safety counts after so many.
+    _equal_idle_slots: cython.float
     _frames: cython.longlong
     _moved_at: cython.longlong
     _best: cython.Py_ssize_t
@@ -64,18 +69,26 @@ class Chooser:
     _safest: cython.double[::1]  # The best recent frame, discounted by its age.
     _score: cython.double[::1]
     _scored: cython.double[::1]  # How many frames have had a score.
+    _equal: cython.uchar[::1]
     _averages: cython.double[:, ::1]
     _variance: cython.double[::1]
 
     def __init__(
-        self, channels: int, hold_frames: float, seed: int, scanning: bool = False
+        self,
+        channels: int,
+        hold_frames: float,
+        seed: int,
+        scanning: bool = False,
+        frame_slots: int = 10,
     ) -> None:
+        self._equal_idle_slots = EQUAL_IDLE_FRAMES * frame_slots
         self._scouting_frames = scanning * SCOUTING_HOLDS * hold_frames
         self._hold_frames = hold_frames
         self._spans = np.array(AVERAGE_HOLDS) * max(hold_frames, 1)
         self._margins = np.zeros(_SPANS)
         self._tie_break = TIE_BREAK * np.random.default_rng(seed).random(channels)
         self._safest, self._score, self._scored = np.zeros((3, channels))
+        self._equal = np.zeros(channels, np.uint8)
         self._averages = np.zeros((channels, _SPANS))
         self._variance = np.full(channels, FIRST_VARIANCE)
 
@@ -115,12 +128,25 @@ class Chooser:
                 if merit > most:
                     best, most = channel, merit
         self._best = best
+        for channel in range(0 if self._hold_frames else channels):
+            self._equal[channel] = (
+                _usable(forecast, allowed, channel)
+                and forecast[0, channel] <= EQUAL_RISKS * forecast[0, best] + EQUAL_MARGIN
+                and forecast[1, channel] >= forecast[1, best] - EQUAL_MARGIN * 5
+                and forecast[2, channel] >= min(forecast[2, best], self._equal_idle_slots)
+            )
 
         free: cython.bint = forced or self._frames - self._moved_at >= self._hold_frames
         chosen = best if current < 0 or (free and self.pinned is None) else current
         if chosen != self.current:
             self.current, self._moved_at = chosen, self._frames
         return chosen, best
+
+    def equals(self) -> tuple[int, ...]:
+        """The other channels that the last `choose` found as good for a link that hops."""
+        return tuple(
+            [one for one in range(self._equal.shape[0]) if self._equal[one] and one != self.current]
+        )
 
     @cython.cfunc
     def _learn(

@@ -28,6 +28,8 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     starts_idle: float
     other_risk: float | None
     """Of a start at another time in the frame. None if there is no other."""
+    also: tuple[int, ...] = ()
+    """For a link that hops: other channels that are as good, among which its radios can part."""
 
 
 class Advice(msgspec.Struct, frozen=True, gc=False):
@@ -66,6 +68,8 @@ class OnAir(msgspec.Struct, frozen=True):
     """`$PLWT`: our link is on the air from now."""
 
     duration_ms: float
+    packet_ms: float | None = None
+    """If a modem takes the rest of that time to start."""
 
 
 class Pin(msgspec.Struct, frozen=True):

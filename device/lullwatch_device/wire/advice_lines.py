@@ -31,10 +31,11 @@ def _whole_seconds(keep_off_ms: float) -> int:
     return min(math.ceil(keep_off_ms / 1000), MAX_KEEP_OFF_S)
 
 
-def _moment_fields(moment: Moment) -> tuple[int, int, int, int, int | None]:
+def _moment_fields(moment: Moment, channel: int) -> tuple[int | None, ...]:
     other = None if moment.other_risk is None else round(1000 * moment.other_risk)
     risk, starts_idle = round(1000 * moment.risk), round(100 * moment.starts_idle)
-    return moment.at_ms, moment.for_ms, risk, starts_idle, other
+    also = sum(1 << one % 16 for one in moment.also if one // 16 == channel // 16)
+    return moment.at_ms, moment.for_ms, risk, starts_idle, other, also or None
 
 
 class AdviceLines:
@@ -88,6 +89,7 @@ class AdviceLines:
 
     def _encode(self, outgoing: Outgoing, start_ms: int | None) -> bytes:
         advice = outgoing.advice
+        moment = advice.moment if advice.moment and self._has_moments else None
         return encode(
             AdviceLine(
                 outgoing.seq,
@@ -102,6 +104,6 @@ class AdviceLines:
                 _STATUS_WORDS[advice.status],
                 None if advice.starts_idle is None else round(100 * advice.starts_idle),
                 _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
-                *(_moment_fields(advice.moment) if advice.moment and self._has_moments else ()),
+                *(_moment_fields(moment, advice.channel or 0) if moment else ()),
             )
         )

@@ -49,6 +49,7 @@ class AdviceLine(msgspec.Struct, frozen=True, gc=False):
     go_risk_permille: int | None = None
     go_idle_percent: int | None = None
     other_risk_permille: int | None = None
+    also: int | None = None
 
 
 Sentence: TypeAlias = AdviceLine | Order
@@ -115,8 +116,9 @@ def _decode(name: bytes, fields: list[str]) -> Sentence:
                 status,
                 *appended,
             )
-        case b"PLWT", [ms, *_]:
-            return OnAir(min(_whole(ms), MAX_ON_AIR_MS))
+        case b"PLWT", [ms, *more]:
+            packet_ms = min(int(more[0]), MAX_ON_AIR_MS) if more and more[0].isdigit() else None
+            return OnAir(min(_whole(ms), MAX_ON_AIR_MS), packet_ms)
         case b"PLWC", [channel, *_]:
             return Pin(_optional(channel))
         case b"PLWV", [channel, ms, *_]:

@@ -28,6 +28,12 @@ enum {
     STATUS,
     IDLE_PERCENT,
     KEEP_OFF,
+    GO,
+    GO_FOR,
+    GO_RISK,
+    GO_IDLE,
+    OTHER_RISK,
+    ALSO,
     FIELDS
 };
 
@@ -84,6 +90,22 @@ static bool split(char *line, uint8_t length, char *fields[FIELDS]) {
     return true;
 }
 
+static uint16_t up_to(const char *digits, uint16_t most, uint16_t otherwise) {
+    int32_t value;
+    return within(digits, most, &value) && value != PLW_NULL ? (uint16_t)value : otherwise;
+}
+
+static void read_moment(char *fields[FIELDS], plw_advice *advice) {
+    plw_moment *go = &advice->go;
+    uint16_t frame_ms = advice->frame_ms < INT16_MAX ? (uint16_t)advice->frame_ms : INT16_MAX;
+    go->at_ms = up_to(fields[GO], frame_ms, 0);
+    go->for_ms = up_to(fields[GO_FOR], frame_ms, frame_ms / 8 + 1);
+    go->risk_permille = up_to(fields[GO_RISK], 1000, up_to(fields[RISK], 1000, 1000));
+    go->idle_percent = (uint8_t)up_to(fields[GO_IDLE], 100, up_to(fields[IDLE_PERCENT], 100, 0));
+    go->other_permille = up_to(fields[OTHER_RISK], 1000, go->risk_permille);
+    go->also = up_to(fields[ALSO], UINT16_MAX, 0);
+}
+
 /* Returns the frequency's digits, or NULL if this byte ends no valid line. */
 static char *read_advice(plw_parser *parser, uint8_t byte, plw_advice *advice) {
     if (byte == '$') parser->length = 0;
@@ -113,6 +135,7 @@ static char *read_advice(plw_parser *parser, uint8_t byte, plw_advice *advice) {
     strncpy(advice->status, fields[STATUS], sizeof advice->status - 1);
     advice->status[sizeof advice->status - 1] = '\0';
     advice->idle_percent = within(fields[IDLE_PERCENT], 100, &value) ? (int8_t)value : PLW_NULL;
+    read_moment(fields, advice);
 
     /* Whatever we don't fully understand is no leave to transmit. */
     if (!within(fields[KEEP_OFF], UINT16_MAX, &value)) value = 1;
@@ -189,18 +212,34 @@ static size_t finish(char *line, char *at) {
     return (size_t)(at + 5 - line);
 }
 
-static size_t two_numbers(char *line, char kind, uint16_t channel, uint32_t value) {
-    char *at = begin(line, kind, channel);
-    *at++ = ',';
-    return finish(line, put_number(at, value));
+static char *put_field(char *at, uint32_t value) {
+    *at = ',';
+    return put_number(at + 1, value);
 }
 
 size_t plw_on_air(char line[PLW_ORDER_SIZE], uint32_t ms) {
     return finish(line, put_number(begin(line, 'T', PLW_NULL), ms));
 }
 
+size_t plw_on_air_after(char line[PLW_ORDER_SIZE], uint16_t ms, uint16_t packet_ms) {
+    char *at = begin(line, 'T', ms);
+    return finish(line, packet_ms == ms ? at : put_field(at, packet_ms));
+}
+
 size_t plw_report(char line[PLW_ORDER_SIZE], uint16_t channel, bool got_through) {
-    return two_numbers(line, 'R', channel, got_through);
+    return plw_report_try(line, channel, got_through, PLW_UNADVISED);
+}
+
+size_t plw_report_try(char line[PLW_ORDER_SIZE], uint16_t channel, bool got_through, plw_try kind) {
+    char *at = put_field(begin(line, 'R', channel), got_through);
+    if (kind != PLW_UNADVISED) *at++ = ',', *at++ = kind == PLW_ADVISED ? 'A' : 'C';
+    return finish(line, at);
+}
+
+size_t plw_summary(char line[PLW_ORDER_SIZE], uint16_t in_time, uint16_t missed, uint32_t delay_ms,
+                   bool following) {
+    char *at = put_field(put_field(begin(line, 'S', in_time), missed), delay_ms);
+    return finish(line, put_field(at, following));
 }
 
 size_t plw_pin(char line[PLW_ORDER_SIZE], int32_t channel) {
@@ -208,5 +247,5 @@ size_t plw_pin(char line[PLW_ORDER_SIZE], int32_t channel) {
 }
 
 size_t plw_keep_off(char line[PLW_ORDER_SIZE], uint16_t channel, uint32_t ms) {
-    return two_numbers(line, 'V', channel, ms);
+    return finish(line, put_field(begin(line, 'V', channel), ms));
 }

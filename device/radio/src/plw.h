@@ -17,6 +17,15 @@ extern "C" {
 
 typedef enum { PLW_WAIT, PLW_TS, PLW_TR } plw_mode;
 
+/* The best time in a frame to start an exchange. From a line that names none, it is the start. */
+typedef struct {
+    uint16_t at_ms, for_ms;  /* From the frame's start, and for how long a start is as good. */
+    uint16_t risk_permille;  /* Of an exchange that starts then, if the channel is idle. */
+    uint16_t other_permille; /* Of one that starts at another time in the frame. */
+    uint16_t also;           /* Channels that are as good: bit n is channel / 16 * 16 + n. */
+    uint8_t idle_percent;
+} plw_moment;
+
 typedef struct {
     int64_t hz; /* 0 if empty, since an offset can be negative. */
     int32_t channel, start_ms, frame_ms, risk_permille, idle_ms, best;
@@ -25,6 +34,7 @@ typedef struct {
     char status[12];
     int8_t idle_percent; /* PLW_NULL from an agent that doesn't send it. */
     uint16_t keep_off_s; /* 0 if the channel is free to use. */
+    plw_moment go;
 } plw_advice;
 
 /* Reading. Start with a parser that is all zeros. */
@@ -71,8 +81,19 @@ const plw_advice *plw_schedule_at(plw_schedule *schedule, uint32_t now_ms, uint3
 /* $PLWT: our link is on the air from now, for this long. */
 size_t plw_on_air(char line[PLW_ORDER_SIZE], uint32_t ms);
 
+/* The same for a modem that takes part of that time to start: its packet is the last `packet_ms`. */
+size_t plw_on_air_after(char line[PLW_ORDER_SIZE], uint16_t ms, uint16_t packet_ms);
+
 /* $PLWR: whether the exchange of the last $PLWT, on this channel, got through. */
 size_t plw_report(char line[PLW_ORDER_SIZE], uint16_t channel, bool got_through);
+
+/* The same from a radio that says how it chose the moment. */
+typedef enum { PLW_ADVISED, PLW_CONTROL, PLW_UNADVISED } plw_try;
+size_t plw_report_try(char line[PLW_ORDER_SIZE], uint16_t channel, bool got_through, plw_try kind);
+
+/* $PLWS: the packets since the last such line, their summed delay, and whether we follow advice. */
+size_t plw_summary(char line[PLW_ORDER_SIZE], uint16_t in_time, uint16_t missed, uint32_t delay_ms,
+                   bool following);
 
 /* $PLWC: our link is on this channel. PLW_NULL lets go. */
 size_t plw_pin(char line[PLW_ORDER_SIZE], int32_t channel);

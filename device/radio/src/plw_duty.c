@@ -1,32 +1,67 @@
 #include "plw_duty.h"
 
-#define HOUR_MS UINT32_C(3600000)
-#define SAVED_MS (HOUR_MS / 64)
-#define EARNING_S UINT32_C(3543) /* An hour, less the time that the savings stand for. */
+#include "plw_numbers.h"
+
+#define MINUTE_MS 60000u
+#define HOUR_S 3600u
+
+static uint32_t allowance_ms(const plw_duty *duty) { return (uint32_t)HOUR_S * duty->permille; }
 
 void plw_duty_init(plw_duty *duty, uint16_t permille) {
-    duty->full_ms = SAVED_MS;
     duty->permille = permille < 1000 ? permille : 0;
-    duty->longest_ms = 0;
+    duty->rest_ms = MINUTE_MS;
 }
 
 bool plw_duty_admit(plw_duty *duty, uint16_t length_ms) {
-    if (duty->permille && (length_ms - 1u) / 1800 >= duty->permille) return false;
-    if (length_ms > duty->longest_ms) duty->longest_ms = length_ms;
+    if (duty->permille && length_ms > allowance_ms(duty) / 2) return false;
+    duty->longest_ms = most(duty->longest_ms, length_ms);
     return true;
 }
 
-void plw_duty_elapse(plw_duty *duty, uint32_t ms) {
-    duty->full_ms = duty->full_ms > ms ? duty->full_ms - ms : 0;
+/* Puts as much as fits into a minute, and returns how much that was. */
+static uint16_t fill(uint16_t *minute_ms, uint16_t ms) {
+    ms = least(ms, (uint16_t)(MINUTE_MS - *minute_ms));
+    *minute_ms = (uint16_t)(*minute_ms + ms);
+    return ms;
 }
 
-uint32_t plw_duty_wait(const plw_duty *duty) {
-    return duty->full_ms > SAVED_MS ? duty->full_ms - SAVED_MS : 0;
+void plw_duty_resume(plw_duty *duty, uint32_t spent_ms, uint16_t ago_s) {
+    duty->resumed = true;
+    /* The later that it is taken to have been sent, the longer it counts. */
+    for (uint16_t ago = ago_s / 60; ago < PLW_DUTY_MINUTES; ago++) {
+        uint16_t place = (uint16_t)(duty->minute + PLW_DUTY_MINUTES - ago) % PLW_DUTY_MINUTES;
+        uint16_t ms = fill(&duty->minutes_ms[place], capped(spent_ms));
+        duty->spent_ms += ms;
+        spent_ms -= ms;
+    }
+}
+
+void plw_duty_elapse(plw_duty *duty, uint16_t ms) {
+    duty->rest_ms = duty->rest_ms > ms ? duty->rest_ms - ms : 0;
+    while (ms) {
+        uint16_t passed_ms = fill(&duty->into_ms, ms);
+        ms = (uint16_t)(ms - passed_ms);
+        duty->on_air_ms = (uint16_t)(duty->on_air_ms - fill(&duty->minutes_ms[duty->minute],
+                                                            least(passed_ms, duty->on_air_ms)));
+        if (duty->into_ms < MINUTE_MS) return;
+        if (++duty->minute == PLW_DUTY_MINUTES) duty->minute = 0;
+        duty->spent_ms -= duty->minutes_ms[duty->minute];
+        duty->minutes_ms[duty->minute] = duty->into_ms = 0;
+    }
+}
+
+uint16_t plw_duty_wait(const plw_duty *duty, uint16_t length_ms) {
+    if (!duty->permille) return 0;
+    if (duty->spent_ms + length_ms > allowance_ms(duty)) return (uint16_t)(MINUTE_MS - duty->into_ms);
+    return duty->resumed || duty->rest_ms < MINUTE_MS ? 0 : capped(duty->rest_ms - MINUTE_MS);
 }
 
 void plw_duty_spend(plw_duty *duty, uint16_t length_ms) {
     if (!duty->permille) return;
+    fill(&duty->on_air_ms, length_ms);
+    duty->spent_ms += length_ms;
+    if (duty->resumed) return;
     /* An hour can hold what was saved, what it earns, and a last exchange that is not yet paid. */
-    uint32_t price = 256 * HOUR_MS / (EARNING_S * duty->permille - duty->longest_ms) + 1;
-    duty->full_ms += length_ms * price / 256 + 1;
+    uint32_t earned_ms = (uint32_t)(HOUR_S - 60) * duty->permille - duty->longest_ms;
+    duty->rest_ms += length_ms * (UINT32_C(256000) * HOUR_S / earned_ms + 1) / 256 + 1;
 }

@@ -2,31 +2,25 @@
 
 #include <string.h>
 
+#include "plw_numbers.h"
+
 /* The backoffs are those of IEEE 802.15.4's CSMA-CA, but scale with the exchange. */
 #define UNITS_PER_PACKET 8
 #define FIRST_WINDOW 8
 #define LAST_WINDOW 32
 #define CHECKS_PER_ROUND 5
-#define STAGGER_WINDOW 4
+#define LEAST_RETRY_MS 2 /* Or two radios with short packets would collide again. */
 
-#define RESERVE_PARTS 3 /* In the last third of a deadline, it only dodges bad frames. */
-/* Waiting costs this many times more for each packet behind, and just after an exchange, when
- * sending at once would share its guards and so keep the agent's hearing. */
-#define QUEUE_PRICE 4
-#define GUARD_PRICE 8
-/* Bursts that nobody foresaw come in clusters, and the advice in hand is older than our loss. */
-#define AFTER_LOSS_PACKETS 4
+#define MEMORY 32    /* Checks or packets, for the shares that were busy or missed. */
+#define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
+#define COMPANY 60   /* With this permille of our checks busy, there may be other followers. */
+#define ANNOUNCEMENT_PACKETS 20 /* An announcement's deadline. */
 #define REFUSED_S 60
 #define KEEP_ALIVE_PERMILLE 5 /* Of the time on air; or 1, under a duty limit. */
 #define LEAST_KEEP_ALIVE_S 2
-#define NEW_ADVICE_MS 30 /* Besides a frame: from an order until the advice shows it. */
+#define NEW_ADVICE_MS 60 /* Besides a frame: from an order until the advice shows it. */
 
-#define GUARDS_MS 11     /* The agent ignores 5 ms on either side of an exchange, in whole slots. */
-#define DEAF_PER_HEARD 7 /* So it hears an eighth of the time, guards aside. */
-#define PAUSE_FRAMES 4   /* Shorter pauses would go mostly on guards. */
-/* This keeps it from being deaf for a second, after which it would stop advising. */
-#define LONGEST_PAUSE_MS 90
-
+#define FORGOTTEN_MS UINT32_C(66000000) /* No timer runs for longer. */
 #define SECOND_MS 1000
 #define HALF_SECOND_MS 512 /* Near enough, and quick to divide by. */
 #define NO_CHANNEL UINT16_MAX
@@ -35,26 +29,25 @@
 enum {
     FRESH,    /* The next try has not been looked at. */
     WAITING,  /* For a backoff, a safer frame or a limit. */
+    TUNED,    /* To the channel of this try. Next, check. */
     CHECKING, /* For plw_follower_checked. */
     CLEAR,    /* Next, tell the agent. */
     TOLD,     /* Next, send. */
     SENDING   /* For plw_follower_sent. */
 };
 /* Bits of `to_tell`. The higher ones are for the radio's keep-offs. */
-enum { TELL_RESULT = 1, TELL_PIN = 2, TELL_KEEP_OFF = 4 };
+enum { TELL_RESULT = 1, TELL_PIN = 2, TELL_SUMMARY = 4, TELL_KEEP_OFF = 8 };
 
-static uint16_t least(uint16_t a, uint16_t b) { return a < b ? a : b; }
-static uint16_t less(uint16_t a, uint16_t b) { return a > b ? (uint16_t)(a - b) : 0; }
-static uint16_t capped(uint32_t value) { return value > UINT16_MAX ? UINT16_MAX : (uint16_t)value; }
-
-/* From 0 to `window` - 1 units. The generator is linear congruential, with its output scrambled so
- * that radios whose seeds differ little don't keep in step. */
-static uint16_t random_backoff_ms(plw_follower *f, uint8_t window) {
+/* From 0 to `last`. The generator is linear congruential, with its output scrambled so that radios
+ * whose seeds differ little don't keep in step. */
+static uint16_t random_up_to(plw_follower *f, uint16_t last) {
     f->random = (uint16_t)(f->random * 25173u + 13849u);
     uint16_t scrambled = (uint16_t)((f->random ^ f->random >> 8) * 40503u);
-    uint8_t units = (uint8_t)(scrambled >> 8) & (uint8_t)(window - 1);
-    uint16_t unit_ms = least(f->config.packet_ms / UNITS_PER_PACKET, UINT16_MAX / LAST_WINDOW);
-    return unit_ms ? (uint16_t)(units * unit_ms) : units;
+    return (uint16_t)(((uint32_t)last * scrambled + scrambled) >> 16);
+}
+
+static void average(uint16_t *share, bool happened) {
+    *share = (uint16_t)(*share - *share / MEMORY + (happened ? 1000 : 0));
 }
 
 bool plw_follower_is_kept_off(const plw_follower *f, uint16_t channel) {
@@ -68,6 +61,7 @@ bool plw_follower_is_kept_off(const plw_follower *f, uint16_t channel) {
 /* A restarted agent has forgotten our orders, so they are repeated. */
 static void every_second(plw_follower *f) {
     f->to_tell |= TELL_PIN;
+    if (f->summary.in_time || f->summary.missed) f->to_tell |= TELL_SUMMARY;
     for (uint8_t i = 0, bit = TELL_KEEP_OFF; i <= AGENTS; i++, bit = (uint8_t)(bit << 1))
         if (f->keep_offs[i].left_s && --f->keep_offs[i].left_s && i != AGENTS) f->to_tell |= bit;
     if (f->agent_s) f->agent_s--;
@@ -79,8 +73,8 @@ static void every_second(plw_follower *f) {
 static void elapse(plw_follower *f, uint16_t ms) {
     f->wait_ms = less(f->wait_ms, ms);
     f->pause_ms = less(f->pause_ms, ms);
-    f->deaf_ms = less(f->deaf_ms, ms);
-    f->owed_ms = less(f->owed_ms, ms);
+    f->backoff_ms = less(f->backoff_ms, ms);
+    f->summary.delay_ms += (uint16_t)(ms * f->queued);
     for (uint8_t i = 0; i < f->queued; i++) f->queue[i].left_ms = less(f->queue[i].left_ms, ms);
     plw_timing_elapse(&f->timing, ms);
     plw_duty_elapse(&f->duty, ms);
@@ -93,10 +87,11 @@ static void elapse(plw_follower *f, uint16_t ms) {
 
 /* Returns how long ago `now_ms` was, if it is before the last call's. */
 static uint16_t advance(plw_follower *f, uint32_t now_ms) {
-    uint32_t passed_ms;
-    while ((passed_ms = now_ms - f->now_ms) - 1 < INT32_MAX)
-        elapse(f, least(capped(passed_ms), f->second_ms));
-    return capped(0 - passed_ms);
+    uint32_t passed_ms = now_ms - f->now_ms;
+    if (0 - passed_ms <= UINT16_MAX) return (uint16_t)(0 - passed_ms);
+    if (passed_ms > FORGOTTEN_MS) f->now_ms = now_ms - FORGOTTEN_MS;
+    while (f->now_ms != now_ms) elapse(f, least(capped(now_ms - f->now_ms), f->second_ms));
+    return 0;
 }
 
 static bool admit(plw_follower *f, uint16_t length_ms) {
@@ -111,23 +106,24 @@ bool plw_follower_init(plw_follower *f, const plw_config *config, uint32_t now_m
     f->second_ms = SECOND_MS;
     f->to_tell = TELL_PIN;
     f->tuned = NO_CHANNEL;
-    f->advised = f->move.home = f->move.channel = f->move.best = f->config.channel;
+    f->advised = f->config.channel;
     plw_duty_init(&f->duty, f->config.duty_permille);
 
     uint16_t keep_alive_s = f->config.keep_alive_s;
     if (!keep_alive_s)
         keep_alive_s =
             f->duty.permille ? f->config.packet_ms : f->config.packet_ms / KEEP_ALIVE_PERMILLE;
-    if (keep_alive_s < LEAST_KEEP_ALIVE_S) keep_alive_s = LEAST_KEEP_ALIVE_S;
-    f->move.keep_alive_s = least(keep_alive_s, UINT16_MAX / PLW_LOST_INTERVALS - 1);
+    plw_move_init(&f->move, f->advised, most(keep_alive_s, LEAST_KEEP_ALIVE_S));
     return admit(f, f->config.packet_ms) && f->config.turnaround_ms <= PLW_LONGEST_TURNAROUND_MS;
 }
+
+static bool is_led(const plw_follower *f) { return f->config.role >= PLW_HOP; }
 
 /* What the radio tells us */
 
 static void take_advice(plw_follower *f, const plw_advice *advice, uint16_t age_ms) {
     bool ok = plw_is_ok(advice);
-    if (ok && f->config.role == PLW_HOP) f->advised = (uint16_t)advice->channel;
+    if (ok && is_led(f)) f->advised = (uint16_t)advice->channel;
     /* If the agent has not had our order yet, or has restarted, it speaks of another channel. */
     bool ours = !ok || (uint16_t)advice->channel == f->advised;
     if (ok && ours) plw_timing_add(&f->timing, advice, age_ms);
@@ -159,33 +155,77 @@ bool plw_follower_offer(plw_follower *f, uint16_t length_ms, uint16_t deadline_m
                         uint32_t now_ms) {
     advance(f, now_ms);
     if (f->queued == PLW_QUEUE || !admit(f, length_ms)) return false;
-    f->given_ms = f->queue[f->queued].left_ms = deadline_ms;
+    f->has_deadline = deadline_ms != 0;
+    f->queue[f->queued].left_ms = deadline_ms;
     f->queue[f->queued++].length_ms = length_ms;
     return true;
 }
 
-static void back_off(plw_follower *f) {
-    uint8_t window = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
-    uint16_t wait_ms = (uint16_t)(random_backoff_ms(f, window) + (f->state == CHECKING));
-    f->wait_ms = f->config.modem_checks ? 0 : wait_ms;
+static uint16_t next_length_ms(const plw_follower *f) {
+    return f->announcing ? f->config.packet_ms : f->queue[0].length_ms;
+}
+
+/* How much later the next exchange can start, with it and `most` of the packets still in time. */
+static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
+    uint16_t spare = capped((uint32_t)ANNOUNCEMENT_PACKETS * f->config.packet_ms);
+    uint32_t needed_ms = f->announcing ? f->config.packet_ms : 0;
+    for (uint8_t i = 0; i < f->queued && i < most_packets; i++) {
+        /* The millisecond that has begun doesn't count. */
+        needed_ms += f->queue[i].length_ms + f->config.turnaround_ms + 1u;
+        uint16_t own_ms = less(f->queue[i].left_ms, capped(needed_ms));
+        spare = i ? least(spare, own_ms) : own_ms;
+    }
+    return spare;
+}
+
+/* No backoff outlasts a packet that can still be in time. */
+static void back_off(plw_follower *f, uint16_t least_window_ms) {
+    uint8_t units = (uint8_t)((f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks) - 1);
+    uint16_t unit_ms = f->config.packet_ms / UNITS_PER_PACKET;
+    uint16_t window_ms = unit_ms ? scaled(units, unit_ms, 1)
+                                 : (uint16_t)(units * f->config.packet_ms / UNITS_PER_PACKET);
+    window_ms = most(window_ms, least_window_ms);
+    if (!f->queued || f->queue[0].left_ms >= next_length_ms(f))
+        window_ms = least(window_ms, spare_ms(f, 1));
+    f->backoff_ms = f->config.modem_checks ? 0 : random_up_to(f, window_ms);
+    f->wait_ms = 0;
+    f->has_parted = true;
     f->state = WAITING;
 }
 
 void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
     advance(f, now_ms);
     if (f->state != CHECKING) return;
+    if (!f->busy_checks) average(&f->busy, !clear);
     if (++f->busy_checks == CHECKS_PER_ROUND || clear) f->busy_checks = 0;
-    if (clear) f->state = CLEAR;
-    else back_off(f);
+    f->state = CLEAR;
+    if (clear) return;
+    back_off(f, 0);
+    f->backoff_ms = most(f->backoff_ms, f->wait_ms = 1);
+    f->grace_ms = GRACE_MS;
+}
+
+static void count_try(plw_follower *f, bool lost) {
+    plw_control_count(&f->control, (plw_try)f->kind, lost);
+    plw_move_earn(&f->move, lost);
+}
+
+static void forget_oldest(plw_follower *f, bool in_time) {
+    average(&f->missed, !in_time);
+    if (in_time) f->summary.in_time++;
+    else f->summary.missed++;
+    f->queued--;
+    memmove(f->queue, f->queue + 1, sizeof f->queue - sizeof *f->queue);
+    f->tries = 0;
+    if (!f->announcing) f->state = FRESH;
 }
 
 bool plw_follower_drop(plw_follower *f) {
     if (!f->queued || f->finished || (f->state > WAITING && !f->announcing)) return false;
-    f->queued--;
-    memmove(f->queue, f->queue + 1, sizeof f->queue - sizeof *f->queue);
-    f->tries = 0;
-    f->stagger_ms = 0;
-    if (!f->announcing) f->state = FRESH;
+    /* A try that waited until its time ran out has failed too. */
+    if (f->state == WAITING && !f->announcing && f->has_replies && !spare_ms(f, 1))
+        count_try(f, true);
+    forget_oldest(f, false);
     return true;
 }
 
@@ -209,16 +249,7 @@ static bool got_through(const plw_follower *f) {
     return f->result == PLW_DELIVERED || f->result == PLW_REFUSED;
 }
 
-static void retry(plw_follower *f) {
-    back_off(f);
-    f->stagger_ms = random_backoff_ms(f, STAGGER_WINDOW);
-    if (f->queued > 1 || !plw_timing_has_skill(&f->timing)) return;
-    uint16_t spare_ms = f->queue[0].left_ms / (RESERVE_PARTS * AFTER_LOSS_PACKETS);
-    f->wait_ms = (uint16_t)(f->wait_ms + AFTER_LOSS_PACKETS * least(f->config.packet_ms, spare_ms));
-}
-
 static void announcement_failed(plw_follower *f) {
-    back_off(f);
     if (f->result == PLW_REFUSED) keep_off(f, f->move.target, REFUSED_S);
     if (f->result == PLW_REFUSED || f->move.tries_left <= 1) plw_move_give_up(&f->move);
     else f->move.tries_left--;
@@ -229,13 +260,19 @@ void plw_follower_sent(plw_follower *f, plw_result result, uint32_t now_ms) {
     if (f->state != SENDING) return;
     f->state = FRESH;
     f->result = (uint8_t)result;
-    if (result != PLW_UNCONFIRMED) f->to_tell |= TELL_RESULT;
-    if (got_through(f)) plw_move_meet(&f->move, f->tuned);
+    f->has_replies = result != PLW_UNCONFIRMED;
+    if (f->has_replies) f->to_tell |= TELL_RESULT;
+    if (result == PLW_LOST) plw_move_unanswered(&f->move);
 
-    if (f->announcing && result == PLW_DELIVERED) plw_move_meet(&f->move, f->move.target);
-    else if (f->announcing) announcement_failed(f);
-    else if (result == PLW_LOST && f->tries++ < f->config.retries) retry(f);
-    else f->finished = true;
+    if (!f->announcing) {
+        if (f->has_replies) count_try(f, result == PLW_LOST);
+        f->finished = result != PLW_LOST || f->tries++ >= f->config.retries;
+    } else {
+        plw_move_spend(&f->move);
+        if (result != PLW_DELIVERED) announcement_failed(f);
+    }
+    if (got_through(f))
+        plw_move_meet(&f->move, f->announcing && result == PLW_DELIVERED ? f->move.target : f->tuned);
 }
 
 void plw_follower_heard(plw_follower *f, uint32_t now_ms) {
@@ -261,9 +298,14 @@ bool plw_follower_keep_off(plw_follower *f, uint16_t channel, uint16_t seconds, 
 static size_t next_order(plw_follower *f, char *line) {
     uint8_t orders = f->to_tell, place = 0;
     f->to_tell &= (uint8_t)(orders - 1);
-    if (orders & TELL_RESULT) return plw_report(line, f->tuned, got_through(f));
-    if (orders & TELL_PIN)
-        return plw_pin(line, f->config.role == PLW_HOP ? PLW_NULL : (int32_t)f->advised);
+    if (orders & TELL_RESULT) return plw_report_try(line, f->tuned, got_through(f), (plw_try)f->kind);
+    if (orders & TELL_PIN) return plw_pin(line, is_led(f) ? PLW_NULL : (int32_t)f->advised);
+    if (orders & TELL_SUMMARY) {
+        size_t length = plw_summary(line, f->summary.in_time, f->summary.missed, f->summary.delay_ms,
+                                    f->timing.count && !f->control.ignoring);
+        memset(&f->summary, 0, sizeof f->summary);
+        return length;
+    }
     for (; !(orders & TELL_KEEP_OFF); orders >>= 1) place++;
     return plw_keep_off(line, f->keep_offs[place].channel,
                         (uint32_t)SECOND_MS * f->keep_offs[place].left_s);
@@ -274,87 +316,99 @@ static uint8_t idle(plw_step *step, uint16_t ms) {
     return PLW_IDLE;
 }
 
-static uint16_t next_length_ms(const plw_follower *f) {
-    return f->announcing ? f->config.packet_ms : f->queue[0].length_ms;
-}
-
-/* How long the next exchange can wait, for its own sake and for the packets behind it. */
-static void set_patience(const plw_follower *f, plw_attempt *attempt) {
-    attempt->patience_ms = attempt->slack_ms = UINT16_MAX;
-    uint16_t needed_ms = f->config.packet_ms; /* For a retry. */
-    for (uint8_t i = 0; i < f->queued && attempt->slack_ms; i++) {
-        uint16_t spare_ms = less(less(f->queue[i].left_ms, needed_ms), f->queue[i].length_ms);
-        attempt->slack_ms = least(attempt->slack_ms, spare_ms);
-        spare_ms = less(spare_ms, f->given_ms / RESERVE_PARTS);
-        attempt->patience_ms = least(attempt->patience_ms, (uint16_t)(spare_ms / (i + 1u)));
-        needed_ms = (uint16_t)(needed_ms + f->queue[i].length_ms);
-    }
-}
-
-/* The agent is deaf while we send, so a saturated link must pause for it to listen. */
-static void owe_listening(plw_follower *f, uint16_t length_ms) {
-    uint16_t deaf_ms = (uint16_t)(length_ms + GUARDS_MS), more_ms = less(deaf_ms, f->deaf_ms);
-    f->deaf_ms = deaf_ms;
-    f->owed_ms = (uint16_t)(f->owed_ms + more_ms + more_ms / DEAF_PER_HEARD + 1);
-    uint16_t pause_ms = less(f->owed_ms, deaf_ms);
-    if (pause_ms / PAUSE_FRAMES >= f->timing.frame_ms || pause_ms > LONGEST_PAUSE_MS)
-        f->pause_ms = f->owed_ms;
-}
-
 /* The channel is clear. The agent is told first, so that it never takes us for a neighbour. */
 static uint8_t send(plw_follower *f, plw_step *step) {
     step->ms = next_length_ms(f);
     if (f->state == CLEAR && f->config.role != PLW_PEER) {
+        uint16_t ms = (uint16_t)(step->ms + f->config.turnaround_ms);
         f->state = TOLD;
         step->length =
-            (uint8_t)plw_on_air(step->line, (uint16_t)(step->ms + f->config.turnaround_ms));
+            (uint8_t)plw_on_air_after(step->line, ms, f->config.modem_checks ? step->ms : ms);
         return PLW_TELL;
     }
     f->state = SENDING;
+    f->is_late = f->has_deadline && f->queue[0].left_ms < step->ms;
     plw_duty_spend(&f->duty, step->ms);
-    if (f->agent_s) owe_listening(f, step->ms);
     if (!f->announcing) return PLW_SEND;
     step->channel = f->move.target;
     return PLW_ANNOUNCE;
 }
 
-static uint8_t decide(plw_follower *f, plw_step *step) {
+static void begin_try(plw_follower *f) {
+    f->kind = PLW_UNADVISED;
+    if (f->timing.count && f->tuned == (is_led(f) ? f->tuned : f->advised))
+        f->kind = f->has_replies ? (uint8_t)plw_control_draw(&f->control, plw_timing_mean(&f->timing),
+                                                             (uint8_t)random_up_to(f, UINT8_MAX))
+                                 : PLW_ADVISED;
+    f->grace_ms = f->busy_checks = 0;
+    bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
+    back_off(f, is_retry ? LEAST_RETRY_MS : 0);
+    if (f->kind != PLW_ADVISED || is_retry || !plw_timing_varies(&f->timing)) return;
+    f->backoff_ms = 0;
+    f->has_parted = false;
+}
+
+/* 0 to go now, or how long to wait before asking again. */
+static uint16_t advised_wait_ms(plw_follower *f) {
     plw_attempt attempt;
-    attempt.start_ms = (int16_t)(f->config.turnaround_ms - f->stagger_ms);
-    uint8_t prices = (uint8_t)(QUEUE_PRICE * less(f->queued, 1) + (f->deaf_ms ? GUARD_PRICE : 0));
-    attempt.deadline_ms = (uint16_t)(f->given_ms / (prices + 1u));
+    attempt.behind = (uint8_t)less(f->queued, !f->announcing);
+    attempt.grace_ms = f->grace_ms;
+    attempt.is_last = !f->announcing && f->tries >= f->config.retries;
+    attempt.offset_ms = f->config.modem_checks ? f->config.turnaround_ms : 0;
     attempt.length_ms = next_length_ms(f);
-    attempt.channel = f->tuned;
-    set_patience(f, &attempt);
-    if (f->config.role == PLW_HOP) {
-        attempt.channel = f->advised;
-        plw_timing_choose(&f->timing, &attempt);
-    }
-    if (plw_follower_is_kept_off(f, attempt.channel)) return PLW_IDLE;
+    attempt.spare_ms = spare_ms(f, PLW_QUEUE);
+    attempt.backoff_ms = f->backoff_ms;
+    attempt.busy = f->busy / MEMORY;
+    attempt.missed = f->missed / MEMORY;
     uint16_t wait_ms = plw_timing_wait(&f->timing, &attempt);
-    f->wait_ms = wait_ms;
-    if (wait_ms) return idle(step, wait_ms);
-    if (attempt.channel != f->tuned) {
-        step->channel = f->tuned = attempt.channel;
-        return PLW_TUNE;
-    }
-    f->state = f->config.modem_checks ? CLEAR : CHECKING;
-    return f->config.modem_checks ? send(f, step) : PLW_CHECK;
+    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms)) f->has_parted = false;
+    f->backoff_ms = attempt.backoff_ms;
+    if (wait_ms) f->grace_ms = 0;
+    if (wait_ms || f->has_parted) return wait_ms;
+
+    /* Other followers have had the same advice, so each draws its own place among the good moments.
+     * The more often that it has found them there, the wider it draws. */
+    f->has_parted = true;
+    uint16_t spread = (uint16_t)((attempt.behind ? 0 : 400) + 3 * attempt.busy);
+    uint16_t most_ms = least(scaled(attempt.length_ms, spread, 1000), attempt.spare_ms / 2);
+    return f->backoff_ms = random_up_to(f, plw_timing_room(&f->timing, &attempt, most_ms));
+}
+
+/* The advised channel. In company, it is drawn from those that are as good. */
+static uint16_t hop(plw_follower *f) {
+    const plw_frame *frame = plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
+    if (!frame) return f->advised;
+    uint16_t channel = frame->channel;
+    if (!f->busy_checks && !f->tries && f->busy < COMPANY * MEMORY) return channel;
+    uint16_t good = (uint16_t)(frame->go.also | 1u << channel % 16);
+    do channel = (uint16_t)(channel / 16 * 16 + random_up_to(f, 15));
+    while (!(good >> channel % 16 & 1));
+    return channel;
 }
 
 /* Between exchanges: the next may begin. */
 static uint8_t between(plw_follower *f, plw_step *step) {
-    f->announcing = f->move.tries_left != 0;
-    if (!f->queued && !f->announcing) return PLW_IDLE;
-    /* With a forecast to go by, the frames set the moment instead of a first backoff. */
-    if (f->state == FRESH) {
-        back_off(f);
-        if (plw_timing_has_skill(&f->timing)) f->wait_ms = 0;
+    if (f->state != TUNED) {
+        f->announcing = f->move.tries_left != 0;
+        if (!f->queued && !f->announcing) return PLW_IDLE;
+        uint16_t wait_ms = most(f->pause_ms, plw_duty_wait(&f->duty, next_length_ms(f)));
+        if (wait_ms) {
+            f->state = FRESH;
+            return idle(step, wait_ms);
+        }
+        if (f->state == FRESH) begin_try(f);
+        if (!f->wait_ms) f->wait_ms = f->kind == PLW_ADVISED ? advised_wait_ms(f) : f->backoff_ms;
+        if (f->wait_ms) return idle(step, f->wait_ms);
+        uint16_t channel = is_led(f) ? hop(f) : f->tuned;
+        if (plw_follower_is_kept_off(f, channel)) return PLW_IDLE;
+        if (channel != f->tuned) {
+            f->state = TUNED;
+            step->channel = f->tuned = channel;
+            return PLW_TUNE;
+        }
     }
-    uint16_t wait_ms = f->wait_ms;
-    if (!wait_ms) wait_ms = f->pause_ms;
-    if (!wait_ms) wait_ms = capped(plw_duty_wait(&f->duty));
-    return wait_ms ? idle(step, wait_ms) : decide(f, step);
+    f->state = f->config.modem_checks ? CLEAR : CHECKING;
+    return f->config.modem_checks ? send(f, step) : PLW_CHECK;
 }
 
 /* Advice for the new channel takes a moment, and may bring word of a keep-off. */
@@ -362,29 +416,31 @@ static void note_move(plw_follower *f) {
     f->advised = f->move.channel;
     f->to_tell |= TELL_PIN;
     plw_timing_cancel(&f->timing);
-    if (!f->agent_s) return;
-    f->wait_ms = (uint16_t)(f->timing.frame_ms + NEW_ADVICE_MS);
-    f->state = WAITING;
+    if (f->agent_s) f->pause_ms = (uint16_t)(f->timing.frame_ms + NEW_ADVICE_MS);
 }
 
 static uint8_t next(plw_follower *f, plw_step *step) {
     step->ms = f->second_ms;
     step->channel = f->tuned;
-    if (f->state == CLEAR && plw_follower_is_kept_off(f, f->tuned)) f->state = WAITING;
+    if ((f->state == TUNED || f->state == CLEAR) && plw_follower_is_kept_off(f, f->tuned))
+        f->state = WAITING;
+    if (f->state == TUNED) return between(f, step);
     if (f->state == CLEAR || f->state == TOLD) return send(f, step);
     if (f->state > WAITING) return PLW_IDLE;
-    if (f->config.role != PLW_HOP && f->advised != f->move.channel) note_move(f);
+    if (!is_led(f) && f->advised != f->move.channel) note_move(f);
+    if (f->config.role == PLW_ALONG) f->to_tell &= (uint8_t)~TELL_PIN;
     if (f->to_tell && f->config.role != PLW_PEER && f->tuned != NO_CHANNEL) {
         step->length = (uint8_t)next_order(f, step->line);
         return PLW_TELL;
     }
     if (f->finished) {
         f->finished = false;
-        plw_follower_drop(f);
+        forget_oldest(f, f->result != PLW_LOST && !f->is_late);
         step->result = (plw_result)f->result;
         return PLW_DONE;
     }
-    if (f->config.role == PLW_HOP && f->tuned != NO_CHANNEL) return between(f, step);
+    if (is_led(f) && f->tuned != NO_CHANNEL) return between(f, step);
+    if (plw_follower_is_kept_off(f, f->move.other)) f->move.searching = false;
     if (plw_move_channel(&f->move) == f->tuned) return between(f, step);
     step->channel = f->tuned = plw_move_channel(&f->move);
     return PLW_TUNE;

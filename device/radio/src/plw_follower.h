@@ -8,6 +8,7 @@
 #define PLW_FOLLOWER_H
 
 #include "plw.h"
+#include "plw_control.h"
 #include "plw_duty.h"
 #include "plw_move.h"
 #include "plw_timing.h"
@@ -25,7 +26,8 @@ typedef enum {
     PLW_STAY, /* The link stays on one channel. */
     PLW_MOVE, /* This end has the agent, and takes a PLW_PEER along to better channels. */
     PLW_PEER, /* The other end of such a link. It has no agent. */
-    PLW_HOP   /* Each exchange is on the channel advised. The peer hears them all. */
+    PLW_HOP,  /* Each exchange is on a channel advised. The peer hears them all. */
+    PLW_ALONG /* Another radio on the same agent is a PLW_MOVE, and this one goes along. */
 } plw_role;
 
 /* Only `packet_ms` and `seed` need be set. */
@@ -72,21 +74,28 @@ typedef struct {
 typedef struct {
     uint8_t state, queued, tries, busy_checks, to_tell, result;
     uint8_t agent_s; /* Until the agent counts as dead, or as having no receiver. */
-    bool announcing, finished;
+    uint8_t kind;    /* A plw_try: how the present try chooses its moment. */
+    uint8_t grace_ms;
+    bool announcing, finished, is_late;
+    bool has_replies;
+    bool has_parted; /* The try has drawn its own place among the good moments. */
     uint16_t tuned;
     uint16_t advised; /* The channel that we take advice for. */
     uint16_t random;
-    uint16_t given_ms;   /* The deadline of the newest packet. */
-    uint16_t stagger_ms; /* Parts two followers that have collided by choosing the same moment. */
+    bool has_deadline;   /* The newest packet has. */
     uint16_t second_ms;  /* What is left of the second by which the slow timers count. */
-    uint16_t wait_ms;    /* Of a backoff, or for a safer frame. */
+    uint16_t backoff_ms; /* Until CSMA-CA would check. */
+    uint16_t wait_ms;    /* Until the next decision. */
     uint16_t pause_ms;   /* Nothing is sent, whatever the deadline. */
-    uint16_t deaf_ms;    /* The agent is still deaf from the last exchange. */
-    uint16_t owed_ms;    /* Until it has had its share of listening, if we send no more. */
+    uint16_t busy, missed; /* Of recent checks and packets, in 32nds of a permille. */
+    struct {
+        uint16_t in_time, missed;
+        uint32_t delay_ms;
+    } summary; /* Since the agent was last told. */
     uint32_t now_ms;
     plw_config config;
     plw_move move;
-    plw_duty duty;
+    plw_control control;
     struct {
         uint16_t channel, left_s;
     } keep_offs[PLW_KEEP_OFFS + 1]; /* The last is the one that the agent reports. */
@@ -95,12 +104,26 @@ typedef struct {
     } queue[PLW_QUEUE];
     plw_timing timing;
     plw_parser parser;
+    plw_duty duty;
 } plw_follower;
 
 /* False, and the follower is not to be used, if it would refuse `packet_ms` or the turnaround. */
 bool plw_follower_init(plw_follower *follower, const plw_config *config, uint32_t now_ms);
 
-/* Takes a byte from the agent. `now_ms` is when it arrived, which may be a little while ago. */
+/* With a duty limit, call this after plw_follower_init: so much was sent before this start, and it
+ * ended at least so long ago. Give 0 if you can't tell when, and call it again for each such part.
+ * Whatever fits in the hour's allowance then goes at once. A radio that can't remember must leave
+ * it out, and its exchanges are then spread over the hour, so that a restart gains nothing. */
+static inline void plw_follower_resume(plw_follower *follower, uint32_t spent_ms, uint16_t ago_s) {
+    plw_duty_resume(&follower->duty, spent_ms, ago_s);
+}
+
+/* What counts against the duty limit now, from PLW_SEND on. Store it, or more, before you send. */
+static inline uint32_t plw_follower_spent_ms(const plw_follower *follower) {
+    return follower->duty.spent_ms;
+}
+
+/* Takes a byte from the agent. `now_ms` is when it arrived, which may be up to a minute ago. */
 void plw_follower_feed(plw_follower *follower, uint8_t byte, uint32_t now_ms);
 
 /* Queues an exchange that should be over within `deadline_ms`. With 0 it doesn't wait for advice.
@@ -126,6 +149,7 @@ static inline void plw_follower_set_modem(plw_follower *follower, uint16_t turna
                                           bool modem_checks) {
     follower->config.turnaround_ms = turnaround_ms;
     follower->config.modem_checks = modem_checks;
+    if (modem_checks && follower->backoff_ms) follower->backoff_ms = follower->wait_ms = 0;
 }
 
 /* Fills `step`, and returns its action. Asking more often than PLW_IDLE says changes nothing. */

@@ -2,188 +2,194 @@
 
 #include <string.h>
 
-#define MOST_DANGER 1000
-/* The risk leaves out a burst that begins with the frame, just after our check. So a frame's danger
- * is its risk, plus this many permille for each percent of chance that it starts busy. */
-#define BUSY_WEIGHT 1
-/* Times are rounded, and bursts jitter, so look this fraction of an exchange past its end. */
-#define MARGIN_PARTS 10
-#define BAD_PARTS \
-    2 /* A frame is bad, and worth dodging to the last, from this fraction of the mean. */
+#include "plw_numbers.h"
+
+#define CERTAIN 1000
 #define ROUNDING_MS 2
-#define LEAST_HISTORY 8
-/* The safer frames must be safer than the mean by this fraction, or the forecast shows no skill. */
-#define SKILL_PARTS 4
-/* Waiting must remove this fraction of the danger, and this many permille. Less may be noise. */
-#define LEAST_GAIN_PARTS 16
-#define LEAST_GAIN 2
-/* Waiting out a whole deadline is taken to cost this fraction of the mean danger. */
-#define PRICE_PARTS 4
-#define DODGED_PARTS 2 /* Out of time we still dodge the very worst, which halves the loss. */
+#define MEAN_FRAMES 64
+/* A moment is safer than another only by this fraction and this many permille. Less is noise. */
+#define SAFER_PARTS 4
+#define SAFER_PERMILLE 2
+#define BUSY_PARTS 4 /* A busy check wastes less than a collision does. */
 
-static uint16_t scaled(uint16_t value, uint16_t times, uint16_t over) {
-    return (uint16_t)((uint32_t)value * times / over);
-}
+/* The prices, in collisions. */
+#define MISS_PRICE 4   /* Of a packet that is not delivered in time. */
+#define DELAY_PARTS 16 /* An exchange's time of waiting costs this fraction of the mean risk. */
 
-/* The history, split at some danger. */
 typedef struct {
-    uint16_t safer, others; /* The mean danger of each part. */
-    uint16_t wait;          /* For a safer frame, from one that is not: in sixteenths of a frame. */
-} split;
+    uint16_t risk, busy;
+} chances;
 
-static void split_at(const plw_timing *timing, uint16_t danger, split *result) {
-    uint16_t others = 0, waits = 0;
-    uint8_t run = 0, count = 0;
-    /* Counting runs tells safe frames that come in turn from those that come in rare spells. */
-    for (uint8_t i = (uint8_t)(timing->next - timing->remembered); i != timing->next; i++) {
-        uint16_t past = timing->history[i % PLW_HISTORY];
-        if (past < danger) run = 0;
-        else others = (uint16_t)(others + past), count++, waits = (uint16_t)(waits + ++run);
-    }
-    result->others = (uint16_t)(count ? others / count : danger);
-    result->wait = (uint16_t)(count ? (uint16_t)(16u * waits) / count : 16);
-    count = (uint8_t)(timing->remembered - count);
-    result->safer = (uint16_t)(count ? (uint16_t)(timing->sum - others) / count : danger);
+static uint16_t danger(chances of) { return (uint16_t)(of.risk + of.busy / BUSY_PARTS); }
+
+static bool is_safer(uint16_t one, uint16_t other) {
+    return one + other / SAFER_PARTS + SAFER_PERMILLE < other;
 }
 
-static void remember(plw_timing *timing, uint16_t danger) {
-    uint16_t *oldest = &timing->history[timing->next++ % PLW_HISTORY];
-    timing->sum = (uint16_t)(timing->sum + danger - *oldest);
-    *oldest = danger;
-    if (timing->remembered < PLW_HISTORY) timing->remembered++;
-    timing->mean = (uint16_t)(timing->sum / timing->remembered);
-    /* This is slow on an 8-bit processor, so it is done now and not when a packet is due. */
-    split halves;
-    split_at(timing, timing->mean, &halves);
-    timing->skilled = halves.safer < timing->mean - timing->mean / SKILL_PARTS;
+static chances chances_of(uint16_t risk, uint8_t idle_percent, uint16_t least_busy) {
+    chances result = {risk, most((uint16_t)(CERTAIN - 10 * idle_percent), least_busy)};
+    return result;
 }
+
+static uint16_t recorded_danger(const plw_record *record) {
+    return danger(chances_of(record->risk, record->idle_percent, 0));
+}
+
+/* What has been advised */
 
 void plw_timing_elapse(plw_timing *timing, uint16_t ms) {
-    int16_t passed_ms = (int16_t)(ms < INT16_MAX ? ms : INT16_MAX);
+    for (uint8_t i = 0; i < timing->recorded; i++)
+        timing->records[i].age_ms = capped((uint32_t)timing->records[i].age_ms + ms);
     plw_frame *kept = timing->frames;
     const plw_frame *frame = kept;
     for (uint8_t left = timing->count; left; left--, frame++) {
-        if (frame->end_ms + ROUNDING_MS < passed_ms) {
+        if ((uint16_t)(frame->start_ms + (int16_t)timing->frame_ms + ROUNDING_MS) < ms) {
             timing->count--;
             continue;
         }
         *kept = *frame;
-        kept->start_ms = (int16_t)(kept->start_ms - passed_ms);
-        kept->end_ms = (int16_t)(kept->end_ms - passed_ms);
+        kept->start_ms = (int16_t)(kept->start_ms - (int16_t)ms);
         kept++;
     }
 }
 
-static uint16_t danger_in(const plw_advice *advice) {
-    uint16_t danger = (uint16_t)advice->risk_permille;
-    if (danger > MOST_DANGER) return MOST_DANGER;
-    if (advice->idle_percent < 0) return advice->mode == PLW_WAIT ? MOST_DANGER : danger;
-    danger = (uint16_t)(danger + BUSY_WEIGHT * (100 - advice->idle_percent));
-    return danger < MOST_DANGER ? danger : MOST_DANGER;
+static void remember(plw_timing *timing, const plw_moment *go) {
+    uint16_t go_share = scaled(least(go->for_ms, timing->frame_ms), 64, timing->frame_ms);
+    uint16_t risk = (uint16_t)(go->risk_permille * go_share + go->other_permille * (64 - go_share));
+    /* A radio that checks the channel seldom starts in a frame that is busy. */
+    uint16_t weight = (uint16_t)(go->idle_percent * (100 / 4) / MEAN_FRAMES);
+    timing->mean = (uint16_t)(timing->mean - scaled(timing->mean, weight, 2500) +
+                              scaled(risk, weight, 2500));
+
+    plw_record record = {0, go->risk_permille, go->idle_percent};
+    uint8_t place = (uint8_t)least(timing->recorded, PLW_RECORDS - 1);
+    if (place && timing->records[0].age_ms == UINT16_MAX) place = 0;
+    while (place &&
+           !is_safer(recorded_danger(&timing->records[place - 1]), recorded_danger(&record)))
+        place--;
+    timing->records[place] = record;
+    timing->recorded = (uint8_t)(place + 1);
 }
 
 void plw_timing_add(plw_timing *timing, const plw_advice *advice, uint16_t age_ms) {
     if ((uint32_t)advice->start_ms + (uint32_t)advice->frame_ms > PLW_FURTHEST_MS ||
-        age_ms > PLW_FURTHEST_MS || !(uint16_t)advice->frame_ms)
+        !(uint16_t)advice->frame_ms || age_ms > advice->start_ms + advice->frame_ms)
         return;
+    if (timing->frame_ms != (uint16_t)advice->frame_ms) timing->count = 0;
     timing->frame_ms = (uint16_t)advice->frame_ms;
-    int16_t start_ms = (int16_t)((int16_t)advice->start_ms - (int16_t)age_ms);
-    uint16_t danger = danger_in(advice), seen = danger;
+    remember(timing, &advice->go);
 
     /* An agent that has restarted, or shortened its lead, takes back what it said. */
+    int16_t start_ms = (int16_t)((int16_t)advice->start_ms - (int16_t)age_ms);
     plw_frame *frame = timing->frames + timing->count;
     while (timing->count && frame[-1].start_ms >= start_ms) timing->count--, frame--;
-    if (timing->count && frame[-1].end_ms + ROUNDING_MS >= start_ms) {
-        /* Remember the frame before as it looked at its start: with a margin, if that was known. */
-        frame[-1].end_ms = start_ms;
-        seen = frame[-1].danger;
-        if (frame[-1].start_ms >= 0 && frame[-1].channel == (uint16_t)advice->channel)
-            seen = (uint16_t)(MARGIN_PARTS * seen + danger) / (MARGIN_PARTS + 1);
-    }
-    remember(timing, seen);
+    /* With only the frames' own risks to go by, a late start takes on that of the next frame. */
+    if (timing->count && frame[-1].go.other_permille == frame[-1].go.risk_permille)
+        frame[-1].go.other_permille = most(frame[-1].go.risk_permille, advice->go.risk_permille);
     if (timing->count == PLW_FRAMES) return;
     timing->count++;
     frame->start_ms = start_ms;
-    frame->end_ms = (int16_t)(start_ms + (int16_t)timing->frame_ms);
     frame->channel = (uint16_t)advice->channel;
-    frame->danger = danger;
+    frame->go = advice->go;
 }
 
-void plw_timing_choose(const plw_timing *timing, plw_attempt *attempt) {
-    const plw_frame *frame = timing->frames;
-    for (uint8_t left = timing->count; left && frame->start_ms <= attempt->start_ms;
-         left--, frame++)
-        attempt->channel = frame->channel;
+const plw_frame *plw_timing_at(const plw_timing *timing, uint16_t ms) {
+    if (ms > PLW_FURTHEST_MS) return NULL;
+    const plw_frame *frame = timing->frames + timing->count;
+    while (frame-- != timing->frames)
+        if (frame->start_ms <= (int16_t)ms)
+            return (uint16_t)(ms - (uint16_t)frame->start_ms) < timing->frame_ms + ROUNDING_MS
+                       ? frame
+                       : NULL;
+    return NULL;
 }
 
-/* The mean danger over an exchange. Where there is no advice for its channel, that is the mean. */
-static uint16_t danger_of(const plw_timing *timing, int16_t start_ms, uint16_t length_ms,
-                          uint16_t channel) {
-    int16_t end_ms =
-        (int16_t)(start_ms + (int16_t)(length_ms + (length_ms + MARGIN_PARTS - 1u) / MARGIN_PARTS));
-    uint32_t sum = 0;
-    uint16_t known_ms = 0;
+bool plw_timing_varies(const plw_timing *timing) {
+    return timing->count && is_safer(timing->records[0].risk, plw_timing_mean(timing));
+}
+
+/* Those of a start after this wait. With no advice for it, they are the usual ones. */
+static chances chances_at(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms) {
+    uint16_t ms = capped((uint32_t)wait_ms + attempt->offset_ms);
+    const plw_frame *frame = plw_timing_at(timing, ms);
+    if (!frame) return chances_of(plw_timing_mean(timing), 100, attempt->busy);
+    uint16_t into_ms = (uint16_t)(ms - (uint16_t)frame->start_ms - frame->go.at_ms);
+    bool is_go = into_ms < frame->go.for_ms || frame->go.for_ms == timing->frame_ms;
+    return chances_of(is_go ? frame->go.risk_permille : frame->go.other_permille,
+                      frame->go.idle_percent, attempt->busy);
+}
+
+/* The rule */
+
+/* What a try after this wait is expected to cost, in thousandths of a collision. */
+static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms,
+                     chances of) {
+    /* If it fails, the less time is left, the likelier that the packet is missed. */
+    uint16_t length_ms = attempt->length_ms, mean = plw_timing_mean(timing), missed = CERTAIN;
+    uint16_t then_ms = less(attempt->spare_ms, wait_ms);
+    if (!attempt->is_last && then_ms >= length_ms)
+        missed = most(scaled(least((uint16_t)(mean + attempt->busy), CERTAIN), length_ms, then_ms),
+                      attempt->missed);
+    uint16_t fails = least((uint16_t)(of.risk + of.busy), CERTAIN);
+
+    /* Waiting uses up the time of the packets behind. A busy check brings a wait of its own. */
+    uint16_t price = (uint16_t)(mean / DELAY_PARTS + 1);
+    price = (uint16_t)(price + attempt->behind *
+                                   scaled(CERTAIN, length_ms / 2 + 1,
+                                          (uint16_t)(attempt->spare_ms / 2 + length_ms / 2 + 1)));
+    return capped(of.risk + (uint32_t)scaled(fails, missed, CERTAIN / MISS_PRICE) +
+                  scaled(price, of.busy, CERTAIN / 2) + (uint32_t)price * wait_ms / length_ms);
+}
+
+uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
+    uint16_t backoff_ms = attempt->backoff_ms, best_ms = backoff_ms;
+    if (!timing->count) return backoff_ms;
+    chances drawn = chances_at(timing, attempt, backoff_ms);
+    if (!backoff_ms) drawn.busy = 0; /* The check is about to tell. */
+    uint16_t drawn_cost = cost(timing, attempt, backoff_ms, drawn), best_cost = drawn_cost;
+
+    /* First the moments that have been advised. */
     const plw_frame *frame = timing->frames;
+    uint16_t safest = UINT16_MAX;
+    int16_t start_ms = 0;
     for (uint8_t left = timing->count; left; left--, frame++) {
-        int16_t from_ms = frame->start_ms > start_ms ? frame->start_ms : start_ms;
-        int16_t to_ms = frame->end_ms < end_ms ? frame->end_ms : end_ms;
-        if (frame->channel != channel || from_ms >= to_ms) continue;
-        known_ms = (uint16_t)(known_ms + (uint16_t)(to_ms - from_ms));
-        sum += (uint32_t)frame->danger * (uint16_t)(to_ms - from_ms);
+        start_ms = (int16_t)(frame->start_ms - (int16_t)attempt->offset_ms);
+        int16_t go_ms = (int16_t)(start_ms + (int16_t)frame->go.at_ms);
+        uint16_t wait_ms = go_ms > 0 ? (uint16_t)go_ms : 0;
+        chances go = chances_of(frame->go.risk_permille, frame->go.idle_percent, attempt->busy);
+        if (go_ms + (int16_t)frame->go.for_ms + attempt->grace_ms <= 0 ||
+            wait_ms > attempt->spare_ms || danger(go) >= safest ||
+            !is_safer(danger(go), danger(drawn)))
+            continue;
+        safest = danger(go);
+        uint16_t go_cost = cost(timing, attempt, wait_ms, go);
+        if (go_cost >= best_cost) continue;
+        best_cost = go_cost, best_ms = wait_ms;
+        attempt->backoff_ms = 0;
     }
-    if (known_ms >= length_ms) return (uint16_t)(sum / known_ms);
-    return (uint16_t)((sum + (uint32_t)timing->mean * (uint16_t)(length_ms - known_ms)) /
-                      length_ms);
-}
+    if (best_cost < drawn_cost) return best_ms;
 
-/* Whether it is worth waiting `wait` sixteenths of a frame for the `other` danger. */
-static bool is_better(uint16_t other, uint16_t danger, uint16_t wait, uint16_t price) {
-    uint16_t cost = scaled(price, wait, 16 * 16), least = danger / LEAST_GAIN_PARTS;
-    return other + LEAST_GAIN + (cost > least ? cost : least) <= danger;
-}
+    /* If advice is overdue, the agent may be dead. */
+    if (start_ms + (int16_t)timing->frame_ms <= 0) return backoff_ms;
+    uint16_t advised_ms = (uint16_t)(start_ms + (int16_t)timing->frame_ms);
+    if (backoff_ms) return least(backoff_ms, advised_ms);
 
-/* The danger to expect from holding out for a safer frame, with so many to choose from. */
-static uint16_t danger_later(const split *past, uint16_t danger, uint16_t chances) {
-    uint8_t none = UINT8_MAX, stays = (uint8_t)(256 - 4096u / past->wait);
-    for (; chances && none; chances--) none = (uint8_t)((uint16_t)(none * (unsigned)stays) >> 8);
-    uint16_t at_worst = (uint16_t)(danger + (uint16_t)(past->others - danger) / DODGED_PARTS);
-    return (uint16_t)(past->safer + scaled((uint16_t)(at_worst - past->safer), none, 256));
-}
-
-uint16_t plw_timing_wait(const plw_timing *timing, const plw_attempt *attempt) {
-    if (!timing->count || timing->remembered < LEAST_HISTORY) return 0;
-    /* No moment is known much further than its own frame, so judge no more of a long exchange. */
-    uint16_t length_ms =
-        attempt->length_ms < timing->frame_ms ? attempt->length_ms : timing->frame_ms;
-    uint16_t danger = danger_of(timing, attempt->start_ms, length_ms, attempt->channel);
-    if (danger < 2 * timing->mean && !plw_timing_has_skill(timing)) return 0;
-    uint16_t price = (uint16_t)(16 / PRICE_PARTS * timing->mean) /
-                     (attempt->deadline_ms / timing->frame_ms | 1u);
-
-    uint16_t patience_ms =
-        danger > timing->mean / BAD_PARTS ? attempt->slack_ms : attempt->patience_ms;
-
-    /* First the frames that have been advised. */
-    uint16_t next_ms = 0, wait_ms, wait = 0;
-    const plw_frame *frame = timing->frames;
-    for (uint8_t left = timing->count; left; left--, frame++) {
-        if (frame->start_ms <= attempt->start_ms) continue;
-        wait_ms = (uint16_t)((uint16_t)frame->start_ms - (uint16_t)attempt->start_ms);
-        if (wait_ms > patience_ms) return 0;
-        if (!next_ms) next_ms = wait_ms;
-        wait = (uint16_t)(wait + 16);
-        uint16_t other = danger_of(timing, frame->start_ms, length_ms, frame->channel);
-        if (is_better(other, danger, wait, price)) return next_ms;
+    /* Then those to come. A moment is expected to recur after as long as it has been missing, and
+     * the longer that is, the likelier that we wait in vain. */
+    for (uint8_t i = 0; i < timing->recorded; i++) {
+        const plw_record *record = &timing->records[i];
+        chances past = chances_of(record->risk, record->idle_percent, attempt->busy);
+        uint16_t wait_ms = capped((uint32_t)advised_ms + record->age_ms);
+        if (wait_ms >= attempt->spare_ms || !is_safer(danger(past), danger(drawn))) continue;
+        uint16_t in_vain = scaled(drawn_cost, wait_ms, attempt->spare_ms);
+        if (cost(timing, attempt, wait_ms, past) < drawn_cost - in_vain) return advised_ms;
     }
+    return 0;
+}
 
-    /* Then those to come. If their advice is overdue, the agent may be dead. */
-    wait_ms = (uint16_t)((uint16_t)frame[-1].end_ms - (uint16_t)attempt->start_ms);
-    if (frame[-1].end_ms <= attempt->start_ms || wait_ms > patience_ms) return 0;
-    split past;
-    split_at(timing, danger, &past);
-    uint16_t chances = (uint16_t)((uint16_t)(patience_ms - wait_ms) / timing->frame_ms + 1);
-    if (!is_better(danger_later(&past, danger, chances), danger, (uint16_t)(wait + past.wait),
-                   price))
-        return 0;
-    return next_ms ? next_ms : wait_ms;
+uint16_t plw_timing_room(const plw_timing *timing, const plw_attempt *attempt, uint16_t most_ms) {
+    uint16_t now = danger(chances_at(timing, attempt, 0));
+    while (most_ms && is_safer(now, danger(chances_at(timing, attempt, most_ms))))
+        most_ms = (uint16_t)(most_ms - 1 - most_ms / 4);
+    return most_ms;
 }

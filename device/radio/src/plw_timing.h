@@ -1,5 +1,6 @@
-/* Part of the follower: is this a good moment to send, or is a safer one worth waiting for?
- * Its times are milliseconds from now. */
+/* Part of the follower: the stopping rule. Is the moment that CSMA-CA has drawn the one to take,
+ * or does another give the packet a better chance? Its times are milliseconds from now, and its
+ * chances are permille. */
 #ifndef PLW_TIMING_H
 #define PLW_TIMING_H
 
@@ -10,30 +11,39 @@ extern "C" {
 #endif
 
 #define PLW_FRAMES 12         /* Of those that are not over. Advice past these is passed over. */
-#define PLW_HISTORY 64        /* Past frames, which show what waiting brings. */
-#define PLW_FURTHEST_MS 29000 /* So is advice for a frame that ends later than this. */
+#define PLW_RECORDS 4         /* Past moments, which show what waiting may bring. */
+#define PLW_FURTHEST_MS 29000 /* Advice for a frame that ends later than this is passed over. */
 
 typedef struct {
-    int16_t start_ms, end_ms;
+    int16_t start_ms;
     uint16_t channel;
-    uint16_t danger; /* About the permille of exchanges that would collide in this frame. */
+    plw_moment go;
 } plw_frame;
 
+/* A moment that no later one has matched. */
 typedef struct {
-    uint8_t count, next, remembered;
-    bool skilled;
+    uint16_t age_ms, risk;
+    uint8_t idle_percent;
+} plw_record;
+
+typedef struct {
+    uint8_t count, recorded;
     uint16_t frame_ms;
-    uint16_t sum, mean;            /* Of the history. */
-    plw_frame frames[PLW_FRAMES];  /* The soonest first. */
-    uint16_t history[PLW_HISTORY]; /* A ring of dangers. */
+    uint16_t mean;                   /* The risk of a start at random, in 64ths of a permille. */
+    plw_record records[PLW_RECORDS]; /* The oldest and safest first. */
+    plw_frame frames[PLW_FRAMES];    /* The soonest first. */
 } plw_timing;
 
 typedef struct {
-    int16_t start_ms;     /* When it would be on the air, if the check began now. */
-    uint16_t patience_ms; /* How much longer it can hold out for a good moment. */
-    uint16_t slack_ms;    /* How much longer it can dodge a bad one. */
-    uint16_t deadline_ms; /* Sets the price of waiting: the shorter, the dearer. */
-    uint16_t length_ms, channel;
+    uint8_t behind;      /* The packets that wait for this one. */
+    uint8_t grace_ms;    /* A good moment may be over by this much, as it began late. */
+    bool is_last;        /* There will be no retry. */
+    uint16_t offset_ms;  /* From our decision until a modem's packet is on the air. */
+    uint16_t length_ms;  /* Of the exchange. */
+    uint16_t spare_ms;   /* Any later, and this packet or one behind it is too late. */
+    uint16_t backoff_ms; /* The moment that CSMA-CA has drawn. */
+    uint16_t busy;       /* Of our recent checks. The agent can't foresee the other followers. */
+    uint16_t missed;     /* Of our recent packets. */
 } plw_attempt;
 
 /* Takes advice that plw_is_ok, whose line ended `age_ms` ago. */
@@ -41,19 +51,22 @@ void plw_timing_add(plw_timing *timing, const plw_advice *advice, uint16_t age_m
 
 static inline void plw_timing_cancel(plw_timing *timing) { timing->count = 0; }
 
+static inline uint16_t plw_timing_mean(const plw_timing *timing) { return timing->mean / 64; }
+
 void plw_timing_elapse(plw_timing *timing, uint16_t ms);
 
-/* Sets the attempt's channel to the one advised for its time, if any is. */
-void plw_timing_choose(const plw_timing *timing, plw_attempt *attempt);
+/* NULL if no advice covers that time. */
+const plw_frame *plw_timing_at(const plw_timing *timing, uint16_t ms);
 
-/* Whether there is advice, and recent frames differed enough for the choice among them to matter.
- */
-static inline bool plw_timing_has_skill(const plw_timing *timing) {
-    return timing->count && timing->skilled;
-}
+/* Whether recent moments differed enough for the choice among them to matter. */
+bool plw_timing_varies(const plw_timing *timing);
 
-/* 0 to send now, or how long to wait before asking again. */
-uint16_t plw_timing_wait(const plw_timing *timing, const plw_attempt *attempt);
+/* How long to wait before asking again, or 0 to go now. If that leaves CSMA-CA's moment for a
+ * better one, it clears the attempt's `backoff_ms`. */
+uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt);
+
+/* For how long from now, up to `most_ms`, a start is about as good as it is now. */
+uint16_t plw_timing_room(const plw_timing *timing, const plw_attempt *attempt, uint16_t most_ms);
 
 #ifdef __cplusplus
 }
