@@ -20,14 +20,15 @@ from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Json, ListenOptions
 from lullwatch_host.display.band_view import BandView
 from lullwatch_host.display.terminal import console, print_json, showing
-from lullwatch_host.link.report import link_json, scheme_table
-from lullwatch_host.link.study import Study
-from lullwatch_host.link.verdict import COLLISIONS, verdict
+from lullwatch_host.link.report import LinkReport, link_json, scheme_table
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.errors import InputError, RunError
-from lullwatch_sim.link.schemes import OURS, AgentSetup
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.air import Air
+from lullwatch_sim.link.schemes import OURS, AgentSetup, play
+from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED
+from lullwatch_sim.link.study import Study
+from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.link.wire import dongle_horizon
 from lullwatch_sim.scoring.evaluation import Setting, compare, replay_baselines
 from lullwatch_sim.scoring.recording import hold
@@ -38,9 +39,9 @@ DURATION_S = 30.0
 SPEED = 2.5
 """On a terminal it plays this much faster than life, which is still slow enough to follow."""
 PORT = "loop://"
-LINK = Link(packet_ms=10, load=0.2, deadline_ms=200)
+LINK = LinkSettings(packet_ms=10, load=0.2, deadline_ms=200)
 SEEDS = 2
-FIGURES = (COLLISIONS, "delivered", "delay_ms", "spoilt_per_packet")
+FIGURES = (DELIVERED, COLLISIONS, DELAY, "spoilt_per_packet")
 PAGE_LINK = replace(LINK, load=0.03)
 """Few enough packets to tell apart on the page."""
 
@@ -106,20 +107,21 @@ def run(*, json: Json = False, web: str | None = None) -> None:
             agent.run(_watchable(blocks, band.slot_ms) if watched else blocks)
 
     recording, runs = hold(band, kept.blocks), {"lullwatch": kept.run(len(band.channels_hz))}
-    study = Study(SOURCE, band, horizon, LINK, DURATION_S, DURATION_S / 5, same_band=True)
+    air, study = Air(recording), Study(LINK, same_band=True)
     for seed in range(SEEDS):
-        study.add(recording, AgentSetup(model.forecaster, horizon), seed)
+        study.add(air, seed, play(air, LINK, AgentSetup(model.forecaster, horizon), seed))
+    report = LinkReport(SOURCE, air, horizon, study)
     if json:
         result = compare(recording, runs, replay_baselines(recording, setting), setting)
         scores = {"forecasts": result.forecasts, "modes": result.modes}
-        print_json({"link": link_json(study), "lines": len(kept.lines), **scores})
+        print_json({"link": link_json(report), "lines": len(kept.lines), **scores})
         return
     screen.print(
         f"\nTwo radios on this band, with {study.scores[OURS].totals['packets']:,.0f} packets of "
         f"{LINK.packet_ms:g} ms, each due within {LINK.deadline_ms:g} ms:\n",
-        scheme_table(study, FIGURES, intervals=False),
+        scheme_table(report, FIGURES, intervals=False),
         "",
-        Text(verdict(study.distinct)[1], "bold"),
+        Text(report.verdict.words, "bold"),
         f"\n{len(kept.lines)} lines of advice were read back from the serial port. The last:",
         f"{encode(kept.lines[-1]).decode().strip()}\n",
         "Not every band gains: try `lullwatch link sim:memoryless`. Then ask about your own, with",

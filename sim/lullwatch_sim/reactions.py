@@ -34,16 +34,23 @@ class _Event(IntEnum):
 
 class Reactions:
     def __init__(
-        self, emitters: Sequence[Emitter], channels: int, slot_ms: float, seed: int
+        self,
+        emitters: Sequence[Emitter],
+        channels: int,
+        slot_ms: float,
+        seed: int,
+        played: Sequence[int] = (),
     ) -> None:
+        """If only some of the channels are `played`, they are numbered from 0 here."""
+        self._places = {channel: place for place, channel in enumerate(played or range(channels))}
         self._emitters, self._slot_ms = emitters, slot_ms
         tracks = tracks_of(emitters, channels, slot_ms, seed)
         self._tracks = [(number, track) for number, track in tracks if emitters[number].listens]
         self._repliers: dict[int, list[tuple[int, Reply]]] = defaultdict(list)
         for number, emitter in enumerate(emitters):
             if isinstance(emitter, Reply):
-                for channel in emitter.channels(channels):
-                    self._repliers[channel].append((number, emitter))
+                for channel in self._places.keys() & emitter.channels(channels):
+                    self._repliers[self._places[channel]].append((number, emitter))
         self._rng = np.random.default_rng([seed, 0, 2])
         # Each is a slot, an event, a channel, an emitter, a length and the checks made so far.
         self._events = [(0, _Event.REFILL, 0, 0, 0, 0)] if self._tracks else []
@@ -86,7 +93,8 @@ class Reactions:
     def _refill(self, end_slot: int) -> None:
         for number, track in self._tracks:
             for first, end, channel in track.take(end_slot).T.tolist():
-                self._want(first, channel, number, end - first)
+                if channel in self._places:
+                    self._want(first, self._places[channel], number, end - first)
         heapq.heappush(self._events, (end_slot, _Event.REFILL, 0, 0, 0, 0))
 
     def _answer(self, channel: int, slot: int) -> None:

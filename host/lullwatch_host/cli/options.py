@@ -92,7 +92,7 @@ class ListenOptions:
     lead_slots: int | None = None
     """Slots from the last one heard to the frame. By default, what the source needs."""
     packet_ms: Annotated[float | None, Parameter(validator=positive)] = None
-    """Pick a slot and a frame that cover a packet of this length."""
+    """Your longest exchange. It picks the slot and the frame, where nothing else does."""
     collision_budget: Share = None
     """The share of TR frames that may collide. By default 0.01."""
     full_duplex: Flag = False
@@ -163,8 +163,8 @@ class ListenOptions:
                     problem = f"`{flag} {_typed(value)}` is out of range."
                     raise InputError(problem, f"Give a value {bound}.") from error
                 plan = msgspec.structs.replace(plan, **{key: value})
-        if self.packet_ms and self.frame_slots:
-            raise InputError("`--packet-ms` and `--frame-slots` both set the frame.", "Drop one.")
+        if self.packet_ms and not self.frame_slots:  # What is typed comes before the plan's frame.
+            plan = msgspec.structs.replace(plan, frame_slots=None)
         if self.channels and plan.channels:
             raise InputError("`--channels` and `--plan` both set the channels.", "Drop one.")
         return plan

@@ -79,8 +79,11 @@ class PlainLines:
         return self._lines.line(outgoing, time.monotonic())
 
 
-def _moment(moment: Moment) -> dict[str, float | None]:
-    return {name: _rounded(value, 5) for name, value in msgspec.structs.asdict(moment).items()}
+def _moment(moment: Moment) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(moment)
+    return fields | {
+        name: _rounded(fields[name], 5) for name in ("risk", "starts_idle", "other_risk")
+    }
 
 
 def _rounded(value: float | None, digits: int) -> float | None:

@@ -1,10 +1,13 @@
 """What all plots share: matplotlib without a screen, and one look."""
 
 import io
+from collections.abc import Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lullwatch_models.errors import missing_extra
+from lullwatch_device.system.output_file import check_output
+from lullwatch_models.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +18,19 @@ FORMATS = ("png", "svg", "pdf")
 def require_matplotlib() -> None:
     if not find_spec("matplotlib"):
         raise missing_extra("Plots need matplotlib", "plot")
+
+
+def check_outputs(plot: Path | None, dump: Path | None, force: bool, inputs: Sequence[str]) -> None:
+    if plot:
+        require_matplotlib()
+        if plot.suffix[1:].lower() not in FORMATS:
+            raise InputError(
+                f"{plot} is not named like a picture.", "End it in .png, .svg or .pdf."
+            )
+        if dump and dump.resolve() == plot.resolve():
+            raise InputError(f"`--plot` and `--dump` both name {plot}.", "Choose two names.")
+    for path in filter(None, (plot, dump)):
+        check_output(path, force, inputs)
 
 
 def new_figure(width_in: float, height_in: float) -> "Figure":

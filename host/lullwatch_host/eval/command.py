@@ -1,7 +1,7 @@
 """`lullwatch eval`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +11,17 @@ from cyclopts import Parameter, validators
 
 from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.system.output_file import check_output, write_output
+from lullwatch_device.system.output_file import write_output
+from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Flag, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting
 from lullwatch_host.display.progress import Bars, bars
 from lullwatch_host.display.terminal import console, print_json
-from lullwatch_host.eval.contenders import Contenders
 from lullwatch_host.eval.dump import eval_dump
 from lullwatch_host.eval.plot import eval_figure
 from lullwatch_host.eval.report import Circumstances, eval_json, eval_text
+from lullwatch_host.link.setting import LIVE_S
 from lullwatch_models.bundle.loaded import check_fit
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Band
@@ -30,7 +31,6 @@ from lullwatch_sim.scoring.recording import hold
 from lullwatch_sim.scoring.scanning import compare_scans
 from lullwatch_sim.source import SimSource
 
-LIVE_S = 120.0
 DEFAULT_SEEDS = 5
 
 
@@ -77,7 +77,7 @@ def run(
             "Drop them for a recording, or try `sim:three`.",
         )
     inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
-    check_outputs(plot, dump, force, inputs)
+    plotting.check_outputs(plot, dump, force, inputs)
     first_seed = options.seed or 0
     runs = range(first_seed, first_seed + (seeds or (DEFAULT_SEEDS if simulated else 1)))
     # What a predictor prints must not get into the report.
@@ -96,19 +96,6 @@ def run(
         print_json(eval_json(circumstances, evaluations))
     else:
         console().print(*eval_text(circumstances, evaluations), sep="\n")
-
-
-def check_outputs(plot: Path | None, dump: Path | None, force: bool, inputs: Sequence[str]) -> None:
-    if plot:
-        plotting.require_matplotlib()
-        if plot.suffix[1:].lower() not in plotting.FORMATS:
-            raise InputError(
-                f"{plot} is not named like a picture.", "End it in .png, .svg or .pdf."
-            )
-        if dump and dump.resolve() == plot.resolve():
-            raise InputError(f"`--plot` and `--dump` both name {plot}.", "Choose two names.")
-    for path in filter(None, (plot, dump)):
-        check_output(path, force, inputs)
 
 
 def _evaluate(

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from rich.console import RenderableType
 
+from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.display import terms
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.eval import score_tables
-from lullwatch_host.eval.contenders import Contenders
 from lullwatch_host.eval.score_tables import score_table
 from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation, Setting
 from lullwatch_sim.scoring.recording import Recording

@@ -4,42 +4,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from cyclopts import Parameter, validators
 
-from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.system.output_file import write_output
+from lullwatch_device.system.output_file import check_output, write_output
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
+from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Baud, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting
 from lullwatch_host.display.progress import Bars, bars
 from lullwatch_host.display.terminal import console, print_json, printable
-from lullwatch_host.eval.command import LIVE_S, check_outputs
 from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
-from lullwatch_host.link.report import link_dump, link_json, link_text
-from lullwatch_host.link.study import Study
-from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
-from lullwatch_models.bundle.loaded import LoadedBundle, check_fit
+from lullwatch_host.link.report import LinkReport, link_dump, link_json, link_page, link_text
+from lullwatch_host.link.setting import LIVE_S, agent_for, air_of, exchange_ms
 from lullwatch_models.errors import InputError
-from lullwatch_sim.link.schemes import AgentSetup
-from lullwatch_sim.link.traffic import Link
-from lullwatch_sim.link.wire import dongle_horizon
-from lullwatch_sim.scoring.recording import Recording, hold
-
-DEFAULT_SEEDS = 3
-USUAL_LONGEST_MS = 2000.0
-"""The default exchange is a frame, but no packet is as long as a sweep log's frames."""
+from lullwatch_models.occupancy import UNKNOWN
+from lullwatch_sim.link.air import Air
+from lullwatch_sim.link.schemes import OURS, AgentSetup, play, play_followers
+from lullwatch_sim.link.study import LEARNING_SHARE, SEEDS, Study
+from lullwatch_sim.link.traffic import LinkSettings
+from lullwatch_sim.scoring.recording import hold
 
 
 def run(
     source: SourceName,
     /,
     *,
-    model: Path | None = None,
-    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))] = DEFAULT_SEEDS,
+    model: list[str] | None = None,
+    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))] = SEEDS,
     score_from: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
     baud: Baud = DEFAULT_BAUD,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     plot: Path | None = None,
     dump: Path | None = None,
     force: Force = False,
@@ -47,72 +44,98 @@ def run(
     link: LinkOptions = LinkOptions(),
     options: ListenOptions = ListenOptions(),
 ) -> None:
-    """Count the packets that a link would lose, with lullwatch and without.
+    """Count the packets that a link or a network would lose, with lullwatch and without.
 
-    It plays two radios over the source, with the agent's and the follower's own code, beside the
+    It plays radios over the source, with the agent's and the follower's own code, beside the
     schemes that radios use today. `--packet-ms` is one exchange with its reply, by default a frame.
 
     Parameters
     ----------
     model
-        A bundle to use instead of the default.
+        A bundle to use instead of the default. Repeat it to compare; `default` names that one.
     seeds
         How many runs to pool. Each has other packets, and for a scenario other traffic too.
     score_from
         Score the packets that arrive after this many seconds. By default, a fifth of the source.
+    output
+        Write a report to this HTML file.
     plot
         Draw collisions against delay into this PNG, SVG or PDF file.
     dump
         Write every transmission of the whole run to this CSV file.
     """
-    inputs = [source, source.partition(":")[2], options.plan or "", str(model or "")]
-    check_outputs(plot, dump, force, inputs)
+    inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
+    _check_page(output, [plot, dump], force, inputs)
+    plotting.check_outputs(plot, dump, force, inputs)
     if options.packet_ms:
         link.link(options.packet_ms).check()
-    bundle = LoadedBundle(read_bundle(model or DEFAULT_BUNDLE))
+    models = Contenders.load(model or [], [])
     first_seed, same_band = options.seed or 0, not source.lower().startswith("sim:")
     with bars() as bar:
-        recording, agent = _record(source, options, bundle, baud, bar)
-        band, horizon, duration_s = recording.band, agent.horizon, recording.duration_s
-        frame_ms = horizon.frame_slots * band.slot_ms
-        played = link.link(options.packet_ms or min(frame_ms, USUAL_LONGEST_MS))
-        played.check()
-        from_s = duration_s / 5 if score_from is None else score_from
-        _check_length(duration_s, from_s, played)
-        study = Study(printable(source), band, horizon, played, duration_s, from_s, same_band)
+        air, agents, packet_ms = _record(source, options, models, baud, bar)
+        study = Study(link.link(packet_ms), same_band, score_from)
+        study.link.check()
+        _check_length(air.duration_ms / 1000, score_from, study.link)
         advance = bar("Playing", seeds)
         for seed in range(first_seed, first_seed + seeds):
             if seed != first_seed and not same_band:
-                recording, _ = _record(source, replace(options, seed=seed), bundle, baud, bar)
-            study.add(recording, replace(agent, rules=replace(agent.rules, tie_seed=seed)), seed)
+                air, *_ = _record(source, replace(options, seed=seed), models, baud, bar)
+            others = {
+                name: play_followers(air, study.link, agent, seed)
+                for name, agent in agents.items()
+                if name != OURS
+            }
+            logs = play(air, study.link, agents[OURS], seed)
+            study.add(air, seed, {OURS: logs[OURS]} | others | logs)
             advance(1)
 
+    unknown_share = float(np.mean(air.recording.labels == UNKNOWN))
+    names = dict(zip(agents, models.bundles, strict=True)) if len(agents) > 1 else {}
+    report = LinkReport(printable(source), air, agents[OURS].horizon, study, unknown_share, names)
     if dump:
         write_output(dump, link_dump(study))
     if plot:
-        write_output(plot, plotting.rendered(link_figure(study), plot.suffix[1:].lower()))
+        write_output(plot, plotting.rendered(link_figure(report), plot.suffix[1:].lower()))
+    if output:
+        write_output(output, link_page(report))
     if json:
-        print_json(link_json(study))
+        print_json(link_json(report))
     else:
-        console().print(*link_text(study), sep="\n")
+        console().print(*link_text(report), sep="\n")
 
 
 def _record(
-    source: str, options: ListenOptions, bundle: LoadedBundle, baud: int, bar: Bars
-) -> tuple[Recording, AgentSetup]:
-    if options.frame_slots:  # Then `--packet-ms` is only the exchange's length.
-        options = replace(options, packet_ms=None)
-    with listen(source, options, valid_for=bundle.bundle.manifest.valid_for) as listening:
-        band, plan = listening.band, listening.plan
-        horizon = dongle_horizon(listening.timing, band.slot_ms, baud)
-        check_fit(bundle.bundle, band.slot_ms, horizon)
-        AdviceLines(band, horizon, baud).check_capacity()
+    source: str, options: ListenOptions, models: Contenders, baud: int, bar: Bars
+) -> tuple[Air, dict[str, AgentSetup], float]:
+    """The agents are by scheme. The last is the exchange's length."""
+    with listen(source, options, valid_for=models.valid_for()) as listening:
+        agents = {
+            f"{OURS}:{name}" if place else OURS: agent_for(listening, bundle, baud)
+            for place, (name, bundle) in enumerate(models.bundles.items())
+        }
+        band = listening.band
+        AdviceLines(band, agents[OURS].horizon, baud).check_capacity()
         recording = hold(band, bar.over(listening, "Reading", listening.bounded_s(LIVE_S)))
-    rules = Rules(plan.collision_budget, plan.hold_ms, scanning=listening.is_scanning)
-    return recording, AgentSetup(bundle.forecaster, horizon, rules, baud)
+    return air_of(listening, recording), agents, exchange_ms(listening)
 
 
-def _check_length(duration_s: float, from_s: float, link: Link) -> None:
+def _check_page(
+    page: Path | None, others: list[Path | None], force: bool, inputs: list[str]
+) -> None:
+    if not page:
+        return
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"{page} is not named like a web page.",
+            "End it in .html. For a picture use `--plot`, and for a table `--dump`.",
+        )
+    if any(other and other.resolve() == page.resolve() for other in others):
+        raise InputError(f"{page} is named for two outputs.", "Choose two names.")
+    check_output(page, force, inputs)
+
+
+def _check_length(duration_s: float, from_s: float | None, link: LinkSettings) -> None:
+    from_s = LEARNING_SHARE * duration_s if from_s is None else from_s
     if from_s + link.deadline_ms / 1000 >= duration_s:
         raise InputError(
             f"The source lasts {duration_s:g} s. That leaves no time for a packet between "

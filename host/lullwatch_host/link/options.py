@@ -6,15 +6,16 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from lullwatch_device.follower.steps import LONGEST_TURNAROUND_MS
+from lullwatch_device.follower.steps import FURTHEST_MS, LONGEST_TURNAROUND_MS
 from lullwatch_host.cli.options import Share, positive
 from lullwatch_models.errors import InputError
-from lullwatch_sim.link.traffic import RETRIES, TURNAROUND_MS, Link
+from lullwatch_sim.link.traffic import RETRIES, TURNAROUND_MS, LinkSettings
 
 LOAD = 0.05
 DEADLINE_PACKETS = 20
 LEAST_PACKET_MS = 0.1
 MOST_LOAD = 10
+MOST_STATIONS = 200
 
 
 def _load(kind: type, value: float | None) -> None:
@@ -33,6 +34,11 @@ def _turnaround(_: type, value: float) -> None:
         raise ValueError(f"It must be a number from 0 to {LONGEST_TURNAROUND_MS}.")
 
 
+def _advice_delay(_: type, value: float) -> None:
+    if not 0 <= value <= FURTHEST_MS:
+        raise ValueError(f"It must be a number from 0 to {FURTHEST_MS}.")
+
+
 @Parameter(name="*", group=Group("The link", sort_key=1))
 @dataclass(frozen=True)
 class LinkOptions:
@@ -46,8 +52,14 @@ class LinkOptions:
     """The most of any hour that may go on exchanges, such as 1%."""
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=255))] = RETRIES
     """How often a packet is sent again after a loss."""
+    stations: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MOST_STATIONS))] = 1
+    """Senders that share the load and one receiver. They hear each other, and can collide."""
+    advised: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
+    """How many of the stations follow the advice. The rest use CSMA-CA. By default, all follow."""
+    advice_delay_ms: Annotated[float, Parameter(validator=_advice_delay)] = 0.0
+    """A delay on the advice that the agent doesn't know of, such as a USB adapter's."""
 
-    def link(self, packet_ms: float) -> Link:
+    def link(self, packet_ms: float) -> LinkSettings:
         deadline_ms = self.deadline_ms or DEADLINE_PACKETS * packet_ms
         if packet_ms < LEAST_PACKET_MS:
             raise InputError(
@@ -60,6 +72,21 @@ class LinkOptions:
                 f"exchange of {packet_ms:g} ms.",
                 "Use a longer `--deadline-ms`.",
             )
+        if (self.advised or 0) > self.stations:
+            raise InputError(
+                f"`--advised {self.advised}` is more than there are stations ({self.stations}).",
+                "Lower it, or raise `--stations`.",
+            )
         permille = math.floor(1000 * (self.duty_limit or 0) + 1e-6)
         load = self.load or LOAD
-        return Link(packet_ms, load, deadline_ms, self.turnaround_ms, permille, self.retries)
+        return LinkSettings(
+            packet_ms,
+            load,
+            deadline_ms,
+            self.turnaround_ms,
+            permille,
+            self.retries,
+            self.stations,
+            self.advised,
+            self.advice_delay_ms,
+        )

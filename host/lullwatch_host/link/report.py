@@ -1,7 +1,10 @@
-"""What `lullwatch link` prints and dumps."""
+"""What `lullwatch link` prints and writes."""
 
+import csv
+import io
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from rich.console import RenderableType
@@ -10,79 +13,94 @@ from rich.text import Text
 
 from lullwatch_device.follower.steps import FURTHEST_MS
 from lullwatch_host.display.terminal import NOTHING, facts, table
-from lullwatch_host.link.study import TITLES, Study
-from lullwatch_host.link.verdict import COLLISIONS, verdict
+from lullwatch_models.horizon import Horizon
+from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.log import CONTROL
-from lullwatch_sim.link.schemes import CSMA, OURS
-from lullwatch_sim.link.scores import FIGURES, Estimate, Score
+from lullwatch_sim.link.schemes import CSMA, MOVING, OURS, TITLES
+from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED, FIGURES, Estimate, Score
+from lullwatch_sim.link.study import Study
+from lullwatch_sim.link.verdict import LinkFinding, LinkVerdict, verdict, weigh
 
 COLUMNS = {
+    DELIVERED: ("delivered\nin time, %", 100, 1),
     COLLISIONS: ("collisions\nper try, %", 100, 1),
-    "delivered": ("delivered\nin time, %", 100, 1),
-    "delay_ms": ("mean\ndelay, ms", 1, 0),
+    DELAY: ("mean\ndelay, ms", 1, 0),
     "air_ms_per_delivered": ("on air, ms\nper packet", 1, 1),
     "energy_mj_per_delivered": ("energy, mJ\nper packet", 1, 2),
     "spoilt_per_packet": ("bursts spoilt\nper 100", 100, 1),
 }
 """For each figure: its heading, what it is multiplied by, and its decimals."""
 TOTALS = ("packets", "tries", "collisions", "control")
-ASSUMPTIONS = (
-    "Any overlap with a burst counts as a loss, and recorded neighbours don't react to us."
-)
+LEGEND = "Under each figure is its 95% interval. Air time and energy are per delivered packet."
 NOTABLE_UNKNOWN = 0.005
 
 
-def link_text(study: Study) -> list[RenderableType]:
+@dataclass(frozen=True)
+class LinkReport:
+    source: str
+    air: Air
+    horizon: Horizon
+    study: Study
+    unknown_share: float = 0.0
+    models: dict[str, str] = field(default_factory=dict)
+    """If bundles are compared: the name of each one, by its scheme."""
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        """With one channel, the rivals that change channel have nothing of their own to show."""
+        scores, alone = self.study.scores, self.air.channels == 1
+        return {name: one for name, one in scores.items() if not (alone and name in MOVING)}
+
+    @property
+    def verdict(self) -> LinkVerdict:
+        return verdict(self.scores)
+
+    def title(self, scheme: str) -> str:
+        return f"{OURS}, {self.models[scheme]}" if scheme in self.models else TITLES[scheme]
+
+
+def link_text(report: LinkReport) -> list[RenderableType]:
     return [
-        facts(_circumstances(study)),
+        facts(_circumstances(report)),
         "",
-        scheme_table(study),
+        scheme_table(report),
         "",
-        "Under each figure is its 95% interval. Air time and energy are per delivered packet.",
-        *_caveats(study),
+        LEGEND,
+        *_caveats(report),
         "",
-        Text(verdict(study.distinct)[1], "bold"),
+        *map(Text, _comparisons(report)),
+        Text(report.verdict.words, "bold"),
     ]
 
 
-def _circumstances(study: Study) -> Iterator[tuple[str, str]]:
-    band, link, horizon, seeds = study.band, study.link, study.horizon, len(study.logs)
-    channels = len(band.channels_hz)
-    yield (
-        "source",
-        f"{study.source}: {channels} channel{'s' * (channels > 1)}, {study.duration_s:,.0f} s",
-    )
-    yield (
-        "agent",
-        (
-            f"slots of {band.slot_ms:.3g} ms, frames of {horizon.frame_slots}, "
-            f"a lead of {horizon.lead_slots}"
-        ),
-    )
-    duty = f", a duty limit of {link.duty_permille / 10:g}%" if link.duty_permille else ""
+def _circumstances(report: LinkReport) -> Iterator[tuple[str, str]]:
+    air, horizon, study, link = report.air, report.horizon, report.study, report.study.link
+    channels = f"{air.channels} channel{'s' * (air.channels > 1)}"
+    yield "source", f"{report.source}: {channels}, {air.duration_ms / 1000:,.0f} s"
+    timing = f"slots of {air.slot_ms:.3g} ms, frames of {horizon.frame_slots}"
+    late = f", advice {link.advice_delay_ms:g} ms late" * bool(link.advice_delay_ms)
+    yield "agent", f"{timing}, a lead of {horizon.lead_slots}{late}"
+    traffic = f"exchanges of {link.packet_ms:.5g} ms, a load of {100 * link.load:g}%"
+    duty = f", a duty limit of {link.duty_permille / 10:g}%" * bool(link.duty_permille)
     yield (
         "link",
-        (
-            f"exchanges of {link.packet_ms:.5g} ms, a load of {100 * link.load:g}%, a deadline of "
-            f"{link.deadline_ms:.5g} ms, {link.retries} retries{duty}"
-        ),
+        f"{traffic}, a deadline of {link.deadline_ms:.5g} ms, {link.retries} retries{duty}",
     )
-    yield (
-        "scored",
-        (
-            f"{study.scores[OURS].totals['packets']:,.0f} packets from {study.from_s:.5g} s on, "
-            f"with {seeds} seed{'s' * (seeds > 1)}"
-        ),
-    )
+    if link.stations > 1 or not link.followers:
+        yield "stations", f"{link.stations}, of which lullwatch advises {link.followers}"
+    packets, seeds = study.scores[OURS].totals["packets"], len(study.logs)
+    runs = f"{seeds} seed{'s' * (seeds > 1)}"
+    yield "scored", f"{packets:,.0f} packets from {study.from_s:.5g} s on, with {runs}"
 
 
 def scheme_table(
-    study: Study, figures: tuple[str, ...] = tuple(COLUMNS), intervals: bool = True
+    report: LinkReport, figures: tuple[str, ...] = tuple(COLUMNS), intervals: bool = True
 ) -> Table:
     grid = table("", [COLUMNS[name][0] for name in figures], [])
-    for scheme, score in study.distinct.items():
+    for scheme, score in report.scores.items():
         values, spans = zip(*(_cells(score, name) for name in figures), strict=True)
-        grid.add_row(TITLES[scheme], *values, style="bold" if scheme == OURS else None)
+        style = "bold" if scheme.startswith(OURS) else None
+        grid.add_row(Text(report.title(scheme)), *values, style=style)
         if intervals:
             grid.add_row("", *spans, style="dim")
     return grid
@@ -96,23 +114,73 @@ def _cells(score: Score, name: str) -> tuple[str, str]:
     return value, f"{low}–{high}"
 
 
-def _caveats(study: Study) -> Iterator[str]:
-    yield ASSUMPTIONS
-    if study.unknown_share >= NOTABLE_UNKNOWN:
+def _assumptions(report: LinkReport) -> str:
+    if report.air.reacts:
+        return "Any overlap with a burst counts as a loss. Some of the neighbours react to us."
+    return "Any overlap with a burst counts as a loss, and recorded neighbours don't react to us."
+
+
+def _caveats(report: LinkReport) -> Iterator[str]:
+    yield _assumptions(report)
+    if report.unknown_share >= NOTABLE_UNKNOWN:
         yield (
-            f"{study.unknown_share:.0%} of the source is unknown. That counts as clear for every "
+            f"{report.unknown_share:.0%} of the source is unknown. That counts as clear for every "
             "scheme, so all would collide more."
         )
-    horizon = study.horizon
-    if (horizon.lead_slots + horizon.frame_slots) * study.band.slot_ms > FURTHEST_MS:
+    horizon = report.horizon
+    if (horizon.lead_slots + horizon.frame_slots) * report.air.slot_ms > FURTHEST_MS:
         yield (
             f"The follower passes over frames that end more than {FURTHEST_MS // 1000} s ahead, "
             "as these do, so here it is CSMA-CA."
         )
 
 
-def link_json(study: Study) -> dict[str, Any]:
-    finding, words = verdict(study.distinct)
+def _comparisons(report: LinkReport) -> Iterator[str]:
+    """Each other bundle against the first, which the verdict is for."""
+    scores, first = report.study.scores, report.models.get(OURS)
+    for scheme, name in list(report.models.items())[1:]:
+        finding, reason = weigh(scores[scheme], scores[OURS])
+        if reason:
+            better = "better" if finding is LinkFinding.GAIN else "worse"
+            yield f"`{name}` does {better}: it {reason} than `{first}`."
+        else:
+            yield f"`{name}` shows no sure difference from `{first}`."
+    if first:
+        yield f"The verdict is for `{first}`."
+
+
+def link_page(report: LinkReport) -> bytes:
+    from lullwatch_host.display.page import render_page
+
+    def bar(score: Score, name: str) -> Estimate | None:
+        """In percent of the column's longest."""
+        figures = [one.figure(name) for one in report.scores.values()]
+        most, figure = max((one.high for one in figures if one), default=0), score.figure(name)
+        return Estimate(*(round(100 * one / most) for one in figure)) if figure and most else None
+
+    rows = [
+        (
+            report.title(scheme),
+            scheme.startswith(OURS),
+            [(*_cells(score, name), bar(score, name)) for name in COLUMNS],
+        )
+        for scheme, score in report.scores.items()
+    ]
+    return render_page(
+        __package__,
+        "link.html",
+        f"A link on {Path(report.source).name}",
+        verdict=report.verdict.words,
+        comparisons=list(_comparisons(report)),
+        headings=[heading for heading, _, _ in COLUMNS.values()],
+        rows=rows,
+        notes=[LEGEND, *_caveats(report)],
+        facts=list(_circumstances(report)),
+    )
+
+
+def link_json(report: LinkReport) -> dict[str, Any]:
+    study, (finding, words) = report.study, report.verdict
     schemes = {
         name: {total: round(score.totals[total]) for total in TOTALS}
         | {figure: _estimate(score.figure(figure)) for figure in FIGURES}
@@ -120,17 +188,20 @@ def link_json(study: Study) -> dict[str, Any]:
         for name, score in study.scores.items()
     }
     return {
-        "source": study.source,
-        "channels": len(study.band.channels_hz),
-        "duration_s": study.duration_s,
+        "source": report.source,
+        "channels": report.air.channels,
+        "duration_s": report.air.duration_ms / 1000,
         "score_from_s": study.from_s,
-        "unknown_share": study.unknown_share,
-        "slot_ms": study.band.slot_ms,
-        **asdict(study.horizon),
+        "unknown_share": report.unknown_share,
+        "slot_ms": report.air.slot_ms,
+        **asdict(report.horizon),
         **asdict(study.link),
+        "advised": study.link.followers,
         "seeds": list(study.logs),
+        "models": report.models,
         "schemes": schemes,
-        "assumptions": ASSUMPTIONS,
+        "assumptions": _assumptions(report),
+        "comparisons": list(_comparisons(report)),
         "finding": finding,
         "verdict": words,
     }
@@ -141,12 +212,14 @@ def _estimate(estimate: Estimate | None) -> dict[str, float] | None:
 
 
 def link_dump(study: Study) -> bytes:
-    rows = ["scheme,seed,packet,kind,arrived_ms,start_ms,length_ms,channel\n"]
+    text, length_ms = io.StringIO(), study.link.packet_ms
+    text.write("scheme,seed,packet,kind,arrived_ms,start_ms,length_ms,channel,station\n")
+    rows = csv.writer(text, lineterminator="\n")
     for seed, logs in study.logs.items():
         for scheme, log in logs.items():
-            for packet, start_ms, channel, _ in log.transmissions:
-                kind = "control" if packet == CONTROL else "data"
-                arrived_ms = start_ms if packet == CONTROL else log.arrivals_ms[packet]
-                times = f"{arrived_ms:.6f},{start_ms:.6f},{study.link.packet_ms:.6f}"
-                rows.append(f"{scheme},{seed},{packet},{kind},{times},{channel}\n")
-    return "".join(rows).encode()
+            for one in log.transmissions:
+                kind = "control" if one.packet == CONTROL else "data"
+                arrived_ms = one.start_ms if one.packet == CONTROL else log.arrivals_ms[one.packet]
+                times = (f"{ms:.6f}" for ms in (arrived_ms, one.start_ms, length_ms))
+                rows.writerow((scheme, seed, one.packet, kind, *times, one.channel, one.station))
+    return text.getvalue().encode()

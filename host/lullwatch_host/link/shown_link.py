@@ -21,8 +21,9 @@ from lullwatch_host.cli.stopping import Stopped
 from lullwatch_host.web.feed import feed_page
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_sim.link.air import Air
+from lullwatch_sim.link.network import Network
 from lullwatch_sim.link.radios import Radios
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.scoring.recording import hold
 
 PLAYED_S = 1800.0
@@ -65,7 +66,7 @@ class _Wire:
             yield line, 1000 * (ended_s - self._origin_s)
 
 
-def show_link(scenario: str, link: Link, address: str) -> None:
+def show_link(scenario: str, link: LinkSettings, address: str) -> None:
     """Runs until it is stopped."""
     with suppress(Stopped), ExitStack() as stack:
         with listen(scenario, ListenOptions()) as listening:
@@ -78,6 +79,6 @@ def show_link(scenario: str, link: Link, address: str) -> None:
         wire = _Wire(runtime)
         runtime.agent.outputs.append(wire)
         runtime.agent.listeners.append(wire.hear)
-        radios = Radios(air, link, wire, Role.MOVE, home=0, seed=0)
+        radios = Radios(Network(air, link, seed=0), wire, Role.MOVE, home=0)
         threading.Thread(target=radios.play, daemon=True).start()
         runtime.agent.run(runtime.listening.blocks(None))

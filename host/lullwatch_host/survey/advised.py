@@ -5,20 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from lullwatch_host.survey.measure.loss import Loss
-from lullwatch_models.occupancy import UNKNOWN, Flags, Floats
+from lullwatch_models.occupancy import UNKNOWN, Flags
+from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.log import CONTROL, Log
-from lullwatch_sim.link.schemes import CSMA, OURS, AgentSetup, play_channel
-from lullwatch_sim.link.scores import Score, tally
-from lullwatch_sim.link.traffic import Link
-from lullwatch_sim.scoring.evaluation import LEARNING_SHARE
+from lullwatch_sim.link.schemes import OURS, AgentSetup
+from lullwatch_sim.link.study import LEARNING_SHARE, SEEDS
+from lullwatch_sim.link.traffic import LinkSettings
+from lullwatch_sim.link.verdict import LinkFinding, quick_study, verdict
 from lullwatch_sim.scoring.recording import Recording
 
 LEAST_HEARD = 0.8  # An agent that heard less would do worse than the one that the link will have.
 LEAST_PACKETS = 30
-AMPLE_PACKETS = 400  # With fewer, the channel is played again with other arrivals.
-SURE_RATIO = 0.9  # With a bound of 1, one of many channels would often seem to gain by luck.
-MOST_SEEDS = 3
-SEEDED_SLOTS = 125_000  # But not past this many slots in all, which take about a second.
+SEEDED_SLOTS = 125_000  # A channel is played again with other arrivals, up to this many in all.
 
 
 @dataclass(frozen=True)
@@ -26,36 +24,30 @@ class Advised:
     loss: Loss
     packets: int
     gains: bool
-    """It has fewer collisions than CSMA-CA on the same packets, by more than luck explains."""
+    """By the verdict of `link`."""
 
 
-def is_playable(recording: Recording, channel: int, link: Link) -> bool:
+def is_playable(recording: Recording, channel: int, link: LinkSettings) -> bool:
     scored_ms = (1 - LEARNING_SHARE) * 1000 * recording.duration_s - link.deadline_ms
     scored = recording.cells[int(LEARNING_SHARE * len(recording.cells)) :, channel]
     return (
-        MOST_SEEDS * scored_ms * link.load / link.packet_ms >= LEAST_PACKETS
+        SEEDS * scored_ms * link.load / link.packet_ms >= LEAST_PACKETS
         and np.mean(scored != UNKNOWN).item() >= LEAST_HEARD
     )
 
 
-def play(recording: Recording, channel: int, link: Link, agent: AgentSetup) -> Advised | None:
-    from_ms = LEARNING_SHARE * 1000 * recording.duration_s
-    heard, counts = recording.cells[:, channel] != UNKNOWN, np.zeros(4)
-    tallies: dict[str, list[Floats]] = {OURS: [], CSMA: []}
-    for seed in range(MOST_SEEDS):
-        air, logs = play_channel(recording, channel, link, agent, seed)
-        for name, each in tallies.items():
-            each.append(tally(logs[name], air, link, from_ms))
-        counts += _counts(logs[OURS], heard, air.slot_ms, from_ms)
-        if counts[0] >= AMPLE_PACKETS or (seed + 2) * len(heard) > SEEDED_SLOTS:
-            break
-    packets, unsent, tries, collisions = counts.tolist()
+def play(
+    recording: Recording, channel: int, link: LinkSettings, agent: AgentSetup
+) -> Advised | None:
+    air = Air(recording, channels=[channel])
+    heard, from_ms = air.recording.cells[:, 0] != UNKNOWN, LEARNING_SHARE * air.duration_ms
+    study = quick_study(air, link, agent, min(max(SEEDED_SLOTS // len(heard), 1), SEEDS))
+    counts = [_counts(logs[OURS], heard, air.slot_ms, from_ms) for logs in study.logs.values()]
+    packets, unsent, tries, collisions = np.sum(counts, axis=0).tolist()
     if not packets or not tries + unsent:
         return None
-    ours, theirs = (Score.of(tallies[name], same_band=True) for name in (OURS, CSMA))
-    ratio = ours.ratio(theirs, "collisions_per_try")
-    loss = Loss.of(packets, unsent, tries, collisions)
-    return Advised(loss, int(packets), ratio is not None and ratio.high < SURE_RATIO)
+    gains = verdict(study.scores).finding is LinkFinding.GAIN
+    return Advised(Loss.of(packets, unsent, tries, collisions), packets, gains)
 
 
 def _counts(log: Log, heard: Flags, slot_ms: float, from_ms: float) -> list[int]:

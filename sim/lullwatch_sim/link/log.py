@@ -9,17 +9,22 @@ CHECK_MS: Final = 0.16
 """A channel check, in IEEE 802.15.4's SUN FSK and in ETSI's polite access."""
 
 
-class Transmission(NamedTuple):
+class PlayedExchange(NamedTuple):
     packet: int
     start_ms: float
     channel: int
     answered: bool
-    """It met no burst, and the peer was on its channel."""
+    """It did not collide, and the peer was on its channel."""
+    collided: bool
+    """With a neighbour, or with another station."""
+    spoilt: int
+    """The neighbours' bursts that it was the first to overlap."""
+    station: int
 
 
 @dataclass
 class Log:
     arrivals_ms: list[float]
-    transmissions: list[Transmission] = field(default_factory=list)
+    transmissions: list[PlayedExchange] = field(default_factory=list)
     listening: list[tuple[float, float]] = field(default_factory=list)
-    """When the radio listened to the channel, and for how many milliseconds."""
+    """When a radio listened to the channel, and for how many milliseconds."""

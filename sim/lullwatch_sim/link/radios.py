@@ -1,19 +1,17 @@
-"""Two radios that run the C follower: one with the agent, and its peer."""
+"""A network whose stations run the C follower on one agent's advice, and their one peer."""
 
 import math
 import random
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Protocol
-
-import msgspec
 
 from lullwatch_device.follower import steps
 from lullwatch_device.follower.binding import Follower
 from lullwatch_device.follower.steps import Outcome, Role, Settings
-from lullwatch_sim.link.air import Air
-from lullwatch_sim.link.log import CHECK_MS, CONTROL, Log, Transmission
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.log import CONTROL, Log
+from lullwatch_sim.link.network import Network, Waits
+from lullwatch_sim.link.rivals import Csma, Tuning
 
 PACKET_SHARE = 0.75
 """Of an exchange. The rest is the reply, so a late burst leaves the two ends disagreeing."""
@@ -22,106 +20,129 @@ PACKET_SHARE = 0.75
 class Adviser(Protocol):
     def tell(self, line: bytes, time_ms: float) -> None: ...
 
-    def lines_by(self, time_ms: float) -> Iterator[tuple[bytes, float]]: ...
+    def lines_by(self, time_ms: float) -> Iterable[tuple[bytes, float]]: ...
 
 
-class Radios:
-    def __init__(
-        self, air: Air, link: Link, agent: Adviser, role: Role, home: int, seed: int
-    ) -> None:
-        self._air, self._link, self._agent = air, link, agent
-        self._log = Log(link.arrivals_ms(air.duration_ms, seed))
-        # A radio's clock doesn't tick with the slots, so its exchanges straddle them.
-        self._tick_phase_ms = -random.Random(seed).random()
+class _Board:
+    """A follower with a clock of its own, which doesn't tick with the slots or with any other."""
+
+    def __init__(self, network: Network, role: Role, home: int, number: int) -> None:
+        link, luck = network.link, random.Random(f"board {network.seed} {number}")
         settings = Settings(
             packet_ms=link.whole_ms,
-            seed=seed,
+            seed=luck.getrandbits(16),
             role=role,
             channel=home,
             turnaround_ms=int(link.turnaround_ms),
             duty_permille=link.duty_permille,
             retries=link.retries,
         )
-        self._follower = Follower(settings, 0)
-        self._peer = Follower(msgspec.structs.replace(settings, role=Role.PEER), 0)
-        self._peer_hears_all = role == Role.HOP
-        self._channel = self._peer_channel = home
-        self._time_ms = 0.0
-        self._offered = 0
-        self._queue: deque[int] = deque()
+        self.follower, self.channel = Follower(settings, 0), home
+        self.follower.resume(0, 0)
+        self._phase_ms = luck.random()
+
+    def clock(self, time_ms: float) -> int:
+        return math.floor(time_ms + self._phase_ms + 1e-6)
+
+    def ticks_on_ms(self, time_ms: float, ticks: int) -> float:
+        """The time at which its clock has gone on by so many."""
+        return self.clock(time_ms) + ticks - self._phase_ms
+
+
+class Radios:
+    def __init__(self, network: Network, agent: Adviser, role: Role, home: int) -> None:
+        """`role` is station 0's. If that moves the link, the other followers go along."""
+        self._network, self._agent = network, agent
+        others = Role.ALONG if role == Role.MOVE else role
+        roles = [role if number == 0 else others for number in range(network.link.followers)]
+        self._boards = [_Board(network, own, home, number) for number, own in enumerate(roles)]
+        self._peer = _Board(network, Role.PEER, home, -1) if role == Role.MOVE else None
+        self._home = home
 
     def play(self) -> Log:
-        arrivals_ms = self._log.arrivals_ms
-        while self._offered < len(arrivals_ms) or self._queue:
-            now = self._catch_up()
-            if self._queue and self._time_ms > self._last_check_ms() and self._follower.drop():
-                self._queue.popleft()
+        """The stations that have no advice use CSMA-CA on the home channel."""
+        network, tuning = self._network, Tuning(self._home)
+        followers = range(len(self._boards))
+        plain = range(len(self._boards), network.link.stations)
+        return network.run(
+            [*map(self._serve, followers), *(Csma(network, n, tuning, True).serve() for n in plain)]
+        )
+
+    def _serve(self, station: int) -> Waits[None]:
+        network, board = self._network, self._boards[station]
+        follower, coming, queue = board.follower, deque(network.packets[station]), deque[int]()
+        # A station that moves the link stays awake for as long as any may send.
+        last_ms = network.log.arrivals_ms[-1] if station == 0 and network.log.arrivals_ms else 0
+        while coming or queue or network.now_ms < last_ms:
+            now = self._catch_up(board, coming, queue)
+            if queue and network.now_ms > network.last_check_ms(queue[0]) and follower.drop():
+                queue.popleft()
                 continue
-            match self._follower.next(now):
+            match follower.next(now):
                 case steps.Idle(ms):
-                    self._sleep(ms)
+                    yield self._wake_ms(board, ms, coming, queue)
                 case steps.Tell(line):
-                    self._agent.tell(line, self._time_ms)
+                    self._agent.tell(line, network.now_ms)
                 case steps.Tune(channel):
-                    self._channel = channel
+                    board.channel = channel
                 case steps.Check():
-                    self._log.listening.append((self._time_ms, CHECK_MS))
-                    clear = self._air.is_clear(self._channel, self._time_ms)
-                    self._follower.checked(clear, self._clock(self._time_ms))
+                    follower.checked(network.check(board.channel), now)
                 case steps.Send():
-                    self._exchange(self._queue[0], None)
+                    yield from self._exchange(station, queue[0], None)
                 case steps.Announce(channel):
-                    self._exchange(CONTROL, channel)
+                    yield from self._exchange(station, CONTROL, channel)
                 case steps.Done():
-                    self._queue.popleft()
-        return self._log
+                    queue.popleft()
 
-    def _last_check_ms(self) -> float:
-        """After this the oldest packet could not be delivered in time, and is given up."""
-        link = self._link
-        due_ms = self._log.arrivals_ms[self._queue[0]] + link.deadline_ms
-        return due_ms - link.packet_ms - link.turnaround_ms
+    def _hear_agent(self) -> None:
+        for line, ended_ms in self._agent.lines_by(self._network.now_ms):
+            for board in self._boards:
+                board.follower.feed(line, board.clock(ended_ms))
 
-    def _clock(self, time_ms: float) -> int:
-        return math.floor(time_ms - self._tick_phase_ms + 1e-6)
-
-    def _catch_up(self) -> int:
-        """Hands the follower the lines and packets that have come by now. Gives its clock."""
-        for line, ended_ms in self._agent.lines_by(self._time_ms):
-            self._follower.feed(line, self._clock(ended_ms))
-        now, arrivals_ms = self._clock(self._time_ms), self._log.arrivals_ms
-        while self._offered < len(arrivals_ms) and arrivals_ms[self._offered] <= self._time_ms:
-            due = self._clock(arrivals_ms[self._offered] + self._link.deadline_ms)
-            if not self._follower.offer(self._link.whole_ms, due - now, now):
+    def _catch_up(self, board: _Board, coming: deque[int], queue: deque[int]) -> int:
+        """Hands a follower the lines and packets that have come by now. Gives its clock."""
+        self._hear_agent()
+        network, arrivals_ms = self._network, self._network.log.arrivals_ms
+        now = board.clock(network.now_ms)
+        while coming and arrivals_ms[coming[0]] <= network.now_ms:
+            due = board.clock(arrivals_ms[coming[0]] + network.link.deadline_ms)
+            if not board.follower.offer(network.link.whole_ms, max(due - now, 1), now):
                 break
-            self._queue.append(self._offered)
-            self._offered += 1
+            queue.append(coming.popleft())
         return now
 
-    def _sleep(self, ms: int) -> None:
-        wake_ms = self._clock(self._time_ms) + ms + self._tick_phase_ms
-        if self._queue:
-            too_late = self._clock(max(self._last_check_ms(), self._time_ms)) + 1
-            wake_ms = min(wake_ms, too_late + self._tick_phase_ms)
-        for arrives_ms in self._log.arrivals_ms[self._offered : self._offered + 1]:
-            if self._time_ms < arrives_ms < wake_ms:
-                wake_ms = arrives_ms
-        self._time_ms = wake_ms
+    def _wake_ms(self, board: _Board, ms: int, coming: deque[int], queue: deque[int]) -> float:
+        network = self._network
+        wake_ms = board.ticks_on_ms(network.now_ms, ms)
+        if queue:
+            last_ms = max(network.last_check_ms(queue[0]), network.now_ms)
+            wake_ms = min(wake_ms, board.ticks_on_ms(last_ms, 1))
+        if coming and network.now_ms < network.log.arrivals_ms[coming[0]]:
+            wake_ms = min(wake_ms, network.log.arrivals_ms[coming[0]])
+        return wake_ms
 
-    def _exchange(self, packet: int, announced: int | None) -> None:
-        length_ms, start_ms = self._link.packet_ms, self._time_ms + self._link.turnaround_ms
-        self._time_ms = start_ms + length_ms
-        now = self._clock(self._time_ms)
-        while not isinstance(step := self._peer.next(now), steps.Idle):
+    def _exchange(self, station: int, packet: int, announced: int | None) -> Waits[None]:
+        network, board = self._network, self._boards[station]
+        start_ms = yield from network.transmit(board.channel)
+        is_there = self._reach_peer(board.channel, start_ms, announced)
+        answered = network.settle(station, packet, board.channel, start_ms, is_there)
+        self._hear_agent()
+        outcome = Outcome.DELIVERED if answered else Outcome.LOST
+        board.follower.sent(outcome, board.clock(network.now_ms))
+
+    def _reach_peer(self, channel: int, start_ms: float, announced: int | None) -> bool:
+        """Whether the peer was on this channel. Only that of a link that moves may not be."""
+        if not (peer := self._peer):
+            return True
+        network, now = self._network, peer.clock(self._network.now_ms)
+        while not isinstance(step := peer.follower.next(now), steps.Idle):
             if isinstance(step, steps.Tune):
-                self._peer_channel = step.channel
-        together = self._peer_hears_all or self._peer_channel == self._channel
-        if together and self._air.is_clear(self._channel, start_ms, PACKET_SHARE * length_ms):
+                peer.channel = step.channel
+        if peer.channel != channel:
+            return False
+        if network.air.is_clear(channel, start_ms, PACKET_SHARE * network.link.packet_ms, own=1):
             if announced is None:
-                self._peer.heard(now)
+                peer.follower.heard(now)
             else:
-                self._peer.announced(announced, now)
-        answered = together and self._air.is_clear(self._channel, start_ms, length_ms)
-        self._log.transmissions.append(Transmission(packet, start_ms, self._channel, answered))
-        self._catch_up()
-        self._follower.sent(Outcome.DELIVERED if answered else Outcome.LOST, now)
+                peer.follower.announced(announced, now)
+        return True

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from lullwatch_device.follower.steps import Role
@@ -14,15 +14,25 @@ from lullwatch_models.occupancy import Band
 from lullwatch_sim.link import rivals
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.log import Log
+from lullwatch_sim.link.network import Network
 from lullwatch_sim.link.radios import Radios
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.link.wire import WiredAgent
-from lullwatch_sim.scoring.recording import Recording
 
 OURS: Final = "lullwatch"
 CSMA: Final = "csma"
 SELECTING: Final = "csma_select"
 CLAIRVOYANT: Final = "clairvoyant"
+TITLES: Final = {
+    OURS: "lullwatch",
+    "aloha": "ALOHA",
+    CSMA: "CSMA-CA",
+    SELECTING: "CSMA-CA, selecting",
+    "after_burst": "after a burst",
+    "hopping": "hop when busy",
+    CLAIRVOYANT: "clairvoyant",
+}
+MOVING: Final = (SELECTING, "hopping")
 HOME_PACKETS = 500
 """A link that moves starts on the channel that was quietest for this many exchanges' time."""
 
@@ -39,41 +49,34 @@ class AgentSetup:
         return self.rules.hold_ms == 0
 
 
-def play(recording: Recording, link: Link, agent: AgentSetup, seed: int) -> dict[str, Log]:
-    air = Air(recording)
+def play(air: Air, link: LinkSettings, agent: AgentSetup, seed: int) -> dict[str, Log]:
     quietest = air.quietest()
-    plays = {
-        "aloha": rivals.Aloha(air, link, quietest, seed),
-        CSMA: rivals.Csma(air, link, quietest, seed),
-        SELECTING: rivals.SelectingCsma(air, link, _home(air, link), seed),
-        "after_burst": rivals.AfterBurst(air, link, quietest, seed),
-        **({"hopping": rivals.Hopping(air, link, quietest, seed)} if agent.hops else {}),
-        CLAIRVOYANT: rivals.Clairvoyant(air, link, quietest, seed),
+    return {
+        OURS: play_followers(air, link, agent, seed),
+        "aloha": rivals.Aloha.play(air, link, quietest, seed),
+        CSMA: rivals.Csma.play(air, link, quietest, seed),
+        SELECTING: rivals.SelectingCsma.play(air, link, _home(air, link), seed),
+        "after_burst": rivals.AfterBurst.play(air, link, quietest, seed),
+        **({"hopping": rivals.Hopping.play(air, link, quietest, seed)} if agent.hops else {}),
+        # No future can be known of neighbours that react, so its own go on as if it weren't there.
+        CLAIRVOYANT: rivals.Clairvoyant.play(Air(air.recording), link, quietest, seed),
     }
-    ours = play_follower(recording, link, agent, seed)
-    return {OURS: ours} | {name: rival.play() for name, rival in plays.items()}
 
 
-def play_follower(recording: Recording, link: Link, agent: AgentSetup, seed: int) -> Log:
-    band, air = recording.band, Air(recording)
-    advisor = Advisor(band, agent.horizon, agent.make_forecaster(band, agent.horizon), agent.rules)
-    wired = WiredAgent(advisor, recording, agent.baud, random.Random(f"dongle {seed}").random())
-    role = Role.STAY if air.channels == 1 else Role.HOP if agent.hops else Role.MOVE
-    return Radios(air, link, wired, role, _home(air, link), seed).play()
+def play_followers(air: Air, link: LinkSettings, agent: AgentSetup, seed: int) -> Log:
+    """A network with stations that have no advice can't move, so it stays with CSMA-CA's."""
+    band, network = air.recording.band, Network(air, link, seed)
+    rules = replace(agent.rules, tie_seed=seed)
+    advisor = Advisor(band, agent.horizon, agent.make_forecaster(band, agent.horizon), rules)
+    phase = random.Random(f"dongle {seed}").random()
+    wired = WiredAgent(advisor, network.air, agent.baud, phase, link.advice_delay_ms)
+    is_mixed = link.followers < link.stations
+    if air.channels > 1 and agent.hops:
+        role = Role.HOP
+    else:
+        role = Role.STAY if air.channels == 1 or is_mixed else Role.MOVE
+    return Radios(network, wired, role, air.quietest() if is_mixed else _home(air, link)).play()
 
 
-def play_channel(
-    recording: Recording, channel: int, link: Link, agent: AgentSetup, seed: int
-) -> tuple[Air, dict[str, Log]]:
-    """The follower and CSMA-CA on a link that stays on one channel, which the `Air` calls 0."""
-    band, only = recording.band, slice(channel, channel + 1)
-    truth = None if recording.truth is None else recording.truth[:, only]
-    one = Band(band.channels_hz[only], band.slot_ms, band.errors)
-    alone = Recording(one, recording.cells[:, only].copy(), recording.status, truth)
-    air = Air(alone)
-    ours = play_follower(alone, link, agent, seed)
-    return air, {OURS: ours, CSMA: rivals.Csma(air, link, 0, seed).play()}
-
-
-def _home(air: Air, link: Link) -> int:
+def _home(air: Air, link: LinkSettings) -> int:
     return air.quietest(min(HOME_PACKETS * link.packet_ms, air.duration_ms / 5))

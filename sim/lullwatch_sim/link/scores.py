@@ -10,7 +10,7 @@ import numpy as np
 from lullwatch_models.occupancy import Floats
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.log import CONTROL, Log
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 
 SEND_W: Final = 3.3 * 0.033
 LISTEN_W: Final = 3.3 * 0.015
@@ -24,18 +24,23 @@ Z_95: Final = 1.96
 
 _COUNTS: Final = (
     *("packets", "tries", "collisions", "delivered", "delay_ms"),
-    *("control", "air_ms", "energy_mj", "spoilt"),
+    *("control", "air_ms", "energy_mj", "spoilt", "missed"),
 )
+COLLISIONS: Final = "collisions_per_try"
+DELIVERED: Final = "delivered"
+MISSED: Final = "missed"
+DELAY: Final = "delay_ms"
 FIGURES: Final = {
-    "collisions_per_try": ("collisions", "tries"),
-    "delivered": ("delivered", "packets"),
-    "delay_ms": ("delay_ms", "delivered"),
+    COLLISIONS: ("collisions", "tries"),
+    DELIVERED: ("delivered", "packets"),
+    MISSED: ("missed", "packets"),
+    DELAY: ("delay_ms", "delivered"),
     "air_ms_per_delivered": ("air_ms", "delivered"),
     "energy_mj_per_delivered": ("energy_mj", "delivered"),
     "spoilt_per_packet": ("spoilt", "packets"),
 }
 """Each is one count divided by another."""
-_SHARES: Final = ("collisions_per_try", "delivered")
+_SHARES: Final = (COLLISIONS, DELIVERED, MISSED)
 
 
 class Estimate(NamedTuple):
@@ -44,22 +49,17 @@ class Estimate(NamedTuple):
     high: float
 
 
-def tally(log: Log, air: Air, link: Link, from_ms: float) -> Floats:
+def tally(log: Log, air: Air, link: LinkSettings, from_ms: float) -> Floats:
     """`(STRETCHES, counts)`, of the packets that arrived from `from_ms` on."""
     events: list[tuple[float, str, float]] = [(at_ms, "packets", 1) for at_ms in log.arrivals_ms]
     events += [(at_ms, "energy_mj", LISTEN_W * ms) for at_ms, ms in log.listening]
     energy_mj = SEND_W * link.packet_ms + LISTEN_W * link.turnaround_ms
-    last_spoilt = [0] * air.channels
-    for packet, start_ms, channel, answered in log.transmissions:
+    for packet, start_ms, _, answered, collided, spoilt, _ in log.transmissions:
         at_ms = start_ms if packet == CONTROL else log.arrivals_ms[packet]
-        met = air.bursts_met(channel, start_ms, link.packet_ms)
         events += (at_ms, "air_ms", link.packet_ms), (at_ms, "energy_mj", energy_mj)
-        events.append((at_ms, "control" if packet == CONTROL else "tries", 1))
-        if met:
-            events.append((at_ms, "spoilt", met.stop - max(met.start, last_spoilt[channel])))
-            last_spoilt[channel] = met.stop
+        events += (at_ms, "control" if packet == CONTROL else "tries", 1), (at_ms, "spoilt", spoilt)
         delay_ms = start_ms + link.packet_ms - at_ms
-        if packet != CONTROL and met:
+        if packet != CONTROL and collided:
             events.append((at_ms, "collisions", 1))
         elif packet != CONTROL and answered and delay_ms <= link.deadline_ms + 1e-6:
             events += (at_ms, "delivered", 1), (at_ms, "delay_ms", delay_ms)
@@ -71,6 +71,7 @@ def tally(log: Log, air: Air, link: Link, from_ms: float) -> Floats:
     for at_ms, name, amount in events:
         if from_ms <= at_ms < air.duration_ms:
             counts[int((at_ms - from_ms) / stretch_ms), _COUNTS.index(name)] += amount
+    counts[:, -1] = counts[:, _COUNTS.index("packets")] - counts[:, _COUNTS.index("delivered")]
     return counts
 
 
@@ -103,6 +104,11 @@ class Score:
             return Estimate(estimate.value, min(low, estimate.low), max(high, estimate.high))
         return estimate
 
+    def value(self, name: str) -> float:
+        """0 if there is nothing to divide by."""
+        part, whole = (self.totals[count] for count in FIGURES[name])
+        return part / whole if whole else 0.0
+
     def ratio(self, other: "Score", name: str) -> Estimate | None:
         ours, theirs = self.figure(name), other.figure(name)
         if ours is None or theirs is None or not theirs.value:
@@ -113,7 +119,9 @@ class Score:
         if name in _SHARES and min(one[part] for one in counts) < FEW:
             # Given the sum of two rare counts, the first is binomial.
             shares = _wilson(counts[0][part], counts[0][part] + counts[1][part])
-            low, high = (one / (1 - one) * counts[1][whole] / counts[0][whole] for one in shares)
+            low, high = (
+                one / max(1 - one, 1e-9) * counts[1][whole] / counts[0][whole] for one in shares
+            )
             return Estimate(ratio.value, min(low, ratio.low), max(high, ratio.high))
         return ratio
 

@@ -17,7 +17,7 @@ MAX_PACKETS = 500_000
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkSettings:
     packet_ms: float
     """One exchange, reply included."""
     load: float
@@ -28,6 +28,16 @@ class Link:
     """From the channel check until the packet is on the air."""
     duty_permille: int = 0
     retries: int = RETRIES
+    stations: int = 1
+    """They share the load and one peer. Each has a duty limit of its own."""
+    advised: int | None = None
+    """How many of them follow the advice in lullwatch's network. None is all."""
+    advice_delay_ms: float = 0.0
+    """On each line of advice, unknown to the agent."""
+
+    @property
+    def followers(self) -> int:
+        return self.stations if self.advised is None else self.advised
 
     @property
     def whole_ms(self) -> int:
@@ -54,3 +64,8 @@ class Link:
         times = np.random.default_rng([seed, 0]).exponential(gap_ms, enough).cumsum()
         arrivals: list[float] = times[times < end_ms].tolist()
         return arrivals
+
+    def shares(self, packets: int, seed: int) -> list[list[int]]:
+        """The numbers of each station's packets."""
+        owners = np.random.default_rng([seed, 1]).integers(self.stations, size=packets)
+        return [np.flatnonzero(owners == station).tolist() for station in range(self.stations)]

@@ -9,13 +9,13 @@ from lullwatch_device.config.timing import PROCESSING_MS, TRANSIT_MS, Timing, ti
 from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.values.advice import Outgoing
 from lullwatch_device.values.stream import Block
-from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
+from lullwatch_device.wire.advice_lines import MOMENT_BYTES, TYPICAL_LINE_BYTES, AdviceLines, wire_s
 from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
 from lullwatch_models.horizon import Horizon
-from lullwatch_sim.scoring.recording import Recording
+from lullwatch_sim.link.air import Air
 
 MOST_BLOCK_SLOTS = 2048
-LONG_LINE_BYTES = TYPICAL_LINE_BYTES + 12
+LONG_LINE_BYTES = TYPICAL_LINE_BYTES + MOMENT_BYTES
 
 
 def dongle_horizon(timing: Timing, slot_ms: float, baud: int) -> Horizon:
@@ -29,9 +29,15 @@ def dongle_horizon(timing: Timing, slot_ms: float, baud: int) -> Horizon:
 
 
 class WiredAgent:
-    def __init__(self, advisor: Advisor, recording: Recording, baud: int, phase: float) -> None:
-        """`phase`, from 0 to 1, places the dongle's blocks of samples among the slots."""
-        self._advisor, self._recording, self._baud = advisor, recording, baud
+    def __init__(
+        self, advisor: Advisor, air: Air, baud: int, phase: float, delay_ms: float = 0.0
+    ) -> None:
+        """`phase`, from 0 to 1, places the dongle's blocks of samples among the slots. Each line of
+        advice arrives `delay_ms` later than the agent thinks.
+        """
+        recording = air.recording
+        self._advisor, self._air, self._recording = advisor, air, recording
+        self._baud, self._delay_ms = baud, delay_ms
         self._lines = AdviceLines(recording.band, advisor.horizon, baud)
         self._reader = SentenceReader()
         self._slot_ms = recording.band.slot_ms
@@ -40,6 +46,7 @@ class WiredAgent:
         self._phase = phase
         self._heard = 0
         self._next_due = advisor.horizon.due_range(0, advisor.horizon.frame_slots)[0]
+        self._next_ready_ms = self._ready_ms(self._next_due)
         self._on_the_wire: deque[tuple[bytes, float]] = deque()
         self._wire_free_ms = -math.inf
 
@@ -52,9 +59,10 @@ class WiredAgent:
     def lines_by(self, time_ms: float) -> Iterator[tuple[bytes, float]]:
         """The new lines that have reached the radio by this time, and when each ended."""
         end, slots = self._heard, len(self._recording.cells)
-        while self._next_due <= slots and self._ready_ms(self._next_due) <= time_ms:
+        while self._next_ready_ms <= time_ms and self._next_due <= slots:
             end = self._next_due
             self._next_due += self._advisor.horizon.frame_slots
+            self._next_ready_ms = self._ready_ms(self._next_due)
         while self._heard < end:
             self._listen(min(end, self._heard + MOST_BLOCK_SLOTS))
         while self._on_the_wire and self._on_the_wire[0][1] <= time_ms:
@@ -74,7 +82,7 @@ class WiredAgent:
 
     def _listen(self, end: int) -> None:
         rows, lead = slice(self._heard, end), self._advisor.horizon.lead_slots
-        block = Block(self._heard, self._recording.cells[rows], self._recording.status[rows])
+        block = Block(self._heard, self._air.cells(rows), self._recording.status[rows])
         self._heard = end
         for advice in self._advisor.advise(block):
             seq = advice.slot // self._advisor.horizon.frame_slots % SEQ_MODULUS
@@ -82,4 +90,4 @@ class WiredAgent:
             outgoing = Outgoing(seq, advice, advice.slot * self._slot_ms / 1000)
             if line := self._lines.line(outgoing, leaves_ms / 1000):
                 self._wire_free_ms = leaves_ms + self._wire_ms(len(line))
-                self._on_the_wire.append((line, self._wire_free_ms))
+                self._on_the_wire.append((line, self._wire_free_ms + self._delay_ms))

@@ -11,7 +11,17 @@ from lullwatch_host.cli.main import run
 from tests.sim.link.bands import markov, periodic
 
 SCHEMES = {"lullwatch", "aloha", "csma", "csma_select", "after_burst", "clairvoyant"}
-HEADER = ["scheme", "seed", "packet", "kind", "arrived_ms", "start_ms", "length_ms", "channel"]
+HEADER = [
+    "scheme",
+    "seed",
+    "packet",
+    "kind",
+    "arrived_ms",
+    "start_ms",
+    "length_ms",
+    "channel",
+    "station",
+]
 
 
 def trace(folder, cells, slot_ms=1.0):

@@ -11,9 +11,10 @@ from lullwatch_device.config.plan import load_plan
 from lullwatch_device.follower.steps import Role
 from lullwatch_device.sensing.tuning import tune
 from lullwatch_sim.link.air import Air
+from lullwatch_sim.link.network import Network
 from lullwatch_sim.link.radios import Radios
 from lullwatch_sim.link.schemes import CSMA, OURS, play
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 from tests.sim.link.bands import periodic, recording_of, score, shipped_agent
 from tests.support.live import advising
 from tests.support.standin import standin, standin_library  # noqa: F401
@@ -27,7 +28,7 @@ SAMPLES = len(BUSY) * RATE_HZ // 1000 + 1  # An odd number, or it would pass for
 CHANNEL_HZ = 433_950_000
 PLAN = f"sample_rate_hz={RATE_HZ}\nchannels={{first_hz={CHANNEL_HZ}, spacing_hz=25_000, count=1}}"
 BYTE_MS = 1000 / 11_520
-LINK = Link(10, 0.15, 200)
+LINK = LinkSettings(10, 0.15, 200)
 RUN_MS, LEARNING_MS = 11_000, 4000
 
 
@@ -71,9 +72,9 @@ def test_a_live_link_does_as_the_simulated_one_does(standin, tmp_path):  # noqa:
         zero_ms = int(time.monotonic() * RATE_HZ) % SAMPLES * 1000 / RATE_HZ
         zero_s = time.monotonic() - zero_ms % 1 / 1000
         band = recording_of(np.resize(np.roll(BUSY, -int(zero_ms)), RUN_MS))
-        log = Radios(Air(band), LINK, LiveAgent(radio.fd, zero_s), Role.STAY, 0, 0).play()
+        log = Radios(Network(Air(band), LINK, 0), LiveAgent(radio.fd, zero_s), Role.STAY, 0).play()
 
-    logs = play(band, LINK, shipped_agent(), 0)
+    logs = play(Air(band), LINK, shipped_agent(), 0)
     live, simulated, csma = (
         score(one, band, LINK, LEARNING_MS) for one in (log, logs[OURS], logs[CSMA])
     )

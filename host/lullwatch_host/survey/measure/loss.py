@@ -13,7 +13,7 @@ from lullwatch_host.survey.runs import Runs
 from lullwatch_models.occupancy import Floats
 from lullwatch_sim.link.log import CHECK_MS
 from lullwatch_sim.link.rivals import EXPONENTS, UNITS_PER_PACKET
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 
 PACKETS = 2**15  # For each play. A loss of 10% then comes out within about 0.2 points.
 RUNS_PER_PLAY = 2**13  # Bounds what is held of each channel.
@@ -42,7 +42,7 @@ class Loss:
 
 
 class Losses:
-    def __init__(self, channels: int, slot_ms: float, link: Link) -> None:
+    def __init__(self, channels: int, slot_ms: float, link: LinkSettings) -> None:
         self._slot_ms, self._link = slot_ms, link
         self._held = [bytearray() for _ in range(channels)]
         self._counts = np.zeros((channels, 4))
@@ -88,7 +88,7 @@ class Losses:
         self._counts[channel] += _counts(lengths_ms, self._link)
 
 
-def _counts(lengths_ms: Floats, link: Link) -> Floats:
+def _counts(lengths_ms: Floats, link: LinkSettings) -> Floats:
     """`Loss.of`'s counts, for one packet per millisecond. Bursts and idle times alternate."""
     # A packet that arrives long before the next change has a sure fate, so none is spent on it.
     played_ms = np.minimum(lengths_ms, link.deadline_ms)
@@ -101,7 +101,7 @@ def _counts(lengths_ms: Floats, link: Link) -> Floats:
     return counts
 
 
-def _csma(ends_ms: Floats, link: Link) -> Floats:
+def _csma(ends_ms: Floats, link: LinkSettings) -> Floats:
     """`Loss.of`'s counts, for `PACKETS` spread evenly over runs that repeat for ever."""
     luck = np.random.default_rng(0)  # The same for each channel, so that equal ones tie.
     lap_ms, exchange_ms = ends_ms[-1], link.turnaround_ms + link.packet_ms

@@ -16,7 +16,7 @@ from lullwatch_host.survey.measure.raster import Raster
 from lullwatch_host.survey.measure.senders import Found, Senders
 from lullwatch_host.survey.runs import Despeckler, RunFinder, Runs
 from lullwatch_models.occupancy import BUSY, UNKNOWN, Band, Cells, unknown_cells
-from lullwatch_sim.link.traffic import Link
+from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.scoring.recording import Recording, hold
 
 BATCH_CELLS = 2**17  # Hides the cost of each numpy call, and never stalls a live source.
@@ -28,7 +28,11 @@ ADVISED_CHANNELS = 16  # A link with lullwatch is played on so many of the best.
 
 class Tally:
     def __init__(
-        self, band: Band, link: Link, levels: Levels | None = None, schedule: Schedule | None = None
+        self,
+        band: Band,
+        link: LinkSettings,
+        levels: Levels | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
         channels = len(band.channels_hz)
         self.band, self.link = band, link

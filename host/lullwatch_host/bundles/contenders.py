@@ -1,4 +1,4 @@
-"""Loads the bundles and predictors that `eval` is asked to compare, and names them."""
+"""Loads the bundles and predictors that a command is asked to compare, and names them."""
 
 import sys
 from collections.abc import Collection, Sequence
