@@ -19,8 +19,8 @@ from lullwatch_device.formats.iq.raw import IqFile
 from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.sensing.energy.spectrometer import Spectrometer
+from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import lay_out
-from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
 from lullwatch_device.services.advice_port import AdvicePort
 from lullwatch_device.values.spans import Spans
@@ -69,8 +69,8 @@ def _timing() -> Iterator[_Stopwatch]:
 def energy(workload: Workload, count: int) -> float:
     """CPU ms per million samples, flat out from the file."""
     grid = lay_out(CAPTURE, channels(count), slot_ms=1)
-    probes = Probes(grid, CAPTURE, channels(count))
-    spectrometer = Spectrometer(grid, CAPTURE, probes, Steps(grid, probes), Spans())
+    bank = FilterBank(grid, CAPTURE, channels(count))
+    spectrometer = Spectrometer(grid, CAPTURE, bank, Steps(grid, bank), Spans())
     spent_s = 0.0
     with closing(IqFile(workload.iq)) as file:
         for run in file.samples():

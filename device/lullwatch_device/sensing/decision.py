@@ -8,9 +8,9 @@ from typing import Any
 import cython
 import numpy as np
 
+from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
-from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import BATCH_STEPS, Condition, Steps
 from lullwatch_device.values.status import Status
 from lullwatch_models import occupancy
@@ -18,8 +18,9 @@ from lullwatch_models.errors import InputError
 
 FALSE_ALARM_RATES = (1e-9, 0.5)  # The range in which the threshold can be computed.
 LEAST_MARGIN = 1.12  # 0.5 dB. Wide channels and long slots average finer than the floor is known.
-NEARBY_PROBES = 32  # About as many as a channel in doubt has. They share its false alarms.
+NEARBY_FILTERS = 32  # About as many as a channel in doubt has. They share its false alarms.
 SPLATTER_HZ = 30_000  # This close to a clipping signal, energy is taken to be its sidebands.
+OWN_SIGNAL = 100  # 20 dB over the floor. Our own radio is near, and so is far louder.
 READY_SLOTS = 1024  # The most in a block, but for one batch.
 READY_CELLS = 2**18
 # -6 dB. The worst product of clipping, the third harmonic, is at -9.5 dB.
@@ -38,6 +39,7 @@ GOOD = cython.declare(cython.int, Condition.GOOD)
 JAMMED = cython.declare(cython.int, Condition.JAMMED)
 CLIPPED = cython.declare(cython.int, Condition.CLIPPED)
 LOST = cython.declare(cython.int, Condition.LOST)
+BLANKED = cython.declare(cython.int, Condition.BLANKED)
 IDLE = cython.declare(cython.schar, occupancy.IDLE)
 BUSY = cython.declare(cython.schar, occupancy.BUSY)
 UNKNOWN = cython.declare(cython.schar, occupancy.UNKNOWN)
@@ -53,6 +55,8 @@ class Decider:
     _cells: cython.schar[:, ::1]
     _status: cython.uchar[::1]
     _powers: cython.float[:, ::1]
+    _own_signal: Any
+    """None unless a slot that has not been taken is blanked."""
     _capacity: Index
     _taken: Index
     _row: Index
@@ -73,20 +77,21 @@ class Decider:
     _energy_sums: cython.float[::1]
     _culprits: cython.uchar[::1]
     _busy_below: cython.int[::1]
-    """For each probe, how many of the tiling probes before it are busy."""
+    """For each filter, how many of the tiling filters before it are busy."""
 
     _channel_bins: cython.double
     _subband_bins: cython.double
     _splatter_bins: cython.double
     _first_bins: cython.int[::1]
     _nearby: cython.int[:, ::1]
+    _unheard: cython.uchar[::1]
     _conditions: cython.uchar[::1]
     _energies: cython.float[:, ::1]
     _subbands: cython.float[:, ::1]
     _ratios: cython.float[:, ::1]
 
     def __init__(
-        self, grid: Grid, probes: Probes, steps: Steps, false_alarm_rate: float, hang_ms: float
+        self, grid: Grid, bank: FilterBank, steps: Steps, false_alarm_rate: float, hang_ms: float
     ) -> None:
         if not FALSE_ALARM_RATES[0] <= false_alarm_rate <= FALSE_ALARM_RATES[1]:
             raise InputError(
@@ -97,38 +102,39 @@ class Decider:
             raise InputError(f"A hang of {hang_ms:g} ms is no duration.", "Set it to 0 or more.")
         self._slot_steps = slot_steps = grid.steps_per_slot
         law = NoiseLaw.of(grid, grid.channel_bins, slot_steps)
-        nearby_rate = max(false_alarm_rate / NEARBY_PROBES, FALSE_ALARM_RATES[0])
+        nearby_rate = max(false_alarm_rate / NEARBY_FILTERS, FALSE_ALARM_RATES[0])
         self._threshold = slot_steps * max(law.exceeded_with(false_alarm_rate), LEAST_MARGIN)
         self._nearby_threshold = slot_steps * max(law.exceeded_with(nearby_rate), LEAST_MARGIN)
         self._hang_slots = math.ceil(round(hang_ms / 1e3 / (grid.step_s * slot_steps), 6))
-        self._hang_left = np.zeros(probes.channels, np.int32)
+        self._hang_left = np.zeros(bank.channels, np.int32)
 
-        self._capacity = min(READY_SLOTS, READY_CELLS // probes.channels)
-        shape = (self._capacity + BATCH_STEPS, probes.channels)
+        self._capacity = min(READY_SLOTS, READY_CELLS // bank.channels)
+        shape = (self._capacity + BATCH_STEPS, bank.channels)
         self._cells = self._all_cells = np.empty(shape, np.int8)
         self._status = np.zeros(shape[0], np.uint8)
         self._powers = np.zeros(shape, np.float32)
-        self._energy_sums = np.zeros(probes.channels, np.float32)
+        self._energy_sums = np.zeros(bank.channels, np.float32)
         self._status_of = np.array([STATUS[one] for one in Condition], np.uint8)
-        self._ratio_sums = np.zeros(len(probes.first_bins), np.float32)
-        self._culprits = np.zeros(probes.channels, np.uint8)
-        self._busy_below = np.zeros(len(probes.first_bins) + 1, np.int32)
+        self._ratio_sums = np.zeros(len(bank.first_bins), np.float32)
+        self._culprits = np.zeros(bank.channels, np.uint8)
+        self._busy_below = np.zeros(len(bank.first_bins) + 1, np.int32)
 
         self._channel_bins, self._subband_bins = grid.channel_bins, grid.subband_bins
         self._splatter_bins = SPLATTER_HZ * grid.fft_size / grid.sample_rate_hz
-        self._first_bins, self._nearby = probes.first_bins, probes.nearby
+        self._first_bins, self._nearby = bank.first_bins, bank.nearby
+        self._unheard = bank.unheard
         self._conditions, self._ratios = steps.conditions, steps.ratios
         self._energies, self._subbands = steps.energies, steps.subbands
 
-    def decide(self, rows: Index, probes: Index, with_energies: cython.bint) -> bool:
+    def decide(self, rows: Index, filters: Index, with_energies: cython.bint) -> bool:
         """Adds the batch's first rows to their slots. Returns whether those must now be taken."""
-        fits = rows <= len(self._conditions) and len(self._culprits) <= probes
-        if not (fits and probes <= len(self._ratio_sums) and self._row < self._capacity):
+        fits = rows <= len(self._conditions) and len(self._culprits) <= filters
+        if not (fits and filters <= len(self._ratio_sums) and self._row < self._capacity):
             raise ValueError("The batch doesn't fit, or the slots were not taken.")
         for row in range(rows):
-            self._add_step(row, probes)
+            self._add_step(row, filters)
             if self._steps == self._slot_steps:
-                self._end_slot(probes, with_energies)
+                self._end_slot(filters, with_energies)
         return self._row >= self._capacity
 
     def skip(self, lost_steps: int) -> int:
@@ -139,8 +145,8 @@ class Decider:
         np.maximum(hang_left - min(slots, int(self._hang_slots)), 0, out=hang_left)
         return int(slots)
 
-    def take(self, with_energies: cython.bint) -> tuple[Any, Any, Any] | None:
-        """The new slots' cells, statuses unless all are `OK`, and mean energies if wanted."""
+    def take(self, with_energies: cython.bint) -> tuple[Any, Any, Any, Any] | None:
+        """The new slots' cells, statuses, mean energies and own signal, as `Block` has them."""
         if self._taken == self._row:
             return None
         rows = slice(self._taken, self._row)
@@ -148,23 +154,24 @@ class Decider:
             self._all_cells[rows],
             np.array(self._status[self._taken : self._row]) if self._has_trouble else None,
             np.array(self._powers[self._taken : self._row]) if with_energies else None,
+            None if self._own_signal is None else self._own_signal[rows],
         )
         if self._row >= self._capacity:
             self._cells = self._all_cells = np.empty_like(self._all_cells)
             self._row = 0
-        self._taken, self._has_trouble = self._row, False
+        self._taken, self._has_trouble, self._own_signal = self._row, False, None
         return slots
 
     @cython.cfunc
-    def _add_step(self, row: Index, probes: Index) -> cython.void:
+    def _add_step(self, row: Index, filters: Index) -> cython.void:
         channels: Index = len(self._culprits)
         sums: cython.float[::1] = self._ratio_sums
         powers: cython.float[::1] = self._energy_sums
         if self._steps == 0:
-            sums[:probes], powers[:] = 0, 0
+            sums[:filters], powers[:] = 0, 0
             self._culprits[:] = False
-        for probe in range(probes):
-            sums[probe] += self._ratios[row, probe]
+        for column in range(filters):
+            sums[column] += self._ratios[row, column]
         for channel in range(channels):
             powers[channel] += self._energies[row, channel]
         if self._conditions[row] == CLIPPED:
@@ -194,16 +201,22 @@ class Decider:
             self._culprits[channel] |= real and energy >= STRONGEST * strongest
 
     @cython.cfunc
-    def _end_slot(self, probes: Index, with_energies: cython.bint) -> cython.void:
+    def _end_slot(self, filters: Index, with_energies: cython.bint) -> cython.void:
         cells: cython.schar[::1] = self._cells[self._row]
         worst: cython.int = self._worst
         if worst <= JAMMED:
-            self._compare(cells, probes)
+            self._compare(cells, filters)
         else:
             for channel in range(len(cells)):
                 cells[channel] = BUSY if worst == CLIPPED and self._culprits[channel] else UNKNOWN
+        if worst == BLANKED:
+            self._find_own_signal()
         if self._hang_slots:
             self._hang(cells, worst <= JAMMED or worst == CLIPPED)
+        unheard: cython.uchar[::1] = self._unheard
+        unknown: cython.schar = UNKNOWN
+        for channel in range(len(cells)):
+            cells[channel] = unknown if unheard[channel] else cells[channel]
         if with_energies:
             scale: cython.float = math.nan if worst >= LOST else 1.0 / self._slot_steps
             for channel in range(len(cells)):
@@ -214,7 +227,14 @@ class Decider:
         self._steps, self._worst = 0, GOOD
 
     @cython.cfunc
-    def _compare(self, cells: cython.schar[::1], probes: Index) -> cython.void:
+    def _find_own_signal(self) -> cython.void:
+        if self._own_signal is None:
+            self._own_signal = np.zeros(self._all_cells.shape, np.bool_)
+        ratios = np.asarray(self._ratio_sums)[: len(self._culprits)]
+        self._own_signal[self._row] = ratios > OWN_SIGNAL * self._slot_steps
+
+    @cython.cfunc
+    def _compare(self, cells: cython.schar[::1], filters: Index) -> cython.void:
         sums: cython.float[::1] = self._ratio_sums
         threshold: cython.float = self._threshold
         busy: cython.schar = BUSY
@@ -222,11 +242,11 @@ class Decider:
         channels: Index = len(cells)
         for channel in range(channels):
             cells[channel] = idle if sums[channel] <= threshold else busy
-        if probes == channels:
+        if filters == channels:
             return
         below: cython.int[::1] = self._busy_below
-        for probe in range(channels, probes):
-            below[probe + 1] = below[probe] + (sums[probe] > self._nearby_threshold)
+        for column in range(channels, filters):
+            below[column + 1] = below[column] + (sums[column] > self._nearby_threshold)
         for channel in range(channels):
             if below[self._nearby[channel, 1]] > below[self._nearby[channel, 0]]:
                 cells[channel] = BUSY

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.sensing.probes import Probes
 
 BATCH_STEPS = 32  # A batch never crosses a multiple of this, which is when the clean-up learns.
 
@@ -29,13 +29,13 @@ class Steps:
     each bin. They mean nothing in a `LOST` step.
     """
 
-    def __init__(self, grid: Grid, probes: Probes) -> None:
+    def __init__(self, grid: Grid, bank: FilterBank) -> None:
         self.conditions = np.zeros(BATCH_STEPS, np.uint8)
-        self.energies = np.zeros((BATCH_STEPS, len(probes.first_bins)), np.float32)
-        """In each probe."""
+        self.energies = np.zeros((BATCH_STEPS, len(bank.first_bins)), np.float32)
+        """In each filter."""
         self.subbands = np.zeros((BATCH_STEPS, grid.subbands), np.float32)
         """The energy in each sub-band, across the whole capture."""
-        self.offset_powers = np.zeros(BATCH_STEPS, np.float32)
-        """Of the DC offset that was taken out of the samples."""
+        self.offset = np.zeros(1, np.complex64)
+        """The DC offset that was taken out of the samples."""
         self.ratios = np.zeros_like(self.energies)
-        """Each probe's energy over its floor, in a `GOOD` or `JAMMED` step."""
+        """Each filter's energy over its floor, once that is known."""

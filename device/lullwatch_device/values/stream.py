@@ -154,8 +154,10 @@ class Block:
     floor_moved_db: float = 0.0
     """The sum of the lasting steps that the noise floor has taken since listening began.
 
-    Drift, jamming and a lost antenna leave it alone, so each change is one step, up if positive.
+    Jamming and a lost antenna leave it alone. Each change is one step, up if positive.
     """
+    own_signal: Flags | None = None
+    """`(slots, channels)`: where our own transmission showed. None if it blanked no slot."""
     chirps: tuple[Chirps, ...] | None = None
     """What has newly been found, mostly in earlier blocks. None if nothing listens for chirps."""
     corrections: tuple[Correction, ...] = ()

@@ -9,8 +9,9 @@ import numpy as np
 
 from lullwatch_device.sensing.energy.rails import stated_rails
 from lullwatch_device.sensing.floor.memory import FloorMemory
-from lullwatch_device.sensing.floor.quiet import JAM_RISE, rise_db
+from lullwatch_device.sensing.floor.quiet import JAM_RISE, QuietFloor, rise_db
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR, default_state_dir
+from lullwatch_device.system.store import Store
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture, IqSource, LiveSource, Samples
 from lullwatch_host.cli.listening import listen
@@ -67,7 +68,7 @@ def check_reception(
             opened = listening.opened
             opened.taps.append(meter.take)
             if opened.floors:
-                opened.floors.folder = None  # The new floor must owe nothing to the old one.
+                opened.floors.store = None  # The new floor must owe nothing to the old one.
             listen_s = max(LISTEN_S, LISTEN_S_PER_TUNING * len(opened.captures))
             faults = {block.fault for block in listening.blocks(options.duration_s or listen_s)}
     except LullwatchError as error:
@@ -138,10 +139,11 @@ def _take_floor(
     for folder in folders if heard else ():
         try:
             for capture, floor in heard.items():
-                old = floors.read(folder, capture)
-                floors.write(folder, capture, replace(floor, settled=True))
+                store, noise = Store(folder), floor.current
+                old = floors.read(store, capture, len(noise))
+                floors.write(store, capture, QuietFloor(noise, noise, settled=True))
                 if old:
-                    changes_db.append(rise_db(floor.usual, old.resampled(len(floor.usual)).usual))
+                    changes_db.append(rise_db(noise, old.baseline))
             saved.append(str(folder))
         except RunError as error:
             fix = "Run this with sudo." if folder == SERVICE_STATE_DIR else error.fix
@@ -150,7 +152,7 @@ def _take_floor(
     if not saved:
         return
 
-    floor_dbfs = 10 * math.log10(np.median([floor.usual for floor in heard.values()]))
+    floor_dbfs = 10 * math.log10(np.median([floor.current for floor in heard.values()]))
     place = f"{captures[0].center_hz / 1e6:g} MHz" if len(captures) == 1 else "this plan"
     setting = f"{place} at `--gain {gain_db:g}`"
     text = f"{floor_dbfs:.0f} dBFS for {setting}, saved in {' and '.join(saved)}."

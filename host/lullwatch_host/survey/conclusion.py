@@ -62,9 +62,8 @@ def conclude(
         bar("Trying forecasts", None)
         tally.finish()
         verdicts = judge(opening, bundle.forecaster, listening.horizon)
-    channels = ranked(
-        tally, verdicts.channels, opened.channels.names if opened.channels else (), opened.evidence
-    )
+    names = opened.channels.names if opened.channels else ()
+    channels = ranked(tally, verdicts.channels, names, opened.evidence, opened.captures)
     channels = [_with_chirps(one, tally, opened.channels) for one in channels]
     channels, link_s = _with_lullwatch(channels, listening, tally, bundle)
     why_none = _why_none(listening, tally, channels)

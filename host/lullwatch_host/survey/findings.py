@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from lullwatch_device.values.stream import Evidence
+from lullwatch_device.sensing.floor.shape import MIDDLE
+from lullwatch_device.values.stream import Capture, Evidence
 from lullwatch_host.survey.advised import Advised
 from lullwatch_host.survey.measure.chirps import LoraTraffic
 from lullwatch_host.survey.measure.loss import Loss
@@ -23,6 +24,8 @@ AMPLE_S = 5.0
 
 FULL = 0.9  # No channel with such a duty, or such a loss, is worth recommending.
 RAISED_DB = 10.0  # A floor so far over the band's median is a steady signal, taken for noise.
+SAME_NOISE_DB = 0.5  # Floors are known no better than this.
+FADED = 0.02  # The packets that a link with 17 dB of margin loses to Rayleigh fading.
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class ChannelFindings:
     signal_db: float | None
     peak_db: float | None
     floor_raised: bool
+    extra_noise_db: float
+    """Its floor over the quietest channel's. 0 if that is not known."""
     idle_ms: float | None
     """The median. None if too few idle times were heard from start to end."""
     longest_idle_ms: float
@@ -77,6 +82,11 @@ class ChannelFindings:
     def lost(self) -> float:
         """With listen-before-talk. All if it went unheard, and none if the source can't show it."""
         return self.lbt_loss.share if self.lbt_loss else float(not self.well_observed)
+
+    @property
+    def noise_cost(self) -> float:
+        """The further share of packets that its extra noise would cost a link that fades."""
+        return float(FADED * (10 ** (max(self.extra_noise_db - SAME_NOISE_DB, 0) / 10) - 1))
 
     @property
     def bursts_per_minute(self) -> float | None:
@@ -97,8 +107,12 @@ def ranked(
     verdicts: Sequence[Predictability | None],
     names: Sequence[str] = (),
     evidence: Evidence = Evidence.LOSS,
+    captures: Sequence[Capture] = (),
 ) -> list[ChannelFindings]:
-    """The least loss first, and those hardly observed last. Duty, then neighbours, settle a tie."""
+    """The least lost to traffic and noise first, and those hardly observed last.
+
+    Duty, and then neighbours, settle a tie.
+    """
     channels = [
         _findings(tally, channel, names[channel] if names else None, one, evidence)
         for channel, one in enumerate(verdicts)
@@ -106,8 +120,15 @@ def ranked(
     floors_db = [one.floor_db for one in channels if one.floor_db is not None]
     if floors_db:
         raised_db = np.median(floors_db).item() + RAISED_DB
+        quietest_db = _quietest_db(channels, captures, default=min(floors_db))
         channels = [
-            replace(one, floor_raised=one.floor_db is not None and one.floor_db >= raised_db)
+            one
+            if one.floor_db is None
+            else replace(
+                one,
+                floor_raised=one.floor_db >= raised_db,
+                extra_noise_db=round(max(one.floor_db - quietest_db, 0.0), 1),
+            )
             for one in channels
         ]
     duties = np.array([1 if one.duty is None or one.floor_raised else one.duty for one in channels])
@@ -118,8 +139,10 @@ def ranked(
             not one.well_observed,
             one.duty is None,
             not one.is_usable,
-            one.bursts_per_minute or 0 if evidence is Evidence.BURSTS else one.lost,
-            duties[one.channel],
+            one.bursts_per_minute or 0
+            if evidence is Evidence.BURSTS
+            else one.lost + one.noise_cost * (evidence is Evidence.LOSS),
+            duties[one.channel] + one.noise_cost,
             crowding[one.channel],
         ),
     )
@@ -172,6 +195,7 @@ def _findings(
         signal_db=level.signal_db,
         peak_db=level.peak_db,
         floor_raised=False,
+        extra_noise_db=0.0,
         idle_ms=None if idle is None else ms(idle),
         longest_idle_ms=ms(tally.idle.longest_slots[channel]),
         burst_ms=None if burst is None else ms(burst),
@@ -183,6 +207,19 @@ def _findings(
         brier_skill=verdict.brier_skill if verdict else None,
         predictability=verdict.word if verdict else None,
     )
+
+
+def _quietest_db(
+    channels: Sequence[ChannelFindings], captures: Sequence[Capture], default: float
+) -> float:
+    """Near a capture's edges the receiver's filter lowers the floor, which helps no radio."""
+    floors_db = (
+        one.floor_db
+        for one in channels
+        if one.floor_db is not None
+        and any(2 * abs(one.hz - its.center_hz) < MIDDLE * its.sample_rate_hz for its in captures)
+    )
+    return min(floors_db, default=default)
 
 
 def _least_heard_slots(tally: Tally) -> float:

@@ -49,5 +49,5 @@ def test_the_censored_mean_finds_the_noise_among_bursts(busy_share, signal):
     energies = np.random.default_rng(0).gamma(12.5, 1 / 12.5, (50, 2000))
     energies += signal * (np.arange(2000) % 100 < 100 * busy_share)
     steps = np.ascontiguousarray(energies.T, np.float32)
-    noise = CensoredMean(plain_gamma(12.5)[0], 0).over_time(steps, 0.02, slice(None))
+    noise = CensoredMean(plain_gamma(12.5)[0], np.ones(50, "f4"), np.ones(50, "u1")).subbands(steps)
     assert noise.mean() == pytest.approx(1, abs=0.015)

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lullwatch_device.values.stream import Block
+from lullwatch_device.values.stream import Block, Capture, Evidence
 from lullwatch_host.survey.findings import ranked, recommended
 from lullwatch_host.survey.measure.tally import Tally
+from lullwatch_host.survey.view import sentences
 from lullwatch_models.occupancy import BUSY, UNKNOWN
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.rivals import Csma
@@ -89,6 +90,33 @@ def test_a_channel_with_no_gap_in_time_does_not_win_by_its_few_collisions():
 
 def test_a_channel_must_be_heard_for_a_packet_s_time():
     assert recommended(findings(np.zeros((200, 2), np.int8), packet_ms=300)) is None
+
+
+def ranking(floors_db, duties=0.0, captures=()):
+    count = len(floors_db)
+    cells = (np.arange(3000)[:, None] % 1000 < 1000 * np.broadcast_to(duties, count)).astype(
+        np.int8
+    )
+    floors, tally = np.array(floors_db, float), Tally(band(count), link_of(10))
+    tally.add(replace(Block(0, cells), floor_dbfs=floors, levels_dbfs=floors + 12 * cells))
+    tally.finish()
+    return ranked(tally, [None] * count, captures=captures)
+
+
+def test_noise_outweighs_a_stray_burst_but_not_traffic():
+    floors_db = [-40, -43, -46, -49]
+    channels = ranking(floors_db, [0, 0, 0.6, 0.001])
+    assert [one.channel for one in channels] == [3, 1, 0, 2]
+    assert "There is 6.0 dB more noise on" in sentences.reason(channels, 10, Evidence.LOSS)
+
+
+def test_the_receivers_roll_off_favours_no_channel():
+    hz = band(8).channels_hz
+    capture = Capture(round(np.mean(hz)), 10 * (hz[1] - hz[0]))
+    channels = ranking(
+        [-53, -50, -50, -50, -50, -50, -50, -53], [0.001] + 6 * [0] + [0.001], [capture]
+    )
+    assert {one.channel for one in channels[-2:]} == {0, 7}
 
 
 def test_a_steady_signal_that_passes_for_the_floor_does_not_win():

@@ -42,7 +42,7 @@ class DetectedSource:
         floors: FloorMemory | None = None,
         levels_wanted: Event | None = None,
     ) -> None:
-        self._detector = Detector(
+        self._detector = detector = Detector(
             iq.capture,
             channels,
             slot_ms=slot_ms,
@@ -56,7 +56,9 @@ class DetectedSource:
         self._taps = taps
         self._floors = floors
         self._wants_levels = (levels_wanted or Event()).is_set
-        self._watch = FloorWatch(self._detector.floor, iq.capture, floors, FaultLog(log))
+        FloorWatch(
+            detector.floor, floors, FaultLog(log), lambda: detector.next_slot * slot_ms / 1000
+        )
 
     @property
     def band(self) -> Band:
@@ -70,7 +72,7 @@ class DetectedSource:
         detector, runs = self._detector, self._iq.samples()
         if self._read_ahead:
             runs = chain(self._read_opening(runs), runs)
-        feed, reports, wants_levels = detector.feed, detector.floor.reports, self._wants_levels
+        feed, wants_levels = detector.feed, self._wants_levels
         for run in runs:
             if not len(run.iq):
                 nothing = unknown_cells(0, len(self._band.channels_hz))
@@ -78,10 +80,7 @@ class DetectedSource:
                 continue
             for tap in self._taps:
                 tap(self._iq.capture, run)
-            blocks = feed(run, wants_levels())
-            if reports:
-                self._watch.check(detector.next_slot * self._band.slot_ms / 1000)
-            yield from blocks
+            yield from feed(run, wants_levels())
 
     def close(self) -> None:
         self._iq.close()

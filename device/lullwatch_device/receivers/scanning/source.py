@@ -76,12 +76,11 @@ class ScannedSource:
             for one in schedule.segments
         ]
         faults = FaultLog(log)
-        self._watches = [
-            FloorWatch(detector.floor, one.capture, floors, faults)
-            for detector, one in zip(self._detectors, schedule.segments, strict=True)
-        ]
+        for detector in self._detectors:
+            FloorWatch(detector.floor, floors, faults, lambda: self._next_slot * slot_ms / 1000)
         self._floors = floors
         self._floor_dbfs = np.full(len(channels), np.nan, np.float32)
+        self._floor_moved_db = 0.0
         self._levels_wanted = levels_wanted or Event()
         self._slot_samples = slot_samples(slot_ms, tuner.capture.sample_rate_hz)
         self._next_slot = 0
@@ -118,8 +117,9 @@ class ScannedSource:
         detector = self._detectors[segment]
         for tap in self._taps:
             tap(self._schedule.segments[segment].capture, run)
+        floor_dbfs = detector.floor.channels_dbfs
         blocks = detector.feed(run, self._levels_wanted.is_set())
-        if detector.floor.reports:
+        if detector.floor.channels_dbfs is not floor_dbfs:
             self._note_floor(segment)
         columns = self._schedule.segments[segment].columns
         for block in blocks:
@@ -131,7 +131,7 @@ class ScannedSource:
                 yield self._widened(segment, block)
 
     def _note_floor(self, segment: int) -> None:
-        self._watches[segment].check(self._next_slot * self.band.slot_ms / 1000)
+        self._floor_moved_db = sum(one.floor.moved_db for one in self._detectors)
         columns = list(self._schedule.segments[segment].columns)
         self._floor_dbfs = self._floor_dbfs.copy()
         self._floor_dbfs[columns] = self._detectors[segment].floor.channels_dbfs
@@ -148,6 +148,10 @@ class ScannedSource:
         if heard.levels_dbfs is not None:
             levels_dbfs = np.full(cells.shape, np.nan, np.float32)
             levels_dbfs[:, columns] = heard.levels_dbfs[first:]
+        own_signal = None
+        if heard.own_signal is not None:
+            own_signal = np.zeros(cells.shape, np.bool_)
+            own_signal[:, columns] = heard.own_signal[first:]
         # An overload or a jammer in another segment is not the radio's trouble.
         status = heard.status if self._schedule.home in (None, segment) else None
         block = Block(
@@ -157,6 +161,8 @@ class ScannedSource:
             origin_s=heard.origin_s,
             floor_dbfs=self._floor_dbfs,
             levels_dbfs=levels_dbfs,
+            floor_moved_db=self._floor_moved_db,
+            own_signal=own_signal,
             chirps=None if heard.chirps is None else tuple(self._chirps),
             corrections=tuple(self._corrections),
         )
@@ -168,7 +174,12 @@ class ScannedSource:
         """Takes the slots up to there."""
         for block in unknown_blocks(self._next_slot, end_slot, len(self.band.channels_hz)):
             self._next_slot = block.end_slot
-            yield replace(block, origin_s=origin_s, floor_dbfs=self._floor_dbfs)
+            yield replace(
+                block,
+                origin_s=origin_s,
+                floor_dbfs=self._floor_dbfs,
+                floor_moved_db=self._floor_moved_db,
+            )
 
     def _slot_of(self, sample: int) -> int:
         return sample // self._slot_samples

@@ -1,1 +1,1 @@
-"""The energy stage: samples in, the energy in each probe and sub-band out."""
+"""The energy stage: samples in, the energy in each filter and sub-band out."""

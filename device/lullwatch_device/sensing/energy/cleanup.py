@@ -114,7 +114,7 @@ class CleanUp:
         imag: cython.double,
         squares: cython.double,
         ends_well: cython.bint,
-    ) -> tuple[float, ...]:
+    ) -> tuple[Any, ...]:
         """Takes the sums of the centre bin and of its power, and returns the new correction."""
         scale: cython.doublecomplex = 1 - self._image_value
         spread: cython.double = squares * steps - real * real - imag * imag
@@ -131,8 +131,8 @@ class CleanUp:
         return self.correction()
 
     @cython.ccall
-    def correction(self) -> tuple[float, ...]:
-        """The fields of `Correction` in vectors.h, a gain for energies, and the offset's power.
+    def correction(self) -> tuple[Any, ...]:
+        """The fields of `Correction` in vectors.h, a gain for energies, and the DC offset.
 
         The offset is subtracted, and `x - image × conj(x)` is then divided by `1 - image`. That
         leaves I as it is but for a little of Q, which saves a multiplication for each sample.
@@ -140,4 +140,4 @@ class CleanUp:
         dc: cython.doublecomplex = self._dc.value
         skew: cython.doublecomplex = (1 + self._image_value) / (1 - self._image_value)
         gain: cython.double = _power(1 - self._image_value)
-        return dc.real, dc.imag, -skew.imag, skew.real, gain, _power(dc - self._zero)
+        return dc.real, dc.imag, -skew.imag, skew.real, gain, dc - self._zero

@@ -14,8 +14,8 @@ from cython.cimports.lullwatch_device.sensing.energy import vectors
 
 from lullwatch_device.sensing.energy.cleanup import CleanUp
 from lullwatch_device.sensing.energy.screening import Screen
+from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import Grid
-from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Condition, Steps
 from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.stream import Capture, SampleFormat
@@ -76,7 +76,7 @@ class Spectrometer:
     _learn: Any
     _correction: vectors.Correction
     _energy_scale: cython.float
-    _offset_power: cython.float
+    _offset: cython.floatcomplex
     _taper: cython.float[::1]
     _transform: Any
     _input: cython.float[::1]
@@ -94,10 +94,10 @@ class Spectrometer:
     _conditions: cython.uchar[::1]
     _energies: cython.float[:, ::1]
     _subbands: cython.float[:, ::1]
-    _offset_powers: cython.float[::1]
+    _batch_offset: cython.floatcomplex[::1]
 
     def __init__(
-        self, grid: Grid, capture: Capture, probes: Probes, steps: Steps, on_air: Spans
+        self, grid: Grid, capture: Capture, bank: FilterBank, steps: Steps, on_air: Spans
     ) -> None:
         self._grid, self._size, self._dtype = grid, grid.fft_size, capture.format.dtype
         self._covered, self._slot_steps = on_air.covered, grid.steps_per_slot
@@ -114,14 +114,14 @@ class Spectrometer:
         clean_up = CleanUp(capture, grid, float(taper.sum()), transform.output)
         self._learn = clean_up.learn
         self._correct(clean_up.correction())
-        taper[1::2] *= -1  # Moves DC to the middle, so that each probe is one run of bins.
+        taper[1::2] *= -1  # Moves DC to the middle, so that each column is one run of bins.
         self._taper, self._transform = taper, transform.run
         self._input = transform.input.view(np.float32)
         self._spectrum = transform.output.view(np.float32)
 
-        self._channel_bins, self._first_bins = grid.channel_bins, probes.first_bins
+        self._channel_bins, self._first_bins = grid.channel_bins, bank.first_bins
         self._subband_first_bins = np.arange(0, grid.fft_size, grid.subband_bins, dtype=np.int32)
-        self._conditions, self._offset_powers = steps.conditions, steps.offset_powers
+        self._conditions, self._batch_offset = steps.conditions, steps.offset
         self._energies, self._subbands = steps.energies, steps.subbands
         self.rewind()
 
@@ -153,26 +153,27 @@ class Spectrometer:
         self._next_sample = first_sample + self._run.len // self._sample_bytes
         return lost
 
-    def measure(self, probes: Index) -> int:
+    def measure(self, filters: Index) -> int:
         """Fills `steps` with the run's next batch, and returns its rows: 0 after the last."""
-        if not 0 < probes <= len(self._first_bins):
-            raise ValueError(f"There is no room for {probes} probes.")
+        if not 0 < filters <= len(self._first_bins):
+            raise ValueError(f"There is no room for {filters} filters.")
         if not self._has_run:
             return 0
         rows: Index = len(self._conditions) - self._step % len(self._conditions)
+        self._batch_offset[0] = self._offset
         # Our own transmissions, starting with the step before.
         ours: cython.uchar[::1] = self._covered(self._step - 1, self._step + rows, self._slot_steps)
         for row in range(rows):
             if not self._fill():
                 self._release()
                 return row
-            condition: cython.int = self._screen() if self._analyse(row, probes) else LOST
+            condition: cython.int = self._screen() if self._analyse(row, filters) else LOST
             # A window reaches back into the step before, and our own signal may clip it there.
             if ours is not None and (ours[row + 1] or (ours[row] and condition == CLIPPED)):
                 condition = BLANKED
             if condition in (GOOD, DEAF):
                 self._note_dc()
-            self._conditions[row], self._offset_powers[row] = condition, self._offset_power
+            self._conditions[row] = condition
             self._advance()
         ends_well: cython.bint = self._conditions[rows - 1] == GOOD
         self._correct(
@@ -189,8 +190,8 @@ class Spectrometer:
         self._dc_steps, self._dc_real, self._dc_imag, self._dc_squares = 0, 0, 0, 0
 
     @cython.cfunc
-    def _correct(self, correction: tuple[float, ...]) -> cython.void:
-        i_zero, q_zero, q_into_i, q_gain, self._energy_scale, self._offset_power = correction
+    def _correct(self, correction: tuple[Any, ...]) -> cython.void:
+        i_zero, q_zero, q_into_i, q_gain, self._energy_scale, self._offset = correction
         self._correction = vectors.Correction(i_zero, q_zero, q_into_i, q_gain)
         self._dc_steps, self._dc_real, self._dc_imag, self._dc_squares = 0, 0, 0, 0
 
@@ -230,7 +231,7 @@ class Spectrometer:
             memmove(cython.address(self._bytes[0]), shared, self._filled * self._sample_bytes)
 
     @cython.cfunc
-    def _analyse(self, row: Index, probes: Index) -> cython.bint:
+    def _analyse(self, row: Index, filters: Index) -> cython.bint:
         """Writes the window's energies, and says whether they are numbers of a sane size."""
         vectors.prepare(
             self._format,
@@ -241,7 +242,7 @@ class Spectrometer:
             cython.address(self._input[0]),
         )
         self._transform()
-        self._add_up(self._first_bins, self._channel_bins, self._energies[row, :probes])
+        self._add_up(self._first_bins, self._channel_bins, self._energies[row, :filters])
         subbands: cython.float[::1] = self._subbands[row]
         self._add_up(self._subband_first_bins, self._size // len(subbands), subbands)
         sane: cython.int = 0

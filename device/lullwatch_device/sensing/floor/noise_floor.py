@@ -1,287 +1,274 @@
-"""The floor's slow work: its calibration, its shape, and the limits that the quiet floor sets."""
+"""The noise floor: a level, which `FloorMachine` follows, times a shape across the sub-bands.
+
+Every 2 s the shape is measured, and the quiet floor falls with it. Every 2 minutes the quiet floor
+becomes the least that was heard in them, which is how a harmless rise becomes the floor.
+"""
 
 import math
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lullwatch_device.sensing.floor.offset import own_offset_power
-from lullwatch_device.sensing.floor.quiet import DEAF_FALL, JAM_RISE, QuietFloor, QuietLearner
-from lullwatch_device.sensing.floor.shape import ShapeFit
-from lullwatch_device.sensing.floor.tracker import (
-    HISTORY_PERIODS,
-    REPORT_REVIEWS,
-    REVIEW_PERIODS,
-    WARMUP_PERIODS,
-    Tracker,
+from lullwatch_device.sensing.filter_bank import FilterBank
+from lullwatch_device.sensing.floor.censoring import LEVEL_ENERGIES, CensoredMean
+from lullwatch_device.sensing.floor.gauge import Gauge
+from lullwatch_device.sensing.floor.machine import (
+    DEAF,
+    JAMMED,
+    SAGGED,
+    SECOND,
+    FloorMachine,
 )
+from lullwatch_device.sensing.floor.quiet import JAM_RISE, STRONG_RISE, SURE_FALL, QuietFloor
+from lullwatch_device.sensing.floor.shape import Shape, find_shape
 from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
-from lullwatch_device.sensing.probes import Probes
-from lullwatch_device.sensing.steps import Steps
-from lullwatch_device.values.status import Status
+from lullwatch_device.sensing.offset import offset_limits
+from lullwatch_device.sensing.steps import Condition, Steps
 from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import Floats
 
-PASSBAND_SHAPE = 0.25  # Further down the roll-off, the ADC's own noise hides what the antenna does.
-SHAPE_SEED = 0.02  # The share of the time that a sub-band must be quiet to be measured.
-SHAPE_ENERGIES_PER_REVIEW = 131_072  # Spreads the work out, so that no block is late for it.
-MAX_BIAS = 1.12  # 0.5 dB, between the means over time and over frequency.
-MIN_READ_AHEAD_STEPS = 8  # Fewer say nothing about the noise.
-MIN_SHAPE = 1e-9  # Keeps a sub-band that a digital filter has emptied from dividing by zero.
-MAX_REPORTS = 64
-LONG_JAM_REVIEWS = 4  # Half a second.
-MISLED_REVIEWS = 24  # Longer than the level waits before it takes a large rise.
-LOW_SIGMAS = 3  # The lowest of many means lies about this far under the truth.
-QUIET_QUANTILE = 0.1  # Carriers that never stop are part of the quiet floor, but only raise it.
+RENEWAL_S = 120.0
+SETTLING_S = 3600.0
+WARMUP_ERROR = 0.035  # Of a sub-band's mean. Any noisier, and the first shape shows false signals.
+WARMUP_PERIODS = (3, 12)  # At least enough for the clean-up to settle; at most 0.4 s.
+LEAST_STEP = 1.12  # 0.5 dB. Smaller changes of the level are drift.
+MOVE_DB = 2.5  # A quiet floor that has changed by less is still the same floor.
+DEAF_FALL = 10**0.9  # 9 dB, so that a fall of 10 dB can't be mistaken.
 FAINT_LSB = 0.54  # Even with no noise at all, a converter that toggles between two codes gives 0.5.
-AUDIBLE = 10.0  # A burst this far over the whole capture's noise shows that the antenna works.
-
-
-@dataclass(frozen=True)
-class FloorReport:
-    status: Status
-    """`OK`, `JAMMED` or `NO_ANTENNA`."""
-    noise_dbfs: float
-    """What is heard now, over the whole capture."""
-    quiet: QuietFloor | None
-    """None while there has never been enough noise to measure."""
-    heard_s: float
-    has_carrier: bool
-    """Whether a channel holds a DC offset that is too large to be the receiver's own."""
 
 
 class NoiseFloor:
-    def __init__(self, grid: Grid, capture: Capture, probes: Probes, steps: Steps) -> None:
-        self.reports: deque[FloorReport] = deque(maxlen=MAX_REPORTS)
-        """One after the warm-up, and then about one a second. Its reader takes them out."""
-        self.channels_dbfs: Floats | None = None
-        """The noise in each channel, renewed with each report."""
-        self.recall: Callable[[], QuietFloor | None] = lambda: None
-        """Asked once, at the end of the warm-up, for the quiet floor of earlier runs."""
-        self._grid = grid
-        self._capture = capture
-        self._probes = probes
-        law = NoiseLaw.of(grid, grid.subband_bins)
-        self.tracker = tracker = Tracker(grid, law, probes, steps)
-        self._level = tracker.level
-        self._shape = np.asarray(tracker.shape)
-        self._passband = np.asarray(tracker.passband).view(np.bool_)
-        self._history = np.asarray(tracker.history)
-        self._probe_shape = np.asarray(tracker.probe_shape)
-        self._quiet_energies = np.asarray(tracker.jamming.quiet)
-        self._latest_totals = np.asarray(tracker.latest_totals)
-        self._report_totals = np.asarray(tracker.report_totals)
-        self._fit = ShapeFit(grid.subbands)
-        self._jammed_reviews = 0
-        self._measured: list[Floats] = []
+    """Levels are a sub-band's energy in one step."""
 
-        # A sub-band's energy, if the noise were as strong as a full-scale tone, or as one LSB.
-        self._full_scale = (
-            grid.subband_bins * (capture.full_scale or capture.format.full_scale) ** 2
-        )
+    shape: Shape
+    quiet: QuietFloor
+    """Both exist once `machine.level` is set."""
+
+    def __init__(self, grid: Grid, capture: Capture, bank: FilterBank, steps: Steps) -> None:
+        self.recall: Callable[[int], QuietFloor | None] = lambda subbands: None
+        """Asked once, at the end of the warm-up, for the quiet floor of earlier runs."""
+        self.on_report: Callable[[], None] = lambda: None
+        """Called then, and about once a second, when the next two have been renewed."""
+        self.noise_dbfs = math.nan
+        self.channels_dbfs: Floats | None = None
+        self.moved_db = 0.0
+        """The sum of the quiet floor's lasting steps."""
+        self.grid, self.capture, self.bank, self._steps = grid, capture, bank, steps
+        law = NoiseLaw.of(grid, grid.subband_bins)
+        self.gauge = gauge = Gauge(grid, law, bank, steps)
+        self._history, self._period = np.asarray(gauge.history), gauge.period_steps
+        self._mean = CensoredMean(law, gauge.shape, gauge.free)
+        warmup = math.ceil(law.variance / WARMUP_ERROR**2 / self._period)
+        self._warmup_steps = min(max(warmup, WARMUP_PERIODS[0]), WARMUP_PERIODS[1]) * self._period
+        self._due = 2 * self._warmup_steps
+
+        full_scale = capture.full_scale or capture.format.full_scale
+        self._full_scale = grid.subband_bins * full_scale**2
         self._one_lsb = 0 if capture.format.dtype.kind == "f" else 2 * grid.subband_bins
-        self._quiet: QuietLearner | None = None
-        self._review_steps = REVIEW_PERIODS * tracker.period_steps
-        self._review_error = math.sqrt(law.variance / self._review_steps)
-        self._review_s = self._review_steps * grid.step_s
-        self._was_deaf = False
+        error = math.sqrt(law.variance / min(self._period * grid.subbands, LEVEL_ENERGIES))
+        self.machine = FloorMachine(max(LEAST_STEP, 1 + 5 * error), FAINT_LSB**2 * self._one_lsb)
+
+        self._periods, self._heard, self._reported_level = 0, 0.0, 0.0
+        self._least = np.full(grid.subbands, np.inf)
+        self._reviewed_s, self._renewal_s, self._settling_s = 0.0, RENEWAL_S, SETTLING_S
+        self._opening_signal: tuple[int, float] | None = None
+
+    @property
+    def heard_s(self) -> float:
+        return float(self._periods * self._period * self.grid.step_s)
 
     def take_turn(self) -> None:
-        """Does what the tracker is waiting for."""
-        if self._level.value:
+        """Judges the period that the gauge has just gathered."""
+        gauge, machine = self.gauge, self.machine
+        if not machine.level:
+            if gauge.filled >= self._warmup_steps:
+                self._calibrate()
+            return
+        period = self._history[gauge.filled - self._period : gauge.filled]
+        if self._opening_signal:
+            self._outlast(period, *self._opening_signal)
+        self._heard = self._mean.level(period)
+        anew = machine.hear(self._heard, gauge.jammed, gauge.heard_strong)
+        self._periods += 1
+        if self._periods % SECOND == 0:
+            self._report(period)
+        self._flatten(period, self._heard)
+        if anew:
+            kept = np.arange(gauge.filled - anew * self._period, gauge.filled)
+            self._history[: len(kept)] = self._history[kept]
+            gauge.filled, self._due = len(kept), WARMUP_PERIODS[0] * self._period
+        elif gauge.filled >= self._due:
             self._review()
-        else:
-            self._calibrate(np.asarray(self.tracker.gathered))
-        self.tracker.resume()
+        self._instruct_gauge()
 
-    def read_ahead(self, energies: Floats) -> None:
-        """Calibrates from good steps, `(steps, subbands)`, that are yet to be divided."""
-        if len(energies) < MIN_READ_AHEAD_STEPS:
+    def read_ahead(self, conditions: NDArray[np.uint8], opening: Floats) -> None:
+        """Learns from steps, `(steps, subbands)`, that are yet to be divided."""
+        gauge, good = self.gauge, opening[conditions <= Condition.DEAF]
+        if len(good) < 8:  # Fewer say nothing about the noise.
             return
         # A recording with too little noise still shows its strong bursts, if it has any.
-        totals = energies.sum(axis=1, dtype=np.float64)
-        self.tracker.minds_faintness = totals.max() < AUDIBLE * np.quantile(totals, SHAPE_SEED)
-        self._calibrate(energies)
-        self.tracker.resume()
+        totals = good.sum(axis=1, dtype=np.float64)
+        if totals.max() > STRONG_RISE * np.quantile(totals, 0.02):
+            gauge.minds_faintness, self.machine.faint_level = False, 0
+        on_report, self.on_report = self.on_report, lambda: None
+        for condition, step in zip(conditions.tolist(), opening, strict=True):
+            if gauge.gather(condition, step):
+                self.take_turn()
+        if not self.machine.level:
+            self._calibrate()
+        elif gauge.filled > self._warmup_steps:
+            gauge.filled -= gauge.filled % self._period
+            self._review()
+        self.on_report, self.moved_db = on_report, 0.0
+        if self.machine.level:
+            self._begin(good[: self._warmup_steps])
 
-    def move_probes(self) -> None:
-        self._probe_shape[:] = self._probes.energies(self._shape)
+    def move_filters(self) -> None:
+        if self.machine.level:
+            self.bank.keep_within(*self.shape.edges)
+            np.asarray(self.gauge.filter_shape)[:] = self.bank.energies(self.gauge.shape)
 
-    def _calibrate(self, energies: Floats) -> None:
-        """Sets the floor, unless the noise is too faint."""
-        tracker, level, size = self.tracker, self._level, self.tracker.period_steps
-        measured = self._noise_in(energies)
-        self._set_floor(self._without_signals(measured))
-        level.deaf = level.value < self._faint_level()
-        if level.deaf:
-            self._report(measured)
-            level.value = 0
+    def _instruct_gauge(self) -> None:
+        gauge, machine = self.gauge, self.machine
+        gauge.condition = Condition.DEAF if machine.state is DEAF else Condition.GOOD
+        gauge.level, gauge.sagged_level = machine.level, self._heard * (machine.state is SAGGED)
+        gauge.quiet_scale, gauge.heard_strong = min(machine.level / machine.quiet_level, 1), False
+
+    def _calibrate(self) -> None:
+        """Takes the first floor, unless the noise is too faint."""
+        gauge, machine, steps = self.gauge, self.machine, self._history[: self.gauge.filled]
+        if len(steps) < 8:
             return
-        starts = range(0, max(len(energies) - size, 0) + 1, size)[:HISTORY_PERIODS]
-        periods = [energies[start : start + size] for start in starts]
-        levels = [tracker.estimate(period) for period in periods]
-        if len(energies) >= size:
-            for period, its_level in zip(periods, levels, strict=True):
-                tracker.remember(period, its_level)
-        if self._quiet is None:
-            self._quiet = QuietLearner(self._opening_floor(levels, measured), self.recall())
-        if self._adopt(measured):
-            tracker.remembered = 0
-            levels = [tracker.estimate(period) for period in periods]
+        measured = self._mean.subbands(steps)
+        if median(measured.tolist()) < machine.faint_level:
+            machine.state, gauge.condition, gauge.filled = DEAF, Condition.DEAF, 0
+            self._report(steps)
+            return
+        remembered = self.recall(len(measured))
+        self.quiet = remembered or QuietFloor(*2 * [measured / self._full_scale])
+        self._set_floor(measured, has_sagged=True)
+        loudest = steps.max(axis=0)
+        subband = int((loudest / self.shape.floor).argmax())
+        if not remembered and loudest[subband] > STRONG_RISE**2 * self.shape.floor[subband]:
+            self._opening_signal = subband, loudest[subband] / STRONG_RISE
+        self._begin(steps)
+        gauge.filled -= gauge.filled % self._period
+        for period in steps[: gauge.filled].reshape(-1, self._period, len(measured)):
+            self._flatten(period, self._mean.level(period))
 
-        # The opening's own level, unless a burst across the whole band has raised it.
-        level.start(min(median(levels[: WARMUP_PERIODS[0]]), median(levels)))
-        self._report(measured)
+    def _flatten(self, period: Floats, heard: float) -> None:
+        """Keeps the level's moves out of the history, but leaves a signal standing over it."""
+        machine = self.machine
+        period *= 1 / (machine.level if machine.holds or heard > machine.ceiling else heard)
 
-    def _opening_floor(self, levels: list[float], measured: Floats) -> Floats:
-        """The lowest that the noise stays at for a review's length, in the quiet floor's units."""
-        if steps := self._history_steps():
-            runs = range(max(len(levels) - REVIEW_PERIODS, 0) + 1)
-            lowest = min(median(levels[first : first + REVIEW_PERIODS]) for first in runs)
-            measured = lowest * self._noise_in(self._history[:steps])
-        # From so few steps, one sub-band may come out far too low, and it would never rise again.
-        around = np.minimum(np.roll(measured, 1), np.roll(measured, -1))
-        return np.asarray(np.maximum(measured, around) / self._full_scale)
+    def _begin(self, steps: Floats) -> None:
+        """Enters the state that these steps show, as if it had always been so."""
+        gauge, machine = self.gauge, self.machine
+        self._heard, self._reported_level = (
+            self._mean.level(steps),
+            self._level_of(self.quiet.current),
+        )
+        if machine.level / SURE_FALL < self._heard < machine.ceiling:
+            machine.level = self._heard
+        self._restart_gauge(self._mean.subbands(steps))
+        has_strong_signal = (steps > STRONG_RISE * np.asarray(gauge.quiet)).any()
+        machine.hear(self._heard, gauge.jammed, has_strong_signal)
+        self._instruct_gauge()
+        self._report(steps)
+
+    def _restart_gauge(self, means: Floats) -> None:
+        limits = offset_limits(self.capture, self.grid, self.machine.level / self.grid.subband_bins)
+        self._instruct_gauge()
+        self.gauge.restart(means, complex(self._steps.offset[0]), *limits)
+
+    def _outlast(self, period: Floats, subband: int, gone: float) -> None:
+        """A strong signal may have sagged the first floor, which shows as soon as it stops."""
+        clear, machine = period[period[:, subband] < gone], self.machine
+        if 4 * len(clear) >= len(period):
+            self._opening_signal, rise = None, self._mean.level(clear) / machine.level
+            if machine.step < rise < JAM_RISE * STRONG_RISE and machine.state is not JAMMED:
+                self.quiet, self._least = self.quiet.scaled(rise), rise * self._least
+                machine.level, self._reported_level = (
+                    rise * machine.level,
+                    rise * self._reported_level,
+                )
+                self._set_limits()
 
     def _review(self) -> None:
-        tracker, level = self.tracker, self._level
-        means = self._latest_totals / self._review_steps
-        self._learn_quiet_floor(means)
-        jammed = self._status() == Status.JAMMED
-        if not jammed and self._jammed_reviews >= LONG_JAM_REVIEWS:
-            self._forget_shape()  # One that crept in may have bent it before it was noticed.
-        self._jammed_reviews = self._jammed_reviews + 1 if jammed else 0
-        if tracker.remembered >= max(tracker.shape_due, 1) and not level.refused:
-            self._measure_shape()
-        if tracker.reviews % REPORT_REVIEWS == 0:
-            self._report(means)
+        """Measures the history, and renews the shape and the quiet floor."""
+        gauge, state, size = self.gauge, self.machine.state, len(self._history)
+        means = self._mean.subbands(self._history[: gauge.filled])
+        # A young shape rests on few steps, so it is redone whenever their number doubles.
+        passed_s, self._reviewed_s = self.heard_s - self._reviewed_s, self.heard_s
+        gauge.filled, self._due = gauge.filled % size, min(2 * self._due, size)
+        if state is DEAF:  # That explains any fall that led up to it.
+            self.quiet = replace(
+                self.quiet, current=np.maximum(self.quiet.current, self.quiet.baseline)
+            )
+        if state in (SAGGED, DEAF):
+            self._set_floor(self._heard * means, has_sagged=True)
+            return
 
-        # A wrong shape can mislead the level, which then learns nothing that would mend it.
-        not_jammed = self._jammed_reviews >= MISLED_REVIEWS and not tracker.mostly_raised
-        not_deaf = level.deaf and median((means / self._shape).tolist()) > JAM_RISE * level.bottom
-        if not_jammed or not_deaf:
-            self._forget_shape()
-            level.value = self._jammed_reviews = 0
-
-    def _learn_quiet_floor(self, means: Floats) -> None:
-        assert self._quiet is not None
-        quiet, before = self._quiet, self._quiet.floor
-        margin = LOW_SIGMAS * self._review_error
-        if self.tracker.was_deaf:
-            self._was_deaf = True
-            quiet.hear_nothing()
+        measured = self.machine.level * means
+        self.quiet = self.quiet.lowered(measured / self._full_scale)
+        self._least = np.minimum(self._least, measured / self._full_scale)
+        self._renewal_s -= passed_s
+        self._settling_s -= passed_s * (state is not JAMMED)
+        if self._settling_s <= 0:
+            self.quiet = replace(self.quiet, settled=True)
+        if self._renewal_s <= 0:
+            self.quiet = self.quiet.renewed(self._least)
+            self._least, self._renewal_s = np.full(len(means), np.inf), RENEWAL_S
+            self._set_floor(measured)
+            self._restart_gauge(measured)
+        elif not self.machine.holds:
+            self._set_floor(measured)
         else:
-            quiet.hear_briefly(means * ((1 + margin) / self._full_scale))
-        if self.tracker.reviews % REPORT_REVIEWS == 0:
-            scale = (1 + margin / math.sqrt(REPORT_REVIEWS)) / self._full_scale
-            lasting = self._report_totals * (scale / REPORT_REVIEWS / self._review_steps)
-            if not self._was_deaf:
-                quiet.hear(lasting, REPORT_REVIEWS * self._review_s, self._jammed_reviews > 0)
-            self._report_totals.fill(0)
-            self._was_deaf = False
-        if quiet.floor is not before:
             self._set_limits()
+        level = self._level_of(self.quiet.current)
+        if abs(moved_db := 10 * math.log10(level / self._reported_level)) >= MOVE_DB:
+            self.moved_db += moved_db
+            self._reported_level, self._settling_s = level, SETTLING_S
 
-    def _forget_shape(self) -> None:
-        self.tracker.remembered, self.tracker.shape_due = 0, WARMUP_PERIODS[0]
-        self._measured.clear()
-
-    def _noise_in(self, steps: Floats, subbands: slice = slice(None)) -> Floats:
-        return np.asarray(self.tracker.mean.over_time(steps, SHAPE_SEED, subbands))
-
-    def _measure_shape(self) -> None:
-        """Measures the next few sub-bands, and adopts the new shape after the last."""
-        tracker, steps = self.tracker, self._history_steps()
-        first = sum(map(len, self._measured))
-        end = first + max(1, SHAPE_ENERGIES_PER_REVIEW // steps)
-        self._measured.append(self._noise_in(self._history[:steps], slice(first, end)))
-        if end >= self._grid.subbands:
-            level_before, measured = self._level.value, np.concatenate(self._measured)
-            # What all sub-bands share is the level's to say, unless it is too much to be a bias.
-            shared = min(max(median((measured / self._shape).tolist()), 1 / MAX_BIAS), MAX_BIAS)
-            self._adopt(level_before * measured / shared)
-            self._history[:steps] *= level_before / self._level.value
-            self._measured.clear()
-            # A young shape rests on few steps, so it is redone whenever their number doubles.
-            tracker.shape_due = tracker.remembered + min(tracker.remembered, HISTORY_PERIODS)
-
-    def _adopt(self, measured: Floats) -> bool:
-        """Sets the floor from each sub-band's noise. Returns whether it had to overrule some."""
-        assert self._quiet is not None
-        floor, quiet = self._without_signals(measured), self._quiet.floor.lowest * self._full_scale
-        signal = floor > JAM_RISE * quiet
-        if overruled := bool(signal.any()):
-            floor = self._without_signals(np.where(signal, quiet, measured))
-        self._set_floor(floor)
+    def _set_floor(self, measured: Floats, has_sagged: bool = False) -> None:
+        """Leaves out signals: those that the spectrum shows, and those over the quiet floor."""
+        machine, quiet = self.machine, self.quiet.reference * self._full_scale
+        shape = find_shape(measured, machine.faint_level)
+        if (jammed := np.minimum(shape.floor, measured) > JAM_RISE * quiet).any():
+            shape = find_shape(np.where(jammed, quiet, measured), machine.faint_level)
+        self.shape, machine.level = shape, median(shape.floor[shape.passband].tolist())
+        np.asarray(self.gauge.shape)[:] = shape.floor / machine.level
+        np.asarray(self.gauge.passband)[:] = shape.passband
+        np.asarray(self.gauge.free)[:] = shape.free
+        self.move_filters()
         self._set_limits()
-        return overruled
-
-    def _without_signals(self, measured: Floats) -> Floats:
-        highest = measured.max()
-        return np.asarray(
-            highest * self._fit.without_signals(np.maximum(measured / highest, MIN_SHAPE))
-        )
-
-    def _set_floor(self, floor: Floats) -> None:
-        self._level.value = median(floor.tolist())
-        self._shape[:] = floor / self._level.value
-        self._passband[:] = self._shape > PASSBAND_SHAPE
-        self.move_probes()
+        if has_sagged:
+            machine.level = max(machine.level, machine.quiet_level)
 
     def _set_limits(self) -> None:
-        assert self._quiet is not None
-        grid, level, quiet = self._grid, self._level, self._quiet.floor
-        self._quiet_energies[:] = quiet.lowest * self._full_scale
-        level.ceiling = JAM_RISE * self._level_of(quiet.lowest)
-        level.bottom = self._faint_level()
-        if quiet.settled:
-            rounding = self._one_lsb / 12  # The noise of quantisation does not fall with the rest.
-            fallen = (self._level_of(quiet.usual) - rounding) / DEAF_FALL + rounding
-            level.bottom = max(level.bottom, fallen)
-
-        noise = level.value / grid.subband_bins
-        self.tracker.own_offset_power = own_offset_power(self._capture, grid, noise)
+        np.asarray(self.gauge.quiet)[:] = self.quiet.reference * self._full_scale
+        self.machine.quiet_level = self._level_of(self.quiet.reference)
+        rounding = self._one_lsb / 12  # The noise of quantisation does not fall with the rest.
+        fallen = (self._level_of(self.quiet.baseline) - rounding) / DEAF_FALL + rounding
+        self.machine.deaf_level = fallen if self.quiet.settled else 0
 
     def _level_of(self, quiet: Floats) -> float:
-        levels = (quiet / self._shape)[self._passband]
-        rank = int(QUIET_QUANTILE * len(levels))
-        levels.partition(rank)
-        return float(levels[rank]) * self._full_scale
+        return median((quiet / self.gauge.shape)[self.shape.free].tolist()) * self._full_scale
 
-    def _faint_level(self) -> float:
-        if not self.tracker.minds_faintness:
-            return 0.0
-        return FAINT_LSB**2 * self._one_lsb * len(self._shape) / float(self._shape.sum())
-
-    def _status(self) -> Status:
-        if self._level.deaf:
-            return Status.NO_ANTENNA
-        return Status.JAMMED if self._level.jammed or self.tracker.mostly_raised else Status.OK
-
-    def _report(self, heard: Floats) -> None:
-        """`heard` stands in for the floor when that is not following the noise."""
-        level, channels = self._level, self._probes.channels
-        status = self._status()
-        if status == Status.OK:
-            noise, in_probes = level.value, level.value * self._probe_shape.astype(np.float64)
-        else:
-            noise, in_probes = median(heard.tolist()), self._probes.energies(heard)
-        powers = in_probes[:channels] / (self._full_scale * self._grid.subbands)
-        channels_dbfs = (10 * np.log10(np.maximum(powers, 1e-60))).astype(np.float32)
-        channels_dbfs.flags.writeable = False
-        report = FloorReport(
-            status,
-            10 * math.log10(noise / self._full_scale),
-            self._quiet.floor if self._quiet else None,
-            self.tracker.reviews * self._review_s,
-            self.tracker.has_carrier,
-        )
-        self.reports.append(report)
-        self.channels_dbfs = channels_dbfs
-
-    def _history_steps(self) -> int:
-        return int(min(self.tracker.remembered, HISTORY_PERIODS) * self.tracker.period_steps)
+    def _report(self, steps: Floats) -> None:
+        """The steps stand in for the floor when that is not following the noise."""
+        bank, noise = self.bank, self.machine.level
+        in_filters = noise * np.asarray(self.gauge.filter_shape, np.float64)
+        if self.machine.state in (JAMMED, DEAF):
+            means = steps.mean(axis=0, dtype=np.float64)
+            noise, in_filters = median(means.tolist()), bank.energies(means)
+        powers = in_filters[: bank.channels] / (self._full_scale * self.grid.subbands)
+        levels_dbfs = np.where(bank.unheard, np.nan, 10 * np.log10(np.maximum(powers, 1e-60)))
+        self.channels_dbfs = levels_dbfs.astype(np.float32)
+        self.channels_dbfs.flags.writeable = False
+        self.noise_dbfs = 10 * math.log10(noise / self._full_scale)
+        self.on_report()

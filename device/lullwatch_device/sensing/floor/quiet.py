@@ -1,103 +1,77 @@
-"""The quiet floor: the lowest that each sub-band is known to go, when nothing is on the air.
+"""The quiet floor: the least that each sub-band has lately held, which is what a run remembers.
 
-With the gain fixed, whatever stays well over it is a signal, however long it lasts.
+With the gain fixed, whatever stands well over it is a signal.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
 
+from lullwatch_device.sensing.tuning import USABLE_FRACTION
 from lullwatch_models.occupancy import Floats
 
 JAM_RISE = 10**0.5  # 5 dB: clear of drift, and yet a rise of 6 dB can't be mistaken.
-DEAF_FALL = 10**0.9  # 9 dB, so that a fall of 10 dB can't be mistaken.
-CHANGE = 2.0  # 3 dB. A floor that has moved by less is still the same floor.
-SETTLING_S = 3600.0
-RECOVERY_DB_PER_S = 1 / 300  # So a dip of a few seconds costs minutes of advice, and not a year.
-REVISION_S = 7 * 86_400.0  # Outlasts the daily and weekly cycles of man-made noise.
+HARMLESS_RISE = 10**0.97  # Just under 10 dB. A steady rise that is smaller becomes the floor.
+MOST_RISE = 10**1.1  # Over the baseline, with room for drift on top of a harmless rise.
+STRONG_RISE = 10.0  # A signal this far over the quiet floor may make the gain sag.
+SURE_FALL = 1.4  # 1.5 dB. A sub-band's mean never strays so far by chance.
 
 
 @dataclass(frozen=True)
 class QuietFloor:
     """Each sub-band's noise, as the power per sample that it would have if it filled the capture.
 
-    A full-scale tone has a power of 1.
+    A full-scale tone has a power of 1. Carriers that never stop are part of it.
     """
 
-    usual: Floats
-    lowest: Floats
-    """What is compared with. It falls with the noise at once, and creeps back up to `usual`."""
+    current: Floats
+    baseline: Floats
+    """The lowest that `current` has been, until that is settled."""
     settled: bool = False
-    """Whether `doctor` took `usual`, or it has held for an hour."""
+    """Whether `doctor` took the baseline, or it has held for an hour."""
 
-    def resampled(self, subbands: int) -> "QuietFloor":
-        """Takes the highest of what each new sub-band overlaps: too low a floor would read busy."""
-        count = len(self.usual)
-        ends = [(n * count // subbands, -(-(n + 1) * count // subbands)) for n in range(subbands)]
-        usual, lowest = (
-            np.array([powers[first:end].max() for first, end in ends])
-            for powers in (self.usual, self.lowest)
-        )
-        return QuietFloor(usual, lowest, self.settled)
+    @property
+    def reference(self) -> Floats:
+        """What a jammer stands `JAM_RISE` over. Small rises can't add up to a large one."""
+        return np.minimum(self.current, MOST_RISE / JAM_RISE * self.baseline)
+
+    def lowered(self, heard: Floats) -> "QuietFloor":
+        return self._at(np.where(SURE_FALL * heard < self.current, heard, self.current))
+
+    def renewed(self, least: Floats) -> "QuietFloor":
+        """Takes the least that was heard over minutes, unless that is a jammer."""
+        lowest = np.minimum(self.current, self.baseline)
+        if median((least / lowest).tolist()) > HARMLESS_RISE:
+            return self
+        return self._at(np.where(least < MOST_RISE * lowest, least, self.current))
+
+    def scaled(self, ratio: float) -> "QuietFloor":
+        return QuietFloor(ratio * self.current, ratio * self.baseline, self.settled)
+
+    def retuned(self, middle: float, width: float, subbands: int) -> "QuietFloor":
+        """The same noise in another capture, whose middle and width are in widths of this one.
+
+        Each sub-band takes the highest that it overlaps, since too low a floor would read busy.
+        """
+        count, is_same = len(self.current), (middle, width) == (0, 1)
+        edges = (0.5 + middle + width * np.linspace(-0.5, 0.5, subbands + 1)) * count
+        firsts, ends = np.floor(edges[:-1] + 1e-6), np.ceil(edges[1:] - 1e-6)
+        runs = [slice(max(int(a), 0), max(int(b), 0)) for a, b in zip(firsts, ends, strict=True)]
+
+        def moved(powers: Floats) -> Floats:
+            # The roll-off and the notch belong to the old tuning, and not to the frequency.
+            margin = round(count * (1 - USABLE_FRACTION) / 2)
+            least = 0 if is_same else np.quantile(powers[margin : count - margin], 0.25)
+            return width * np.array([powers[run].max(initial=least) for run in runs])
+
+        return QuietFloor(moved(self.current), moved(self.baseline), self.settled)
+
+    def _at(self, current: Floats) -> "QuietFloor":
+        baseline = self.baseline if self.settled else np.minimum(self.baseline, current)
+        return replace(self, current=current, baseline=baseline)
 
 
 def rise_db(new: Floats, old: Floats) -> float:
     """Of the typical sub-band."""
-    return 10 * math.log10(median((new / old).tolist()))
-
-
-class QuietLearner:
-    """Keeps a `QuietFloor` up to date, from plain means: signals can only raise those."""
-
-    def __init__(self, opening: Floats, remembered: QuietFloor | None) -> None:
-        known = remembered.resampled(len(opening)) if remembered else QuietFloor(opening, opening)
-        self.floor = QuietFloor(known.usual, np.minimum(known.lowest, opening), known.settled)
-        self._held = self.floor.usual
-        self._held_s = 0.0
-        self._highest = self.floor.lowest
-
-    def hear_briefly(self, means: Floats) -> None:
-        """Takes the means of a fraction of a second. A settled floor ignores so short a dip."""
-        floor = self.floor
-        if not floor.settled:
-            self.floor = QuietFloor(floor.usual, np.minimum(floor.lowest, means))
-
-    def hear(self, means: Floats, duration_s: float, jammed: bool) -> None:
-        """Takes the means of about a second."""
-        floor = self.floor
-        usual = floor.usual if floor.settled else np.minimum(floor.usual, means)
-        recovered = floor.lowest * 10 ** (RECOVERY_DB_PER_S * duration_s / 10)
-        self.floor = QuietFloor(
-            usual, np.minimum(np.minimum(recovered, usual), means), floor.settled
-        )
-        if floor.settled:
-            self._revise(duration_s)
-        elif not jammed:
-            self._settle(duration_s)
-
-    def hear_nothing(self) -> None:
-        """The receiver is deaf. That explains any fall that led up to it."""
-        self.floor = QuietFloor(self.floor.usual, self.floor.usual, self.floor.settled)
-
-    def _settle(self, duration_s: float) -> None:
-        self._held_s += duration_s
-        if _has_fallen(self.floor.usual, self._held):
-            self._held, self._held_s = self.floor.usual, 0.0
-        elif self._held_s >= SETTLING_S:
-            self.floor = QuietFloor(self.floor.usual, self.floor.lowest, settled=True)
-            self._highest, self._held_s = self.floor.lowest, 0.0
-
-    def _revise(self, duration_s: float) -> None:
-        """A settled floor that has not been approached for a week was not a quiet one."""
-        self._held_s += duration_s
-        self._highest = np.maximum(self._highest, self.floor.lowest)
-        if self._held_s >= REVISION_S:
-            if _has_fallen(self._highest, self.floor.usual):
-                self.floor = QuietFloor(self._highest, self.floor.lowest, settled=True)
-            self._highest, self._held_s = self.floor.lowest, 0.0
-
-
-def _has_fallen(new: Floats, old: Floats) -> bool:
-    return 2 * int(np.count_nonzero(CHANGE * new < old)) > len(new)
+    return float(10 * np.log10(median((new / old).tolist())))

@@ -1,143 +1,143 @@
-"""Looks after a detector's floor from outside: remembers it, and logs what is wrong with it."""
+"""Looks after a detector's floor from outside: remembers it, and logs what a user should know."""
 
 import logging
 import math
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
+from lullwatch_device.sensing.floor.machine import DEAF, JAMMED
 from lullwatch_device.sensing.floor.memory import FloorMemory
-from lullwatch_device.sensing.floor.noise_floor import FAINT_LSB, FloorReport, NoiseFloor
-from lullwatch_device.sensing.floor.quiet import JAM_RISE, QuietFloor, rise_db
+from lullwatch_device.sensing.floor.noise_floor import FAINT_LSB, NoiseFloor
+from lullwatch_device.sensing.floor.quiet import QuietFloor
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.status import EXPLANATIONS, Status
-from lullwatch_device.values.stream import Capture
+from lullwatch_device.values.stream import SampleFormat
 
 log = logging.getLogger(__name__)
 
 MIN_NOISE_LSB = 1.0  # Below this, quantisation hides weak signals and distorts the noise.
 LOUD_DBFS = -22.0  # 7 LSB of 8 bits: 9 dB over the noise that `doctor` aims for.
-JAM_DB = 10 * math.log10(JAM_RISE)
+LOUD_GAINS_DB = (15, 30)  # An RTL-SDR's noise falls with its gain from the one down to the other.
 RAISE_GAIN = "Raise --gain, and check the antenna."
+SETTLE = "To settle it, listen with the antenna off: a signal goes, and the receiver's own"
 
 
 class FloorWatch:
+    """Attaches itself to `floor`. A scan has one for each tuning, and they share `faults`."""
+
     def __init__(
-        self, floor: NoiseFloor, capture: Capture, memory: FloorMemory | None, faults: FaultLog
+        self,
+        floor: NoiseFloor,
+        memory: FloorMemory | None,
+        faults: FaultLog,
+        now_s: Callable[[], float],
     ) -> None:
-        """A scanning receiver has a watch for each tuning, and they share `faults`."""
-        self._floor = floor
-        self._capture = capture
-        self._memory = memory
-        self._faults = faults
-        self._report: FloorReport | None = None
-        self._reference: QuietFloor | None = None
-        self._has_named_carrier = False
-        self._has_judged_gain = capture.format.dtype.kind == "f"
-        self._is_new = True
-        if memory:
-            floor.recall = partial(memory.recall, capture)
+        self._floor, self._memory, self._faults, self._now_s = floor, memory, faults, now_s
+        self._place = f"Around {floor.capture.center_hz / 1e6:g} MHz"
+        self._said: set[str] = set()
+        self._is_new = self._was_jammed = True
+        self._moved_db = 0.0
+        floor.recall, floor.on_report = self._recall, self._look
 
-    def check(self, now_s: float) -> None:
-        """Takes the floor's reports. `now_s` is the time since listening began."""
-        while self._floor.reports:
-            self._take(self._floor.reports.popleft(), now_s)
+    def _recall(self, subbands: int) -> QuietFloor | None:
+        quiet = self._memory.recall(self._floor.capture, subbands) if self._memory else None
+        self._is_new = quiet is None
+        return quiet
 
-    def _take(self, report: FloorReport, now_s: float) -> None:
-        before, self._report = self._report, report
-        if report.quiet and self._is_new:
-            self._is_new = False
-            self._introduce(report, now_s)
-        if self._memory and report.quiet:
-            self._memory.note(self._capture, report.quiet, report.heard_s)
-        if report.status == Status.NO_ANTENNA:
-            self._explain_deafness(report, now_s)
-        elif report.status == Status.OK:
-            self._judge_gain(report, now_s)
-            self._note_fall(report, now_s)
-            self._note_carrier(report, now_s)
-        elif before is None or before.status == Status.JAMMED:  # One report may be a long packet.
-            problem = f"JAMMED. {self._against_quiet(report)}, so that is taken for a signal."
-            self._faults.warn(problem, self._cure(Status.JAMMED), now_s)
+    def _look(self) -> None:
+        floor, state = self._floor, self._floor.machine.state
+        if self._memory and floor.machine.level:
+            self._memory.note(floor.capture, floor.quiet, floor.heard_s)
+        if floor.moved_db != self._moved_db:
+            self._name_move(floor.moved_db - self._moved_db)
+        if (state is DEAF and self._lsb() < 1.1 * FAINT_LSB) or not floor.machine.level:
+            problem = f"NO_ANTENNA. The noise is {self._lsb():.2f} LSB rms, too faint to measure."
+            self._warn(problem, f"{RAISE_GAIN} Then run `lullwatch doctor`.")
+        elif state is DEAF:
+            self._name_fault(Status.NO_ANTENNA, "")
+        elif state is not JAMMED:
+            self._introduce()
+        elif self._was_jammed:  # One report may be a long packet.
+            self._name_fault(Status.JAMMED, ", so that is taken for a signal")
+        self._was_jammed, self._moved_db = state is JAMMED, floor.moved_db
 
-    def _introduce(self, report: FloorReport, now_s: float) -> None:
-        """With no quiet floor to compare with, only the user can tell a jammer from the noise."""
-        memory, capture = self._memory, self._capture
-        if report.status != Status.OK or (memory and memory.knows(capture)):
-            return
-        heard = f"{self._place()} the noise is {report.noise_dbfs:.0f} dBFS"
-        has_scale = capture.format.dtype.kind != "f" or capture.full_scale
-        if has_scale and report.noise_dbfs > LOUD_DBFS:
-            self._faults.warn(
+    def _introduce(self) -> None:
+        """Says once what the samples can't settle, and what the receiver can't hear."""
+        floor, memory, center_hz = self._floor, self._memory, self._floor.capture.center_hz
+        heard = f"{self._place} the noise is {floor.noise_dbfs:.0f} dBFS"
+        if self._is_new and floor.noise_dbfs > self._loud_dbfs():
+            self._once(
                 f"{heard}, which is loud, and no quieter floor is known.",
-                "Either the gain is high, or a signal fills the capture and will read as idle.",
-                now_s,
+                f"A signal that fills the capture would read as idle. {SETTLE} noise stays.",
             )
-        elif memory and memory.folder and not memory.latest:
+        elif self._is_new and memory and memory.store and len(memory.latest) == 1:
             log.info("%s. No quiet floor is remembered, so that is taken for it.", heard)
-
-    def _explain_deafness(self, report: FloorReport, now_s: float) -> None:
-        noise_lsb = self._lsb(report)
-        if self._capture.format.dtype.kind != "f" and noise_lsb < 1.1 * FAINT_LSB:
-            problem = f"NO_ANTENNA. The noise is {noise_lsb:.2f} LSB rms, too faint to measure."
-            self._faults.warn(problem, f"{RAISE_GAIN} Then run `lullwatch doctor`.", now_s)
-        else:
-            problem = f"NO_ANTENNA. {self._against_quiet(report)}."
-            self._faults.warn(problem, self._cure(Status.NO_ANTENNA), now_s)
-
-    def _judge_gain(self, report: FloorReport, now_s: float) -> None:
-        if not self._has_judged_gain and (noise_lsb := self._lsb(report)) < MIN_NOISE_LSB:
-            self._has_judged_gain = True
-            problem = (
-                f"The noise is only {noise_lsb:.2f} LSB rms, so weak signals are lost in"
-                " quantisation."
+        self._is_new = False
+        if len(unheard := floor.bank.channels_hz[floor.bank.unheard > 0]):
+            sides = unheard[unheard < center_hz], unheard[unheard >= center_hz]
+            where = " and ".join(_from_to(*side) for side in sides if len(side))
+            self._once(
+                f"The channels {where} lie outside the receiver's pass band, so they are unknown.",
+                "To hear them, tune nearer to them, or use a higher sample rate.",
             )
-            self._faults.warn(problem, RAISE_GAIN, now_s)
-
-    def _note_fall(self, report: FloorReport, now_s: float) -> None:
-        """What passed for the floor until now was louder, so earlier cells may be wrong."""
-        quiet, reference = report.quiet, self._reference or report.quiet
-        if quiet is None or reference is None:
-            return
-        self._reference = reference
-        if (fall_db := -rise_db(quiet.lowest, reference.lowest)) >= JAM_DB:
-            self._reference = quiet
-            self._faults.warn(
-                f"{self._place()} the noise has fallen by {fall_db:.0f} dB, to"
-                f" {report.noise_dbfs:.0f} dBFS, {now_s:.0f} s in. That is now the quiet floor.",
-                "If a signal filled the capture until then, it was read as idle."
-                " If not, check the antenna.",
-                now_s,
+        if floor.shape.is_doubtful and not floor.quiet.settled:
+            self._once(
+                f"{self._place} the middle of the capture stands over both of its edges.",
+                f"A wide signal and a filter look alike there. {SETTLE} filter stays.",
             )
-
-    def _note_carrier(self, report: FloorReport, now_s: float) -> None:
-        if report.has_carrier and not self._has_named_carrier:
-            self._has_named_carrier = True
-            self._faults.warn(
-                f"There is a carrier at exactly {self._capture.center_hz / 1e6:.10g} MHz, the"
-                " centre of the capture, so a channel there reads busy.",
+        if floor.gauge.has_carrier:
+            self._once(
+                f"There is a carrier at exactly {center_hz / 1e6:.10g} MHz, the centre of the"
+                " capture, so a channel there reads busy.",
                 "If it is the receiver's own DC offset, tune to one side of the channels.",
-                now_s,
             )
+        if self._lsb() < MIN_NOISE_LSB:
+            problem = f"The noise is only {self._lsb():.2f} LSB rms"
+            self._once(f"{problem}, so weak signals are lost in quantisation.", RAISE_GAIN)
 
-    def _against_quiet(self, report: FloorReport) -> str:
-        assert report.quiet is not None
-        quiet = report.quiet.usual if report.status == Status.NO_ANTENNA else report.quiet.lowest
-        quiet_dbfs = 10 * math.log10(np.median(quiet))
-        return (
-            f"{self._place()} the noise is"
-            f" {report.noise_dbfs:.0f} dBFS, and the quiet floor is {quiet_dbfs:.0f} dBFS"
-        )
+    def _name_move(self, moved_db: float) -> None:
+        verb, fix = "risen", "Weak signals are harder to hear. Look for a new source of noise."
+        if moved_db < 0:
+            verb = "fallen"
+            fix = "If a signal filled the capture until then, it was read as idle."
+            fix += " If not, check the antenna."
+        moved = f"{self._place} the noise has {verb} by {abs(moved_db):.0f} dB"
+        self._warn(f"{moved}, and the quiet floor is now {self._quiet_dbfs():.0f} dBFS.", fix)
 
-    def _cure(self, status: Status) -> str:
-        if self._memory:
-            return f"{EXPLANATIONS[status].cure} Give it the same --plan and --gain."
-        check = "Check the antenna. " if status == Status.NO_ANTENNA else ""
-        return f"{check}If the gain was changed, or was automatic, record again with a fixed one."
+    def _name_fault(self, status: Status, so: str) -> None:
+        fix = f"{EXPLANATIONS[status].cure} Give it the same --plan and --gain."
+        if not self._memory:
+            fix = "Check the antenna. " * (status == Status.NO_ANTENNA)
+            fix += "If the gain was changed, or was automatic, record again with a fixed one."
+        heard = f"{status.name}. {self._place} the noise is {self._floor.noise_dbfs:.0f} dBFS"
+        self._warn(f"{heard}, and the quiet floor is {self._quiet_dbfs():.0f} dBFS{so}.", fix)
 
-    def _place(self) -> str:
-        return f"Around {self._capture.center_hz / 1e6:g} MHz"
+    def _once(self, problem: str, fix: str) -> None:
+        if fix not in self._said:
+            self._said.add(fix)
+            self._warn(problem, fix)
 
-    def _lsb(self, report: FloorReport) -> float:
-        full_scale = self._capture.full_scale or self._capture.format.full_scale
-        return full_scale * math.sqrt(10 ** (report.noise_dbfs / 10) / 2)
+    def _warn(self, problem: str, fix: str) -> None:
+        self._faults.warn(problem, fix, self._now_s())
+
+    def _loud_dbfs(self) -> float:
+        capture, (low_db, high_db) = self._floor.capture, LOUD_GAINS_DB
+        if self._memory and capture.format is SampleFormat.CU8:
+            return LOUD_DBFS + min(max(self._memory.gain_db, low_db), high_db) - high_db
+        has_scale = capture.format.dtype.kind != "f" or capture.full_scale
+        return LOUD_DBFS if has_scale else math.inf
+
+    def _quiet_dbfs(self) -> float:
+        return 10 * math.log10(np.median(self._floor.quiet.current))
+
+    def _lsb(self) -> float:
+        capture = self._floor.capture
+        full_scale = capture.full_scale or capture.format.full_scale
+        rms = full_scale * math.sqrt(10 ** (self._floor.noise_dbfs / 10) / 2)
+        return math.inf if capture.format.dtype.kind == "f" else rms
+
+
+def _from_to(*channels_hz: float) -> str:
+    low, high = (f"{hz / 1e6:.10g}" for hz in (min(channels_hz), max(channels_hz)))
+    return f"at {low} MHz" if low == high else f"from {low} to {high} MHz"

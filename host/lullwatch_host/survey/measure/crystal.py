@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from lullwatch_device.sensing.probes import TOLERANCE
+from lullwatch_device.sensing.filter_bank import TOLERANCE
 from lullwatch_device.values.stream import Block, Capture, Samples
 from lullwatch_host.survey.measure.tally import Tally
 from lullwatch_models.occupancy import unknown_cells

@@ -66,7 +66,13 @@ def reason(channels: Sequence[ChannelFindings], packet_ms: float, evidence: Evid
         fact = f"{fact} ({best.lbt_loss.unsent:.0%} find no gap in time)"
     if not rivals:
         return f"{fact}, and there is no other to compare it with."
-    if ties := sum((one.lost, one.duty) == (best.lost, best.duty) for one in rivals):
+    freest = min(rivals, key=lambda one: (one.lost, one.noise_cost))
+    if freest.lost <= best.lost and freest.noise_cost > best.noise_cost:
+        extra_db = freest.extra_noise_db - best.extra_noise_db
+        return (
+            f"{fact}. There is {extra_db:.1f} dB more noise on {label(freest)}, which is as free."
+        )
+    if ties := sum(_merit(one) == _merit(best) for one in rivals):
         return f"{fact}. Of the {ties + 1} channels that tie, it has the quietest neighbours."
     rival = rivals[0]
     against = ", against" if best.duty else ". Listen-before-talk loses"
@@ -75,6 +81,10 @@ def reason(channels: Sequence[ChannelFindings], packet_ms: float, evidence: Evid
     if best.lost and rival.lost - best.lost < luck:
         return f"{fact} The two are too close to tell apart."
     return fact
+
+
+def _merit(one: ChannelFindings) -> tuple[float | None, ...]:
+    return one.lost, one.duty, one.noise_cost
 
 
 def _reason_with_no_loss(

@@ -50,7 +50,7 @@ def test_block_size_changes_nothing(seconds, rate_hz, slot_ms, read_ahead):
         source = air.source(cut(iq, edges), **options)
         blocks = list(source.blocks())
         parts = zip(*((one.cells, statuses(one), one.levels_dbfs) for one in blocks), strict=True)
-        return *map(np.concatenate, parts), source._detector.floor.tracker.level.value
+        return *map(np.concatenate, parts), source._detector.floor.machine.level
 
     whole = outcome([0, len(iq)])
     ragged = np.unique(np.r_[0, 1, 2, np.random.default_rng(0).integers(0, len(iq), 400), len(iq)])
@@ -188,6 +188,9 @@ def test_our_own_transmission_moves_nothing_and_blames_no_one(clips):
     cells = np.concatenate([block.cells for block in blocks])
     assert (np.concatenate([statuses(block) for block in blocks])[200:] == Status.OK).all()
     assert (cells[500:900] == UNKNOWN).all()
+    own_signal = np.concatenate([one.own_signal for one in blocks if one.own_signal is not None])
+    assert own_signal[:400].tolist() == 400 * [8 * [clips]]
+    assert not own_signal[401:].any()
     assert (cells[901:1000] == (np.arange(8) == 1)).mean() > 0.995
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.detector import Detector
 from lullwatch_device.sensing.energy import spectrometer as kernel
+from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import lay_out
-from lullwatch_device.sensing.probes import Probes
 from lullwatch_device.sensing.steps import Steps
 from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.values.spans import Spans
@@ -26,8 +26,8 @@ pytestmark = pytest.mark.kernel
 def test_energies_are_those_of_the_textbook_sums(rate_hz, offsets_hz, monkeypatch):
     capture, channels = Capture(0, rate_hz), Channels(offsets_hz, 12_500)
     grid = lay_out(capture, channels, slot_ms=1)
-    probes = Probes(grid, capture, channels)
-    steps = Steps(grid, probes)
+    bank = FilterBank(grid, capture, channels)
+    steps = Steps(grid, bank)
     iq = np.random.default_rng(0).integers(100, 160, (rate_hz // 30, 2), np.uint8)
     dc, image, sums = 128 + 130j, 0.1 - 0.2j, []
     skew = (1 + image) / (1 - image)
@@ -36,16 +36,16 @@ def test_energies_are_those_of_the_textbook_sums(rate_hz, offsets_hz, monkeypatc
         correction=lambda: correction, learn=lambda *given: sums.extend(given) or correction
     )
     monkeypatch.setattr(kernel, "CleanUp", lambda *_: fixed)
-    spectrometer = kernel.Spectrometer(grid, capture, probes, steps, Spans())
+    spectrometer = kernel.Spectrometer(grid, capture, bank, steps, Spans())
     spectrometer.load(0, iq)
-    assert spectrometer.measure(len(probes.first_bins)) == 32
+    assert spectrometer.measure(len(bank.first_bins)) == 32
 
     x = iq[:, 0] + 1j * iq[:, 1] - dc
     starts = np.array([grid.window_start(step) for step in range(32)])[:, None]
     windows = (x - image * x.conj())[starts + np.arange(grid.fft_size)] * grid.window()
     spectra = scipy.fft.fftshift(scipy.fft.fft(windows), 1) / np.linalg.norm(grid.window())
     power = np.abs(spectra) ** 2
-    runs = [power[:, first : first + grid.channel_bins].sum(axis=1) for first in probes.first_bins]
+    runs = [power[:, first : first + grid.channel_bins].sum(axis=1) for first in bank.first_bins]
     np.testing.assert_allclose(steps.energies.T, runs, rtol=1e-3)
     subbands = power.reshape(32, grid.subbands, -1).sum(axis=2)
     np.testing.assert_allclose(steps.subbands, subbands, rtol=1e-3)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lullwatch_device.sensing.floor import quiet
+from lullwatch_device.sensing.floor import noise_floor
 from lullwatch_device.values.status import Status
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.device.sensing.air import Air
@@ -135,7 +135,7 @@ def test_only_a_large_fall_under_a_settled_floor_is_a_lost_antenna(
     settled, fall_db, monkeypatch, caplog
 ):
     if settled:
-        monkeypatch.setattr(quiet, "SETTLING_S", 1.0)
+        monkeypatch.setattr(noise_floor, "SETTLING_S", 0.0)
     cells, status = dongle(5).louder(-fall_db, 1.5, 4.5).heard()
     if settled and fall_db == 10:
         assert (status[1570:4500] == Status.NO_ANTENNA).all()
@@ -147,7 +147,7 @@ def test_only_a_large_fall_under_a_settled_floor_is_a_lost_antenna(
 
 
 def test_a_settled_floor_ignores_a_short_dip(monkeypatch):
-    monkeypatch.setattr(quiet, "SETTLING_S", 1.0)
+    monkeypatch.setattr(noise_floor, "SETTLING_S", 0.0)
     cells, status = dongle(5).louder(-7, 1.5, 1.9).heard()
     assert_quiet(cells[4100:], status[4100:])
 
@@ -177,7 +177,7 @@ def test_a_faint_recording_still_shows_its_bursts_unless_it_has_none(caplog):
 @pytest.mark.parametrize("returns", [False, True])
 def test_a_neighbour_that_passed_for_the_roll_off_blinds_nobody(returns, monkeypatch):
     if not returns:
-        monkeypatch.setattr(quiet, "SETTLING_S", 1.0)
+        monkeypatch.setattr(noise_floor, "SETTLING_S", 0.0)
     air = dongle(7).louder(12).filter(lambda at: -13.0 * (np.abs(at) > 0.86))
     neighbour = dongle(7, seed=1).louder(11.8).filter(lambda at: -99.0 * (np.abs(at) <= 0.86))
     neighbour.volts[air.during(1.5, 1.9 if returns else None)] = 0

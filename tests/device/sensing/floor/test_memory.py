@@ -1,17 +1,21 @@
 """The quiet floor from one run to the next."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from lullwatch_device.agent.sources.detected import DetectedSource
+from lullwatch_device.sensing.floor import noise_floor
 from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import QuietFloor
+from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.system import store
 from lullwatch_device.values.status import Status
-from lullwatch_device.values.stream import Capture
+from lullwatch_device.values.stream import Capture, Samples
 from lullwatch_models.occupancy import BUSY, IDLE
-from tests.device.sensing.air import CENTER_HZ, Air
+from tests.device.sensing.air import CENTER_HZ, Air, Runs, read
 
 pytestmark = pytest.mark.kernel
 
@@ -28,7 +32,8 @@ def noise(change_db=0, seconds=1.5, **options):
 
 def settle(folder):
     floors = FloorMemory(folder, lambda: "dongle", 30)
-    floors.write(folder, CAPTURE, replace(floors.read(folder, CAPTURE), settled=True))
+    floor = floors.read(floors.store, CAPTURE, 32)
+    floors.write(floors.store, CAPTURE, replace(floor, settled=True))
 
 
 @pytest.fixture
@@ -71,7 +76,7 @@ def test_restarts_under_a_jammer_teach_nothing(folder):
 def test_a_lower_floor_is_remembered(folder, settled):
     if settled:
         settle(folder)
-    assert run(folder, noise(-6))[1][-1] == Status.OK
+    assert run(folder, noise(-6, 2.2))[1][-1] == Status.OK
     assert run(folder, noise(0))[1][-1] == Status.JAMMED
 
 
@@ -84,12 +89,77 @@ def test_a_run_with_no_antenna_teaches_nothing(folder):
     assert (run(folder, noise(1))[1][200:] == Status.OK).all()
 
 
+def restart(folder, jammer_db, gain_db=30, rate_hz=250_000, shift_hz=0, receiver="dongle"):
+    """With the noise that the gain and the rate give, through a filter that droops."""
+    change_db = jammer_db + gain_db - 30 + 10 * np.log10(rate_hz / 250_000)
+    air = noise(change_db, 1.2, rate_hz=rate_hz, seed=2).filter(lambda at: -5 * at**6)
+    capture = Capture(CENTER_HZ + shift_hz, rate_hz)
+    floors = FloorMemory(folder, lambda: receiver, gain_db)
+    iq = Runs(capture, [Samples(0, air.iq())])
+    return read(DetectedSource(iq, split_capture(capture, 8), slot_ms=1, floors=floors))
+
+
+@pytest.mark.parametrize("settled", [False, True])
 @pytest.mark.parametrize(
-    ("options", "rate_hz"), [({"receiver": "other"}, 250e3), ({"gain_db": 40}, 250e3), ({}, 240e3)]
+    "setting",
+    [
+        {"gain_db": 22},
+        {"gain_db": 38},
+        {"shift_hz": 150_000},
+        {"rate_hz": 1_024_000, "shift_hz": -200_000},
+        {"rate_hz": 100_000, "gain_db": 33},
+    ],
+    ids=str,
 )
-def test_another_receiver_gain_or_tuning_has_a_floor_of_its_own(folder, options, rate_hz):
-    assert run(folder, noise(10, rate_hz=int(rate_hz)), **options)[1][-1] == Status.OK
-    assert run(folder, noise(10))[1][-1] == Status.JAMMED
+def test_the_floor_serves_any_gain_and_any_capture_that_overlaps(tmp_path, setting, settled):
+    restart(tmp_path, 0)
+    if settled:
+        settle(tmp_path)
+    cells, status = restart(tmp_path, 8, **setting)
+    assert IDLE not in cells
+    assert status[-1] == Status.JAMMED
+    cells, status = restart(tmp_path, 0, **setting)
+    assert (status[400:] == Status.OK).all()
+    assert (cells[400:] == IDLE).mean(axis=0).min() > 0.99
+
+
+@pytest.mark.parametrize("setting", [{"receiver": "other"}, {"shift_hz": 300_000}], ids=str)
+def test_another_receiver_or_frequency_has_a_floor_of_its_own(folder, setting):
+    assert restart(folder, 10, **setting)[1][-1] == Status.OK
+    assert restart(folder, 10)[1][-1] == Status.JAMMED
+
+
+def test_what_was_learnt_at_one_gain_mends_the_floor_of_another(tmp_path):
+    restart(tmp_path, 12, gain_db=28)
+    (first,) = tmp_path.iterdir()
+    os.utime(first, (0, 0))
+    restart(tmp_path, 0)
+    assert restart(tmp_path, 12, gain_db=28)[1][-1] == Status.JAMMED
+
+
+def test_a_lost_antenna_is_known_with_another_plan(folder):
+    settle(folder)
+    assert restart(folder, -10, shift_hz=50_000)[1][-1] == Status.NO_ANTENNA
+
+
+def test_a_start_beside_a_neighbour_that_sags_the_gain_teaches_nothing(folder):
+    air = noise(0, 4)
+    cells, status = run(folder, air.tone(air.offset_hz(6), 25, 0, 3).louder(-7, 0, 3))
+    assert (status[200:] == Status.OK).all()
+    assert (cells[200:, :6] == IDLE).mean() > 0.99
+
+
+def test_a_harmless_rise_is_remembered_and_leaves_no_room_for_a_second(folder, monkeypatch):
+    monkeypatch.setattr(noise_floor, "RENEWAL_S", 2.0)
+    assert run(folder, noise(7, 5))[1][[500, -1]].tolist() == [Status.JAMMED, Status.OK]
+    assert run(folder, noise(7))[1][500] == Status.OK
+    assert run(folder, noise(14, 5))[1][-1] == Status.JAMMED
+
+
+@pytest.mark.parametrize(("gain_db", "change_db", "warns"), [(30, 3, 0), (12, -8, 0), (12, 3, 1)])
+def test_a_new_receiver_that_is_loud_for_its_gain_is_named(gain_db, change_db, warns, caplog):
+    run(None, noise(change_db), gain_db=gain_db)
+    assert caplog.text.count("A signal that fills the capture would read as idle") == warns
 
 
 @pytest.mark.parametrize(
@@ -121,8 +191,10 @@ def test_a_floor_that_never_rests_is_written_about_once_an_hour(tmp_path, monkey
     floors = FloorMemory(tmp_path, lambda: "dongle", 30)
     for second in range(0, 10 * 3600, 10):
         powers = np.full(4, 1 / (1 + second % 70))
-        floors.note(CAPTURE, QuietFloor(np.ones(4), powers), second)
+        floors.note(CAPTURE, QuietFloor(powers, np.ones(4)), second)
         store.card.finish(None)
     floors.close()
     assert 10 <= len(writes) <= 24
-    np.testing.assert_allclose(floors.read(tmp_path, CAPTURE).lowest, powers, rtol=0.26)
+    np.testing.assert_allclose(
+        floors.read(store.Store(tmp_path), CAPTURE, 4).current, powers, rtol=0.26
+    )
