@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.workload import CAPTURE, MILLIONS, Workload, live_cost
+from benchmarks.speed.workload import CAPTURE, MILLIONS, Workload
 from lullwatch_models.fft import import_fftw
 
 STEP, FFT_SIZE, BATCH = 2400, 3072, 16
@@ -49,6 +51,8 @@ def bare_fftw(_: Workload) -> float:
 
 
 def _rtl_power(workload: Workload) -> list[str]:
+    if not shutil.which("rtl_power"):
+        raise SystemExit("The ratios need rtl_power: `sudo apt install rtl-sdr`.")
     low_hz, high_hz = (CAPTURE.center_hz + side * CAPTURE.sample_rate_hz // 2 for side in (-1, 1))
     return [
         "rtl_power",
@@ -60,28 +64,20 @@ def _rtl_power(workload: Workload) -> list[str]:
     ]
 
 
-def _live(command: list[str]) -> float | None:
-    if not shutil.which(command[0]):
-        return None
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        time.sleep(1)
-        cost = live_cost(child.pid) if child.poll() is None else None
-        child.kill()
-    return cost
+@contextmanager
+def live_rtl_power(workload: Workload) -> Iterator[int]:
+    """Gives its process number."""
+    with subprocess.Popen(_rtl_power(workload), stderr=subprocess.DEVNULL) as child:
+        try:
+            yield child.pid
+            if child.poll() is not None:
+                raise SystemExit("rtl_power failed")
+        finally:
+            child.kill()
 
 
-def live_rtl_power(workload: Workload) -> float | None:
-    return _live(_rtl_power(workload))
-
-
-def live_rtl_433(_: Workload) -> float | None:
-    return _live(["rtl_433", "-f", str(CAPTURE.center_hz), "-s", str(CAPTURE.sample_rate_hz)])
-
-
-def rtl_power(workload: Workload) -> float | None:
+def rtl_power(workload: Workload) -> float:
     """Flat out: the stand-in delivers samples as fast as they are taken."""
-    if not shutil.which("rtl_power"):
-        return None
     *command, log = _rtl_power(workload)
     child = subprocess.Popen(
         [*command, "-e", "2", log],

@@ -4,26 +4,20 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.processes import cpu_s, family
 from benchmarks.speed.whole import read_port
-from benchmarks.speed.workload import CAPTURE, LIVE_S, MILLIONS, SETTLE_S, Workload, channels
+from benchmarks.speed.workload import CAPTURE, LIVE_S, SETTLE_S, Workload
 from lullwatch_device.agent.assembly import AgentSettings, Runtime
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.config.settings import SourceSettings
-from lullwatch_device.formats.iq.raw import IqFile
 from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.receivers.reader.parent import LocalReceiver
-from lullwatch_device.sensing.energy.spectrometer import Spectrometer
-from lullwatch_device.sensing.filter_bank import FilterBank
-from lullwatch_device.sensing.grid import lay_out
-from lullwatch_device.sensing.steps import Steps
 from lullwatch_device.services.advice_port import AdvicePort
-from lullwatch_device.values.spans import Spans
 from lullwatch_models.bundle.loaded import NetForecaster
 from lullwatch_models.recipes.default_inputs import DefaultFeatures
 
@@ -64,22 +58,6 @@ def _timing() -> Iterator[_Stopwatch]:
                 patch.object(owner, name, watch.around(stage, getattr(owner, name)))
             )
         yield watch
-
-
-def energy(workload: Workload, count: int) -> float:
-    """CPU ms per million samples, flat out from the file."""
-    grid = lay_out(CAPTURE, channels(count), slot_ms=1)
-    bank = FilterBank(grid, CAPTURE, channels(count))
-    spectrometer = Spectrometer(grid, CAPTURE, bank, Steps(grid, bank), Spans())
-    spent_s = 0.0
-    with closing(IqFile(workload.iq)) as file:
-        for run in file.samples():
-            started_s = time.thread_time()
-            spectrometer.load(run.first_sample, run.iq)
-            while spectrometer.measure(count):
-                pass
-            spent_s += time.thread_time() - started_s
-    return 1e3 * spent_s / MILLIONS
 
 
 def live(workload: Workload, count: int) -> dict[str, float]:

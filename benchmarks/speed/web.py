@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from http.client import HTTPConnection, HTTPException
-from statistics import median
 
 from benchmarks.processes import cpu_s, family, pss_mb
 from benchmarks.speed.whole import LULLWATCH, read_port
@@ -15,29 +14,27 @@ from tests.support.standin import free_port
 HEADINGS = ["channels", "`--web`, no viewer", "one viewer", "added memory (PSS)"]
 WINDOW_S = 10
 """Two of the updates that go on with no viewer."""
-LEAD_SLOTS = 40
+LEAD_SLOTS = 62
 """Fixed, since one change of lead would cost more than the difference that is measured."""
 
 
-def rows(workload: Workload, rounds: int) -> list[list[str]]:
-    return [[str(count), *_compare(workload, count, rounds)] for count in (16, 128)]
+def rows(workload: Workload) -> list[list[str]]:
+    return [[str(count), *_compare(workload, count)] for count in (16, 128)]
 
 
-def _compare(workload: Workload, count: int, rounds: int) -> list[str]:
+def _compare(workload: Workload, count: int) -> list[str]:
     """The three agents run at once, since a machine's speed drifts by more than the difference."""
     with ExitStack() as stack:
         ports = None, free_port(), free_port()
         agents = [_start(workload, count, port, stack) for port in ports]
         _watch(ports[2])
         time.sleep(SETTLE_S)
-        families, added = [family(agent.pid) for agent in agents], []
-        for _ in range(rounds):
-            before_s = list(map(cpu_s, families))
-            time.sleep(WINDOW_S)
-            plain_s, *web_s = (cpu_s(one) - s for one, s in zip(families, before_s, strict=True))
-            added.append([spent_s / plain_s - 1 for spent_s in web_s])
+        families = [family(agent.pid) for agent in agents]
+        before_s = list(map(cpu_s, families))
+        time.sleep(WINDOW_S)
+        plain_s, *web_s = (cpu_s(one) - s for one, s in zip(families, before_s, strict=True))
         plain_mb, _, web_mb = (pss_mb(one, without=workload.iq) for one in families)
-    shares = [f"{median(column):+.1%}" for column in zip(*added, strict=True)]
+    shares = [f"{spent_s / plain_s - 1:+.0%}" for spent_s in web_s]
     return [*shares, f"{web_mb - plain_mb:.0f} MB"]
 
 

@@ -1,5 +1,6 @@
 """The installed command, measured from outside."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,14 +8,35 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from benchmarks.processes import family, pss_mb
-from benchmarks.speed.workload import CAPTURE, DURATION_S, MILLIONS, SETTLE_S, Workload, live_cost
+from benchmarks.processes import cpu_s, family, pss_mb
+from benchmarks.speed.peers import live_rtl_power
+from benchmarks.speed.workload import CAPTURE, DURATION_S, LIVE_S, MILLIONS, SETTLE_S, Workload
 
 LULLWATCH = Path(sys.executable).with_name("lullwatch")
 EVAL_SLOTS = 600_000
 CLOSED_LOOP_S = 200
+LINK_SCENARIOS = ("three", "crowded")
+LINK_OPTIONS = "--packet-ms", 10, "--load", 0.2, "--duration", 60, "--seeds", 2
+
+
+@dataclass(frozen=True)
+class LiveCost:
+    """In CPU ms per million samples."""
+
+    cost: float
+    rtl_power: float
+    memory_mb: float
+    lead_ms: float
+    late_share: float
+
+    @property
+    def ratio(self) -> float:
+        return self.cost / self.rtl_power
 
 
 @contextmanager
@@ -49,19 +71,50 @@ def from_file(workload: Workload, count: int) -> float:
     return 1e3 * spent_s / (MILLIONS * (1 - 1 / DURATION_S))
 
 
-def from_dongle(workload: Workload, count: int) -> tuple[float, float]:
-    """In real time over the stand-in, with the reader process: the same cost, and PSS in MB."""
-    tuning = "--plan", workload.plan(count), "--center", CAPTURE.center_hz
-    with read_port() as port:
-        arguments = "agent", "rtlsdr:", *tuning, "--serial", port, "--state-dir", workload.folder
+def from_dongle(workload: Workload, count: int, lead_ms: int | None) -> LiveCost:
+    """In real time over the stand-in, with the reader process.
+
+    rtl_power runs at the same time, since a machine's speed drifts from one minute to the next.
+    """
+    with read_port() as port, TemporaryDirectory() as state:
+        arguments = [
+            *("agent", "rtlsdr:", "--plan", workload.plan(count), "--center", CAPTURE.center_hz),
+            *("--serial", port, "--state-dir", state),
+            *(("--lead-slots", lead_ms) if lead_ms else ()),
+        ]
         with subprocess.Popen([LULLWATCH, *map(str, arguments)]) as agent:
-            time.sleep(SETTLE_S)
-            cost = live_cost(agent.pid)
-            if agent.poll() is not None:
-                raise SystemExit(f"lullwatch {arguments} failed")
-            memory_mb = pss_mb(family(agent.pid), without=workload.iq)  # The stand-in maps it.
-            agent.terminate()
-    return cost, memory_mb
+            try:
+                time.sleep(SETTLE_S - 1)
+                if agent.poll() is not None:
+                    raise SystemExit(f"lullwatch {arguments} failed")
+                with live_rtl_power(workload) as peer:
+                    time.sleep(1)
+                    costs = _live_costs(agent.pid, peer)
+                memory_mb = pss_mb(family(agent.pid), without=workload.iq)  # The stand-in maps it.
+                status = _json_of("status", "--state-dir", state)
+            finally:
+                agent.terminate()
+    if status["status"] != "OK":
+        raise SystemExit(f"The agent is {status['status']}, so its cost means nothing.")
+    late_share = status["frames"]["late"] / sum(status["frames"].values())
+    return LiveCost(*costs, memory_mb, status["lead_slots"] * status["slot_ms"], late_share)
+
+
+def _live_costs(*pids: int) -> list[float]:
+    families, started_s = [family(pid) for pid in pids], time.monotonic()
+    before_s = [cpu_s(one) for one in families]
+    time.sleep(LIVE_S)
+    millions = (time.monotonic() - started_s) * CAPTURE.sample_rate_hz / 1e6
+    return [1e3 * (cpu_s(one) - s) / millions for one, s in zip(families, before_s, strict=True)]
+
+
+@cache
+def _json_of(*arguments: object) -> dict:
+    return json.loads(subprocess.check_output([LULLWATCH, *map(str, arguments), "--json"]))
+
+
+def link_cell(scenario: str, lead_ms: float | None) -> str:
+    return ""
 
 
 def seconds_to_first_line(*arguments: object) -> float:

@@ -44,6 +44,7 @@ class Workload:
         return path
 
     def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
         source = Simulation(load_scenario("three"), channels=channels(128)).iq(CAPTURE)
         with self.iq.open("wb") as file:
             for run in source.samples():
