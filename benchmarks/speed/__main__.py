@@ -49,7 +49,7 @@ def lead(workload: Workload) -> None:
         gains = [whole.link_cell(scenario, one.lead_ms) for scenario in whole.LINK_SCENARIOS]
         name = f"{one.lead_ms:g} ms{'' if lead_ms else ', the default'}"
         rows.append([name, f"{one.ratio:.2f}", *gains])
-    plain = [whole.link_cell(scenario, None) for scenario in whole.LINK_SCENARIOS]
+    plain = [whole.link_cell(scenario, one.lead_ms, "csma") for scenario in whole.LINK_SCENARIOS]
     rows.append(["Listen before talk", "", *plain])
     headings = "lead", "CPU ÷ `rtl_power`", *(f"`{name}`" for name in whole.LINK_SCENARIOS)
     publish("lead", table(headings, rows))

@@ -31,7 +31,7 @@ class LiveCost:
     cost: float
     rtl_power: float
     memory_mb: float
-    lead_ms: float
+    lead_ms: int
     late_share: float
 
     @property
@@ -97,7 +97,7 @@ def from_dongle(workload: Workload, count: int, lead_ms: int | None) -> LiveCost
     if status["status"] != "OK":
         raise SystemExit(f"The agent is {status['status']}, so its cost means nothing.")
     late_share = status["frames"]["late"] / sum(status["frames"].values())
-    return LiveCost(*costs, memory_mb, status["lead_slots"] * status["slot_ms"], late_share)
+    return LiveCost(*costs, memory_mb, round(status["lead_slots"] * status["slot_ms"]), late_share)
 
 
 def _live_costs(*pids: int) -> list[float]:
@@ -113,8 +113,11 @@ def _json_of(*arguments: object) -> dict:
     return json.loads(subprocess.check_output([LULLWATCH, *map(str, arguments), "--json"]))
 
 
-def link_cell(scenario: str, lead_ms: float | None) -> str:
-    return ""
+def link_cell(scenario: str, lead_ms: int, scheme: str = "lullwatch") -> str:
+    """The share of tries that collide, and of packets that are delivered in time."""
+    played = _json_of("link", f"sim:{scenario}", *LINK_OPTIONS, "--lead-slots", lead_ms)
+    scores = played["schemes"][scheme]
+    return f"{scores['collisions_per_try']['value']:.1%}, {scores['delivered']['value']:.1%}"
 
 
 def seconds_to_first_line(*arguments: object) -> float:

@@ -10,6 +10,7 @@ from typing import Self
 from lullwatch_device.services.loop import IoLoop, Timer
 from lullwatch_device.services.serial_line import SerialLine
 from lullwatch_device.services.stream import Stream
+from lullwatch_device.services.waiting import Timetable
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
@@ -25,6 +26,8 @@ REPLAY_WRITE_S = STALL_S / 4
 """A replay's lines have no deadline, so one write carries as many as can leave in this time."""
 AHEAD_S = 0.001
 """A line is written this long before the wire is free, which then never stands idle."""
+SLIP_S = 0.0005
+"""A line that starts later than planned by more than this is made again, with the true time."""
 MOST_QUEUED_BYTES = 160
 """Lines leave at the pace of the wire, so more than two or three waiting are a backlog."""
 WARY_S = 60.0
@@ -53,11 +56,12 @@ class AdvicePort:
         self._per_write = max(int(REPLAY_WRITE_S / wire_s(TYPICAL_LINE_BYTES, lines.baud)), 1)
         self._serial: SerialLine | None = None
         self._stream: Stream | None = None
+        self._timetable = Timetable(-1, 0, self._replan)
         self._advice: deque[Outgoing] = deque(maxlen=QUEUE_LINES)
         self._answers: deque[bytes] = deque(maxlen=QUEUE_LINES)
         self._replayed: deque[bytes] = deque()
-        self._progress = threading.Condition()  # For a thread that waits until lines have left.
-        self._is_awaited = self._is_stalled = False
+        self._progress = threading.Condition()  # Also the lock over the queues and the wire's time.
+        self._is_stalled = False
         self._wake = Timer(None)
         self._wire_free_s = self._wary_until_s = 0.0
         self._faults = FaultLog(log)
@@ -76,18 +80,20 @@ class AdvicePort:
 
     def attach(self, stream: Stream | None) -> None:
         """In the loop: from now on it serves this, or nobody."""
-        self._stream, self._is_stalled = stream, False
-        if stream:
-            stream.on_bytes = lambda data: self._on_bytes(self, data)
-            stream.on_drained = self._pump
-        self._pump()
+        with self._progress:
+            self._timetable.take()
+            self._stream, self._is_stalled = stream, False
+            if stream:
+                stream.on_bytes = lambda data: self._on_bytes(self, data)
+                stream.on_drained = self._pump
+                self._timetable = stream.timetable(MOST_QUEUED_BYTES, self._replan)
+            self._pump()
 
     def send(self, batch: Sequence[Outgoing]) -> None:
         if not self._stream:
             return
         if batch[0].start_s is not None:
-            self._advice.extend(batch)
-            self._loop.call_soon(self._pump)
+            self._send_timed(batch)
             return
         for first in range(0, len(batch), self._per_write):
             some = batch[first : first + self._per_write]
@@ -109,8 +115,8 @@ class AdvicePort:
             stream = self._stream
             return not (self._advice or self._replayed or (stream and stream.unwritten))
 
-        self._await(has_left)
-        self._loop.run(lambda: None)  # The last line may be between the queue and the stream.
+        while self._timetable:
+            time.sleep(AHEAD_S)
         self._await(has_left)
 
     def close(self) -> None:
@@ -118,23 +124,45 @@ class AdvicePort:
         if self._serial:
             self._serial.close()
 
+    def _send_timed(self, batch: Sequence[Outgoing]) -> None:
+        """Usually nothing is in the way. The lines are then made here, each for its turn."""
+        with self._progress:
+            stream, now_s = self._stream, time.monotonic()
+            if not stream:
+                return
+            if self._advice or stream.unwritten or now_s < self._wary_until_s:
+                self._advice.extend(batch)
+                self._loop.call_soon(self._pump)
+                return
+            for outgoing in batch:
+                start_s = max(now_s, self._wire_free_s)
+                if line := self._line(outgoing, start_s):
+                    self._timetable.add(start_s - AHEAD_S, start_s + SLIP_S, line, outgoing)
+            stream.moved_s = now_s
+        self._loop.waiter.keep_timetables()
+
+    def _replan(self) -> None:
+        with self._progress:
+            rest, missed = self._timetable.take()
+            self._advice.extendleft(reversed(missed))
+            self._wire_free_s = time.monotonic() + len(rest) * self._byte_s
+            if rest and self._stream:
+                self._stream.write(rest)
+            self._pump()
+
     def _await(self, is_done: Callable[[], bool]) -> None:
         with self._progress:
-            self._is_awaited = True
             self._progress.wait_for(lambda: is_done() or self._is_stalled or not self._stream)
-            self._is_awaited = False
 
     def _pump(self) -> None:
         """Writes what may go now, and sets the time to look again."""
-        self._wake.cancel()
-        if stream := self._stream:
-            if (due_s := self._write_what_is_due(stream)) is not None:
+        with self._progress:
+            self._wake.cancel()
+            if not (stream := self._stream):
+                self._drop_all()
+            elif (due_s := self._write_what_is_due(stream)) is not None:
                 self._wake = self._loop.call_at(due_s, self._pump)
-        else:
-            self._drop_all()
-        if self._is_awaited:
-            with self._progress:
-                self._progress.notify_all()
+            self._progress.notify_all()
 
     def _write_what_is_due(self, stream: Stream) -> float | None:
         now_s, has_cleared = time.monotonic(), False
@@ -147,13 +175,16 @@ class AdvicePort:
             now_s = time.monotonic()
             if now_s < self._wire_free_s - AHEAD_S:
                 return self._wire_free_s - AHEAD_S
+            if self._timetable:  # Its last line is due, or has just been missed.
+                return now_s
             if self._advice:
                 if stream.is_terminal and not has_cleared:
                     has_cleared = True
                     # A USB port shows its queue, and a pty doesn't.
                     if now_s < self._wary_until_s or stream.backlog > MOST_QUEUED_BYTES:
                         stream.discard_backlog()
-                self._write_advice(stream, self._advice.popleft(), max(now_s, self._wire_free_s))
+                if advised := self._line(self._advice.popleft(), max(now_s, self._wire_free_s)):
+                    stream.write(advised)
             elif self._answers:
                 line = self._answers.popleft()
                 self._wire_free_s = max(now_s, self._wire_free_s) + len(line) * self._byte_s
@@ -162,12 +193,13 @@ class AdvicePort:
                 stream.write(self._replayed.popleft())
         return None
 
-    def _write_advice(self, stream: Stream, outgoing: Outgoing, start_s: float) -> None:
+    def _line(self, outgoing: Outgoing, start_s: float) -> bytes | None:
+        """Takes the wire for it, unless it is too late."""
         end_s = None
         if line := self._lines.line(outgoing, start_s):
             self._wire_free_s = end_s = start_s + len(line) * self._byte_s
-            stream.write(line)
         self._on_sent(outgoing, end_s)
+        return line
 
     def _clear_stall(self, stream: Stream, now_s: float) -> bool:
         """For a stream that is full. Returns whether room was made for timed advice."""

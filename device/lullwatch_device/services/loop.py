@@ -1,12 +1,12 @@
 """The one thread that serves every serial line, socket and timer. Nothing that runs in it may wait.
 
+Times are those of `time.monotonic`.
 Its methods are named as asyncio's are. That loop rounds a timer up to the next millisecond, which
 is a fifth of a line of advice, and takes megabytes to import.
 """
 
 import heapq
 import logging
-import os
 import select
 import threading
 import time
@@ -17,6 +17,7 @@ from functools import partial
 from itertools import count
 from typing import TypeAlias, TypeVar
 
+from lullwatch_device.services.waiting import Waiter
 from lullwatch_device.system.fault_log import FaultLog
 
 log = logging.getLogger(__name__)
@@ -37,12 +38,10 @@ class Timer:
 
 
 class IoLoop:
-    """Other threads may use `call_soon`, `run`, the timers and `close`. Times are monotonic."""
+    """Other threads may use `call_soon`, `run`, the timers and `close`."""
 
     def __init__(self) -> None:
         self._epoll = select.epoll()
-        self._wake_fd = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self._waking = threading.RLock()  # A signal can unwind a thread just as it has taken this.
         self._readers: dict[int, Callback] = {}
         self._writers: dict[int, Callback] = {}
         self._masks: dict[int, int] = {}
@@ -51,19 +50,19 @@ class IoLoop:
         self._turns = count()
         self._faults = FaultLog(log)
         self._is_closed = False
-        self.add_reader(self._wake_fd, partial(os.eventfd_read, self._wake_fd))
+        self.waiter = Waiter(self._epoll.fileno(), self._ready, self._timers)
         self._thread = threading.Thread(target=self._serve, name="io", daemon=True)
         self._thread.start()
 
     def call_soon(self, callback: Callback) -> None:
         self._ready.append(callback)
-        self._wake()
+        self.waiter.wake()
 
     def call_at(self, when_s: float, callback: Callback) -> Timer:
         timer = Timer(callback)
         heapq.heappush(self._timers, (when_s, next(self._turns), timer))
         if threading.get_ident() != self._thread.ident:
-            self._wake()
+            self.waiter.wake()
         return timer
 
     def call_later(self, delay_s: float, callback: Callback) -> Timer:
@@ -128,14 +127,8 @@ class IoLoop:
         else:
             self._epoll.unregister(fd)
 
-    def _wake(self) -> None:
-        with self._waking:
-            if not self._is_closed:  # Or its number may be another file's by now.
-                os.eventfd_write(self._wake_fd, 1)
-
     def _stop(self) -> None:
-        with self._waking:
-            self._is_closed = True
+        self._is_closed = True
 
     def _serve(self) -> None:
         with self._epoll:
@@ -146,13 +139,11 @@ class IoLoop:
                     problem = f"A service failed: {error!r}."
                     if self._faults.warn(problem, "Report it.", time.monotonic()):
                         log.warning("It failed here:", exc_info=True)
-        os.close(self._wake_fd)
+        self.waiter.close()
 
     def _turn(self) -> None:
         timers, ready = self._timers, self._ready
-        wait_s = 0 if ready else max(timers[0][0] - time.monotonic(), 0) if timers else None
-        # epoll's own timeout counts in whole milliseconds.
-        if select.select((self._epoll,), (), (), wait_s)[0]:
+        if self.waiter.wait():
             for fd, events in self._epoll.poll(0):
                 if events & ~select.EPOLLOUT and (read := self._readers.get(fd)):
                     read()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lullwatch_device.services.loop import Callback, IoLoop
+from lullwatch_device.services.waiting import Timetable
 
 READ_BYTES = 4096
 
@@ -28,6 +29,7 @@ class Stream:
         self.moved_s = self.written_s = time.monotonic()
         """When a byte last went either way, and when one last went out."""
         self._loop, self._fd = loop, fd
+        self._timetable: Timetable | None = None
         os.set_blocking(fd, False)
         loop.add_reader(fd, self._read)
 
@@ -50,6 +52,13 @@ class Stream:
             self._loop.add_writer(self._fd, self._drain)
         return self.is_open
 
+    def timetable(self, most_queued: int, on_missed: Callback) -> Timetable:
+        """It is served until the stream closes. Only a terminal's queue is held to the limit."""
+        timetable = Timetable(self._fd, most_queued if self.is_terminal else 0, on_missed)
+        self._loop.waiter.timetables.append(timetable)
+        self._timetable = timetable
+        return timetable
+
     def discard_backlog(self) -> None:
         """Only a terminal can take bytes back."""
         if self.is_terminal and self.is_open:
@@ -67,6 +76,8 @@ class Stream:
             self.unwritten.clear()
             self._loop.remove_reader(self._fd)
             self._loop.remove_writer(self._fd)
+            if self._timetable is not None:
+                self._loop.waiter.timetables.remove(self._timetable)
             os.close(self._fd)
             self._fd = -1
             for callback in self.on_closed:

@@ -65,3 +65,17 @@ def test_a_burst_of_live_advice_leaves_at_the_pace_of_the_wire(loop):
         port.send([Outgoing(seq, ADVICE, start_s) for seq in range(20)])
         starts_ms = [int(fields[4]) for fields in islice(radio.lines(), 20)]
     assert starts_ms[0] - starts_ms[-1] >= 19 * 44 * 10 / 115.2
+
+
+def test_a_line_that_missed_its_turn_is_made_again_with_the_true_time(loop):
+    with Radio() as radio, open_port(loop, radio.port) as port:
+        start_s = time.monotonic() + 30
+
+        def send_and_stall():
+            port.send([Outgoing(seq, ADVICE, start_s) for seq in range(4)])
+            time.sleep(0.2)
+
+        loop.run(send_and_stall)
+        lines = list(islice(radio.lines(), 4))
+    assert [int(fields[0]) for fields in lines] == [0, 1, 2, 3]
+    assert all(int(fields[4]) <= 29_800 for fields in lines[1:])
