@@ -1,6 +1,7 @@
 """The agent's CPU time by stage, in this process. Timing a stage adds a little to its cost."""
 
 import os
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ METHODS = {
     "estimators": (DefaultFeatures, "feed"),
     "nets": (NetForecaster, "advance"),
     "policy": (Advisor, "advise"),
-    "the line, and writing it": (AdvicePort, "send"),
+    "making the lines": (AdvicePort, "send"),
 }
 
 
@@ -69,7 +70,7 @@ def live(workload: Workload, count: int) -> dict[str, float]:
         runtime = Runtime("rtlsdr:", source, settings, stack)
         blocks = runtime.listening.blocks(None)
         detect = watch.around("timing, and the detector", next)
-        run = watch.around("the loop, health and history", runtime.agent.run)
+        run = watch.around("the tick, and its listeners", runtime.agent.run)
         totals_s: list[float] = []
 
         def until(end_s: float) -> Iterator:
@@ -80,8 +81,9 @@ def live(workload: Workload, count: int) -> dict[str, float]:
                 totals_s.append(time.thread_time())
 
         def others_s() -> np.ndarray:
-            itself, *children = family(os.getpid())
-            return np.array([cpu_s([itself]) - time.thread_time(), cpu_s(children)])
+            ours = (one for one in threading.enumerate()[1:] if one.name != "radio")
+            clocks = (time.pthread_getcpuclockid(one.ident) for one in ours)
+            return np.array([sum(map(time.clock_gettime, clocks)), cpu_s(family(os.getpid())[1:])])
 
         run(until(SETTLE_S))
         watch.spent_s.clear()
@@ -92,7 +94,7 @@ def live(workload: Workload, count: int) -> dict[str, float]:
     spent_s = {
         "the reading process and its driver": reader_s,
         **watch.spent_s,
-        "other threads": threads_s,
+        "the I/O loop, and the workers": threads_s,
     }
     costs = {
         name: 1e9 * one_s / (LIVE_S * CAPTURE.sample_rate_hz) for name, one_s in spent_s.items()

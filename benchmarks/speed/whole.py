@@ -50,7 +50,7 @@ def read_port() -> Iterator[str]:
         except OSError:
             os.close(near)
 
-    threading.Thread(target=drain, daemon=True).start()
+    threading.Thread(target=drain, name="radio", daemon=True).start()
     yield os.ttyname(far)
     os.close(far)
 

@@ -118,7 +118,9 @@ class Waiter:
         if self._ready:
             self.wake()
         elif due_s < _NEVER_S:
-            alarm = cython.declare(itimerspec, itimerspec(_span(0), _span(due_s - now_s + 1e-6)))
+            alarm = cython.declare(itimerspec)
+            _set(cython.address(alarm.it_interval), 0)
+            _set(cython.address(alarm.it_value), due_s - now_s + 1e-6)  # 0 would mean never.
             timerfd_settime(self._polled[2].fd, 0, cython.address(alarm), cython.NULL)
 
     def close(self) -> None:
@@ -129,6 +131,7 @@ class Waiter:
     def wait(self) -> bool:
         """Until a callback is due or a descriptor is ready. Returns whether one is ready."""
         count = cython.declare(eventfd_t)
+        timeout = cython.declare(timespec)
         has_polled: cython.bint = False
         place: cython.int
         while True:
@@ -138,7 +141,7 @@ class Waiter:
             has_work: cython.bint = timer_s <= now_s or len(self._ready) > 0
             if has_polled and (has_work or self._polled[0].revents):
                 return self._polled[0].revents != 0
-            timeout = cython.declare(timespec, _span(0 if has_work else min(due_s, timer_s) - now_s))
+            _set(cython.address(timeout), 0 if has_work else min(due_s, timer_s) - now_s)
             with cython.nogil:
                 ppoll(self._polled, 3, cython.address(timeout), cython.NULL)
                 for place in range(1, 3):
@@ -164,7 +167,7 @@ def _now_s() -> cython.double:
 
 
 @cython.cfunc
-def _span(span_s: cython.double) -> timespec:
+def _set(span: cython.pointer[timespec], span_s: cython.double) -> cython.void:
     span_s = min(span_s, _LONGEST_SLEEP_S)
-    whole_s: cython.long = cython.cast(cython.long, span_s)
-    return timespec(whole_s, cython.cast(cython.long, 1e9 * (span_s - whole_s)))
+    span.tv_sec = cython.cast(cython.long, span_s)
+    span.tv_nsec = cython.cast(cython.long, 1e9 * (span_s - span.tv_sec))
