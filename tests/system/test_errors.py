@@ -9,7 +9,7 @@ import pytest
 import serial
 
 from tests.support.bundles import GOOD, edited, replace
-from tests.support.command import LULLWATCH, Radio, assert_refused, run
+from tests.support.command import LULLWATCH, Radio, assert_refused, run, succeed
 
 
 @pytest.fixture
@@ -93,6 +93,10 @@ def test_a_name_that_the_locale_can_t_spell_ends_no_command(tmp_path):
     assert run("plan", plan, env=ascii_only).stdout == plan.read_text()
     done = run("survey", "sim:tdma", "--duration", 1, "--plan", plan, "--json", env=ascii_only)
     assert json.loads(done.stdout)["channels"][0]["name"] == "Küche 庭"
+    meta = tmp_path / "heard.sigmf-meta"
+    succeed(
+        "record", "sim:tdma", "--iq", "--duration", 1, "--plan", plan, "-o", meta, env=ascii_only
+    )
     ours, terminal = os.openpty()
     shown = subprocess.run([LULLWATCH, "plan", plan], stdout=terminal, env=ascii_only)
     assert (shown.returncode, b"K?che ?" in os.read(ours, 1000)) == (0, True)

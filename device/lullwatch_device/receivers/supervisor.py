@@ -6,6 +6,7 @@ its own pace.
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 OVERDUE_S = 0.08  # A block this late is a fault, in time for the first or second heartbeat.
 PATIENCE_S = 2.0  # Outlasts a network's hiccup, and leaves time to be back within 5 s.
 MAX_WITHHELD_S = 3.0  # A stall that is going to catch up has done so by then.
+PAUSES, PAUSES_WITHIN_S = 5, 15.0  # So many overdue blocks in this time are a habit, and no hiccup.
 MAX_JOINED_S = 0.05  # Longer blocks cost hardly less, and their first advice would be late.
 
 
@@ -59,6 +61,7 @@ class Supervisor:
         self._checks = BlockChecks(receiver, self._clock, self._crystal)
         self._heard_at_s = time.monotonic()
         self._silent_s = self._skip_until_s = self._waited_s = self._withheld_s = 0.0
+        self._pauses_at_s: deque[float] = deque(maxlen=PAUSES)
         self._first_sample: int | None = None  # The clock's number for the consumer's sample 0.
         self._nothing = np.empty((0, 2), self.capture.format.dtype)
         self._last = Samples(0, self._nothing)
@@ -119,6 +122,8 @@ class Supervisor:
         if arrival is None:
             self._note_silence()
             return []
+        if self._silent_s:
+            self._note_pause(arrival.at_s)
         self._heard_at_s, self._silent_s = arrival.at_s, 0.0
         self._waited_s = time.monotonic() - arrival.at_s
         if self._waited_s > MAX_BACKLOG_S:
@@ -147,6 +152,18 @@ class Supervisor:
             raise RunError(
                 f"{self._receiver.name} sent no samples for {PATIENCE_S:.0f} s.",
                 "If reopening it does not help, check its cables and power.",
+            )
+
+    def _note_pause(self, ended_s: float) -> None:
+        pause_s, pauses_at_s = ended_s - self._heard_at_s, self._pauses_at_s
+        if pause_s <= self._block_s + self._clock.pause_s + OVERDUE_S:
+            return
+        pauses_at_s.append(ended_s)
+        if len(pauses_at_s) == PAUSES and ended_s - pauses_at_s[0] < PAUSES_WITHIN_S:
+            self._warn(
+                f"{self._receiver.name} keeps pausing, lately for {1000 * pause_s:.0f} ms, "
+                "and there is no advice in those times.",
+                "Check its connection. If it has taken to longer chunks, restart lullwatch.",
             )
 
     def _skip_backlog(self) -> None:

@@ -146,6 +146,12 @@ def test_the_usual_chunk_is_found_from_its_pieces(gaps_ms, sizes, chunk_bytes):
 
 
 @pytest.mark.realtime
+def test_a_server_that_takes_to_pausing_is_reported(port, caplog):
+    with serving(port, chunks_s=[0.02] * 100 + [0.25] * 100), supervised(port[1]) as source:
+        Listener(source).until(lambda _: "keeps pausing" in caplog.text, within_s=10)
+
+
+@pytest.mark.realtime
 def test_a_stream_that_can_t_be_timed_says_so(port, monkeypatch, caplog):
     monkeypatch.setattr(rate_check, "PROOF_PPM", 0)
     monkeypatch.setattr(supervisor, "MAX_WITHHELD_S", 0.1)

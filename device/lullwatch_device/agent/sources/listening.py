@@ -1,6 +1,7 @@
 """An open source together with its timing: what every listening command starts from."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -89,7 +90,7 @@ class Listening:
         if self.opened.start_time:
             metadata["start_time"] = self.opened.start_time.isoformat()
         if self.settings.plan_name:
-            metadata["plan"] = Path(self.settings.plan_name).name
+            metadata["plan"] = _file_name(self.settings.plan_name)
         if iq:
             if not self.is_scanning:
                 metadata["center_hz"] = str(iq.capture.center_hz)
@@ -123,8 +124,12 @@ def short_name(source: str) -> str:
     """Without its folders, which are nobody else's business once a file is shared."""
     if source == STANDARD_INPUT:
         return "standard input"
-    name = Path(source).name if "://" not in source else source.partition(":")[0]
-    return name.encode(errors="replace").decode()
+    return _file_name(source if "://" not in source else source.partition(":")[0])
+
+
+def _file_name(path: str) -> str:
+    """As text that can be stored, even if the locale can't spell it."""
+    return os.fsencode(Path(path).name).decode(errors="replace")
 
 
 @contextmanager
