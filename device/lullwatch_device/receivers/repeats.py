@@ -7,9 +7,11 @@ block's end is then looked up at every offset over more than that distance. If i
 one of those offsets falls on a mark, wherever the blocks were cut.
 """
 
+from random import Random
 from typing import Any
 
 import cython
+import numpy as np
 from cython.cimports.libc.string import memcmp, memcpy
 from numpy.typing import NDArray
 
@@ -19,13 +21,13 @@ Word = cython.typedef(cython.ulonglong)
 
 # Even with no antenna and no gain, noise makes this many bytes unique.
 _FINGERPRINT_BYTES = cython.declare(Index, 512)
-_KEY_BYTES = cython.declare(Index, 32)  # Enough to find a mark by, and quick at every offset.
 _CONSTANT_BYTES = cython.declare(Index, 1024)
 _WORD_BYTES = cython.declare(Index, 8)  # A whole number of samples in every format.
 _MARK_BYTES = cython.declare(Index, 2048)  # Marking and looking up then cost about the same.
 # New marks push old ones out at random. Some of 200 MB ago are left: more than rtl_tcp queues.
 _TABLE_BITS = cython.declare(cython.int, 14)
-_MIXER = cython.declare(Word, 0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
+# One odd factor for each word of a fingerprint, so that no product waits for the one before.
+_FACTORS = cython.declare(Word[64], [Random(n).getrandbits(64) | 1 for n in range(64)])
 
 
 @cython.final
@@ -33,18 +35,17 @@ _MIXER = cython.declare(Word, 0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden rat
 class Repeats:
     is_repeating = cython.declare(cython.bint, visibility="readonly")
     """Whether the last block itself was constant, or had come before."""
-    _keys: cython.uint[::1]
-    _fingerprints: cython.ulonglong[::1]
-    _positions: cython.longlong[::1]
+    _keys: cython.ushort[::1]
+    _marks: cython.longlong[:, ::1]
+    """`(entries, 2)`: the fingerprint, and the position in the stream."""
     _position: Count
     _fresh_from: Count
     _iq: object
     _bytes: cython.uchar[::1]
 
     def __init__(self) -> None:
-        self._keys = memoryview(bytearray(4 << _TABLE_BITS)).cast("I")
-        self._fingerprints = memoryview(bytearray(8 << _TABLE_BITS)).cast("Q")
-        self._positions = memoryview(bytearray(8 << _TABLE_BITS)).cast("q")
+        self._keys = np.zeros(1 << _TABLE_BITS, np.uint16)
+        self._marks = np.zeros((1 << _TABLE_BITS, 2), np.int64)
 
     def is_stuck(self, iq: NDArray[Any]) -> bool:
         """After a repeat, this holds until as many fresh samples have come as the ring had.
@@ -67,24 +68,23 @@ class Repeats:
         """Gives how many bytes ago the block's end last came, or 0 if it is new."""
         last = length - _FINGERPRINT_BYTES
         look_from = last - _MARK_BYTES - _FINGERPRINT_BYTES
+        keys = cython.address(self._keys[0])
         ring_bytes: Count = 0
         at: Index = 0
+        next_mark: Index = 0
         while at <= last:
-            key = _hash(block + at, _KEY_BYTES)
+            key = _hash(block + at, 32)  # Enough to find a mark by, and quick at every offset.
             entry = cython.cast(Index, key >> (64 - _TABLE_BITS))
-            check = cython.cast(cython.uint, key >> 16)
-            if (
-                at >= look_from
-                and self._keys[entry] == check
-                and self._is_marked(block + at, entry)
-            ):
-                ago = self._position + at - self._positions[entry]
+            check = cython.cast(cython.ushort, key >> 32)
+            if at >= look_from and keys[entry] == check and self._is_marked(block + at, entry):
+                ago = self._position + at - self._marks[entry, 1]
                 ring_bytes = min(ring_bytes, ago) if ring_bytes else ago
-            if at % _MARK_BYTES == 0:
-                self._keys[entry], self._positions[entry] = check, self._position + at
-                self._fingerprints[entry] = _hash(block + at, _FINGERPRINT_BYTES)
+            if at == next_mark:
+                next_mark += _MARK_BYTES
+                keys[entry], self._marks[entry, 1] = check, self._position + at
+                self._marks[entry, 0] = _hash(block + at, _FINGERPRINT_BYTES)
             # Every format's samples are a whole number of byte pairs.
-            at = at + 2 if at >= look_from else min(at + _MARK_BYTES, look_from)
+            at = at + 2 if at >= look_from else min(next_mark, look_from)
         return ring_bytes
 
     @cython.cfunc
@@ -92,18 +92,18 @@ class Repeats:
         """Two signals that each held the converter at its rails are alike, but are no ring."""
         if _is_constant(start, _FINGERPRINT_BYTES):
             return False
-        return self._fingerprints[entry] == _hash(start, _FINGERPRINT_BYTES)
+        return cython.cast(Word, self._marks[entry, 0]) == _hash(start, _FINGERPRINT_BYTES)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _hash(start: cython.p_uchar, length: Index) -> Word:
-    total: Word = 1
+    total: Word = 0
     word: Word = 0
     for n in range(length // 8):
         memcpy(cython.address(word), start + 8 * n, 8)
-        total = ((total >> 32) ^ total ^ word) * _MIXER
+        total += word * _FACTORS[n]
     return total
 
 

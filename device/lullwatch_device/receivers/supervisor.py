@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from lullwatch_device.receivers.checks import BlockChecks
-from lullwatch_device.receivers.connection import Connection
 from lullwatch_device.receivers.crystal import CrystalTracker
 from lullwatch_device.receivers.errors import BlindError
 from lullwatch_device.receivers.reader.parent import LocalReceiver
 from lullwatch_device.receivers.receiver import MAX_BACKLOG_S, Receiver
+from lullwatch_device.receivers.reopener import Reopener
 from lullwatch_device.receivers.timing.arrivals import Arrival
 from lullwatch_device.receivers.timing.clocks import Clock, Placed, SampleClock, ScanClock
 from lullwatch_device.system.fault_log import FaultLog
@@ -50,7 +50,7 @@ class Supervisor:
         self._receiver = receiver
         self._faults = FaultLog(log)
         self._outage_logged = False
-        self._connection = Connection(receiver, self._report)
+        self._reopener = Reopener(receiver, self._report)
         blindness = self._open_first()
 
         self.delay_s = receiver.block_s + receiver.transit_s
@@ -83,10 +83,10 @@ class Supervisor:
 
     def samples(self) -> Iterator[Samples]:
         self._heard_at_s = beat_s = time.monotonic()
-        while not self._connection.is_closed:
+        while not self._reopener.is_closed:
             blocks: list[Placed] = []
             try:
-                if self._connection.reopening:
+                if self._reopener.reopening:
                     self._await_reopening()
                 else:
                     self._gather(blocks)
@@ -101,7 +101,7 @@ class Supervisor:
                 yield Samples(self._end_sample, self._nothing, origin_s, self._current_fault())
 
     def close(self) -> None:
-        self._connection.close()
+        self._reopener.close()
         self._crystal.close()
 
     @property
@@ -201,21 +201,21 @@ class Supervisor:
 
     def _open_first(self) -> BlindError | None:
         try:
-            self._connection.open()
+            self._reopener.open()
         except BlindError as error:
             return error
         except BaseException:
-            self._connection.close()
+            self._reopener.close()
             raise
         return None
 
     def _fail(self, error: LullwatchError) -> None:
-        if not self._connection.is_closed:
+        if not self._reopener.is_closed:
             self._report(error)
-            self._connection.reopen()
+            self._reopener.reopen()
 
     def _await_reopening(self) -> None:
-        if self._connection.is_back(HEARTBEAT_S):
+        if self._reopener.is_back(HEARTBEAT_S):
             self._checks.restart()
             self._crystal.note_device()
             self._heard_at_s, self._silent_s = time.monotonic(), 0.0

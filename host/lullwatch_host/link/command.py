@@ -1,5 +1,6 @@
 """`lullwatch link`."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import numpy as np
 from cyclopts import Parameter, validators
 
 from lullwatch_device.system.output_file import check_output, write_output
+from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
@@ -26,6 +28,8 @@ from lullwatch_sim.link.schemes import OURS, AgentSetup, play, play_followers
 from lullwatch_sim.link.study import LEARNING_SHARE, SEEDS, Study
 from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.scoring.recording import hold
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -114,6 +118,8 @@ def _record(
             for place, (name, bundle) in enumerate(models.bundles.items())
         }
         band = listening.band
+        if listening.opened.evidence is not Evidence.LOSS:
+            log.warning("This source can't show when bursts end, so the losses are a guess.")
         AdviceLines(band, agents[OURS].horizon, baud).check_capacity()
         recording = hold(band, bar.over(listening, "Reading", listening.bounded_s(LIVE_S)))
     return air_of(listening, recording), agents, exchange_ms(listening)

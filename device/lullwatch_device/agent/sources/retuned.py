@@ -21,7 +21,7 @@ from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import MAX_CHANNELS, unknown_cells
 
 
-class Retuned:
+class RetunedSource:
     """A `Source`. Each visit gets a new detector, because the floor differs with the tuning."""
 
     def __init__(

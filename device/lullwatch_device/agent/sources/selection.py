@@ -13,7 +13,7 @@ TOLERANCE = 0.1
 """Of a channel's width: how far the source's frequency may be from the plan's."""
 
 
-class Selection:
+class ChannelSelection:
     """A `Source` that owns `source`."""
 
     def __init__(self, source: Source, channels: Channels, name: str) -> None:

@@ -129,7 +129,7 @@ def find_clocks(path: Path, times_s: Floats) -> ClockPair:
         if _steps_back_left(pair, steps_s) <= steps_back // 10:
             return pair
     overlap_s = float((np.maximum.accumulate(times_s) - times_s).max())
-    is_slight = overlap_s <= max(2 * longest_s, MAX_OVERLAP_SHARE * np.ptp(times_s))
+    is_slight = overlap_s <= max(2 * longest_s, MAX_OVERLAP_SHARE * float(np.ptp(times_s)))
     is_reversed = steps_back > 2 * (steps_s >= 0).sum()
     if is_slight and not is_reversed and (apart_s or steps_back > 1):
         return ClockPair(reorder_s=overlap_s + REORDER_S)

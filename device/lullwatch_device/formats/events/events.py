@@ -23,10 +23,10 @@ MAX_HZ = 1e11
 LENGTHS_S = (0.001, 10.0)  # A `duration` outside these is a sensor's reading, and no time on air.
 
 
-class Event(NamedTuple):
+class LogEvent(NamedTuple):
     time_s: float
-    count: int
-    """Of the rows before it."""
+    rows_before: int
+    """It keeps rows that have the same time in order."""
     line: int
     sender: str | None
     """None for a row that shows only that the receiver was running, or where it went."""
@@ -36,9 +36,9 @@ class Event(NamedTuple):
     resolution_s: float
 
 
-def read_events(text: TextFile, clock: EventClock) -> Iterator[Event]:
+def read_events(text: TextFile, clock: EventClock) -> Iterator[LogEvent]:
     """Time counts from the first packet in the file."""
-    waiting: list[Event] = []
+    waiting: list[LogEvent] = []
     reorder_s = clock.pair.reorder_s
     for count, (line, row) in enumerate(read_rows(text)):
         if not row.model and not (waiting and row.time):
@@ -46,7 +46,7 @@ def read_events(text: TextFile, clock: EventClock) -> Iterator[Event]:
             continue
         try:
             time_s, sender = clock.seconds(row.time), _sender(row) if row.model else None
-            event = Event(
+            event = LogEvent(
                 time_s, count, line, sender, _span_hz(row), _length_s(row), clock.resolution_s
             )
         except InputError as error:

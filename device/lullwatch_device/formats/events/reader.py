@@ -13,7 +13,7 @@ from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.events.canvas import Canvas
 from lullwatch_device.formats.events.clock import REORDER_S, EventClock
 from lullwatch_device.formats.events.coverage import Coverage, read_coverage
-from lullwatch_device.formats.events.events import Event, read_events
+from lullwatch_device.formats.events.events import LogEvent, read_events
 from lullwatch_device.formats.events.rows import open_events
 from lullwatch_device.formats.events.tunings import ReceiverTrack, Tuning
 from lullwatch_device.formats.rows.reader import RowReader, SlotRows
@@ -147,7 +147,7 @@ class EventLog(RowReader):
             return math.ceil(1000 * PACKET_S / self.band.slot_ms)
         return max(round(1000 * length_s / self.band.slot_ms), 1)
 
-    def _send(self, canvas: Canvas, event: Event, repeats_s: float | None) -> None:
+    def _send(self, canvas: Canvas, event: LogEvent, repeats_s: float | None) -> None:
         """`repeats_s` is the time of the packet that this one repeats, if there is one."""
         slot = self._slot(event.time_s)
         columns = self._columns_of(*event.span_hz) if event.span_hz else self._all_heard

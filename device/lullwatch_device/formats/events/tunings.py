@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lullwatch_device.formats.events.events import Event
+from lullwatch_device.formats.events.events import LogEvent
 from lullwatch_models.occupancy import Floats
 
 GROUP_HZ = 100_000  # The senders of one band lie closer to each other than this.
@@ -81,7 +81,7 @@ class ReceiverTrack:
         """For the tunings that it has not been seen to leave."""
         self._latest: int | None = 0 if len(tunings) == 1 else None
 
-    def spans(self, event: Event) -> Iterator[HeardSpan]:
+    def spans(self, event: LogEvent) -> Iterator[HeardSpan]:
         now_s, index = event.time_s, self._tuning_of(event)
         announces_hop = not event.sender and event.span_hz and self._latest != index
         if announces_hop and self._latest is not None:
@@ -106,7 +106,7 @@ class ReceiverTrack:
         if now_s - since_s <= self._outages_s[index]:
             yield HeardSpan(index, since_s, since_s + margin * (now_s - since_s), False, True)
 
-    def _tuning_of(self, event: Event) -> int | None:
+    def _tuning_of(self, event: LogEvent) -> int | None:
         """The one that the receiver surely had, unless it is none of these, or can't be told."""
         if event.span_hz is None:
             return self._latest if len(self._tunings) == 1 else None

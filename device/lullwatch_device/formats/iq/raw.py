@@ -10,8 +10,8 @@ from lullwatch_device.formats.iq.names import FORMATS, center_in_name, encoding_
 from lullwatch_device.formats.iq.stored import (
     FORMAT_OPTION,
     Encoding,
+    SampleRange,
     StoredIq,
-    Stretch,
     checked_rate,
     whole_samples,
 )
@@ -49,7 +49,9 @@ class IqFile(StoredIq):
         unzipped = gunzipped(self._stored) if is_gzipped(path) else self._stored
         capture = Capture(center_hz, rate_hz, encoding.format)
         sign_fix = None if format else FORMAT_OPTION
-        super().__init__(str(path), unzipped, capture, encoding, [Stretch(0, 0, count)], sign_fix)
+        super().__init__(
+            str(path), unzipped, capture, encoding, [SampleRange(0, 0, count)], sign_fix
+        )
 
     def close(self) -> None:
         super().close()
@@ -71,4 +73,6 @@ class StandardInput(StoredIq):
         encoding = Encoding.of(FORMATS[format or "cu8"])
         capture = Capture(center_hz or 0, checked_rate(name, sample_rate_hz), encoding.format)
         sign_fix = None if format else FORMAT_OPTION
-        super().__init__(name, sys.stdin.buffer, capture, encoding, [Stretch(0, 0, None)], sign_fix)
+        super().__init__(
+            name, sys.stdin.buffer, capture, encoding, [SampleRange(0, 0, None)], sign_fix
+        )

@@ -11,8 +11,8 @@ import numpy as np
 from lullwatch_device.formats.input_file import checked_size, open_binary
 from lullwatch_device.formats.iq.stored import (
     Encoding,
+    SampleRange,
     StoredIq,
-    Stretch,
     checked_rate,
     whole_samples,
 )
@@ -47,7 +47,7 @@ class SdriqFile(StoredIq):
         capture = Capture(
             own_center_hz if center_hz is None else center_hz, rate_hz, encoding.format
         )
-        super().__init__(str(path), file, capture, encoding, [Stretch(_HEADER.size, 0, count)])
+        super().__init__(str(path), file, capture, encoding, [SampleRange(_HEADER.size, 0, count)])
         start_s = start / 1000 if start >= MILLISECONDS_FROM else start
         if 0 < start_s < MILLISECONDS_FROM:
             self.start_time = datetime.fromtimestamp(start_s, UTC)

@@ -65,7 +65,7 @@ class Encoding:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SampleRange:
     """Samples that follow one another both in the file and in time."""
 
     first_byte: int
@@ -86,7 +86,7 @@ class StoredIq:
         file: IO[bytes],
         capture: Capture,
         encoding: Encoding,
-        stretches: Sequence[Stretch],
+        stretches: Sequence[SampleRange],
         sign_fix: str | None = None,
     ) -> None:
         """`sign_fix` says how to choose the other 8-bit format, `{}`. None trusts this one."""
@@ -110,7 +110,7 @@ class StoredIq:
     def close(self) -> None:
         self._file.close()
 
-    def _read(self, stretch: Stretch) -> Iterator[Samples]:
+    def _read(self, stretch: SampleRange) -> Iterator[Samples]:
         if stretch.count is not None and not self._file.closed:
             self._file.seek(stretch.first_byte)
         done, size = 0, self._encoding.sample_bytes

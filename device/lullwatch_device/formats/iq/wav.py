@@ -20,8 +20,8 @@ from lullwatch_device.formats.iq.names import FORMATS, center_in_name, names_a_t
 from lullwatch_device.formats.iq.stored import (
     FORMAT_OPTION,
     Encoding,
+    SampleRange,
     StoredIq,
-    Stretch,
     checked_rate,
     whole_samples,
 )
@@ -85,7 +85,7 @@ class WavFile(StoredIq):
             file = on_failure.enter_context(open_binary(path))
             header = _read_header(path, file, size)
             encoding = Encoding.of(FORMATS[format]) if format else header.encoding
-            stretch = Stretch(
+            stretch = SampleRange(
                 header.first_byte, 0, whole_samples(path, header.data_bytes, encoding)
             )
             if _has_equal_channels(file, encoding, stretch):
@@ -113,7 +113,7 @@ def _is_riff(start: bytes) -> bool:
     return start[:4] in (b"RIFF", b"RF64") and start[8:] == b"WAVE"
 
 
-def _has_equal_channels(file: BinaryIO, encoding: Encoding, stretch: Stretch) -> bool:
+def _has_equal_channels(file: BinaryIO, encoding: Encoding, stretch: SampleRange) -> bool:
     count, size, probes = stretch.count or 0, encoding.sample_bytes, []
     for first in range(0, count, max(count // PROBES, PROBE_SAMPLES)):
         file.seek(stretch.first_byte + first * size)

@@ -18,12 +18,12 @@ ANY_EXPANSION_BYTES = 256 * 2**20  # This much is unpacked in a second.
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     size_bytes: int
     open: Callable[[], IO[bytes] | None]
 
 
-def members_of(path: Path, files: ExitStack) -> dict[PurePath, Member]:
+def members_of(path: Path, files: ExitStack) -> dict[PurePath, ArchiveMember]:
     members, total_bytes = {}, 0
     most_bytes = max(ANY_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size)
     for count, (name, member, is_file) in enumerate(_entries(path, files), start=1):
@@ -39,15 +39,15 @@ def members_of(path: Path, files: ExitStack) -> dict[PurePath, Member]:
     return members
 
 
-def _entries(path: Path, files: ExitStack) -> Iterator[tuple[str, Member, bool]]:
+def _entries(path: Path, files: ExitStack) -> Iterator[tuple[str, ArchiveMember, bool]]:
     if path.suffix.lower() == ".zip":
         zipped = files.enter_context(zipfile.ZipFile(path))
         for entry in zipped.infolist():
-            yield entry.filename, Member(entry.file_size, partial(zipped.open, entry)), True
+            yield entry.filename, ArchiveMember(entry.file_size, partial(zipped.open, entry)), True
     else:
         tar = files.enter_context(tarfile.TarFile.open(path, tarinfo=_BoundedInfo))
         for info in tar:
-            yield info.name, Member(info.size, partial(tar.extractfile, info)), info.isfile()
+            yield info.name, ArchiveMember(info.size, partial(tar.extractfile, info)), info.isfile()
 
 
 class _BoundedInfo(tarfile.TarInfo):

@@ -8,7 +8,7 @@ from typing import IO, Annotated
 import msgspec
 from sigmf.sigmffile import dtype_info
 
-from lullwatch_device.formats.iq.stored import Encoding, Stretch, whole_samples
+from lullwatch_device.formats.iq.stored import Encoding, SampleRange, whole_samples
 from lullwatch_models.errors import InputError
 
 MAX_META_BYTES = 32 * 2**20  # Room for all the annotations that `record` writes.
@@ -36,7 +36,7 @@ class Global(_Core, frozen=True):
     sha512: str | None = None
 
 
-class Segment(_Core, frozen=True):
+class CaptureSegment(_Core, frozen=True):
     sample_start: Count = 0
     frequency: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
     global_index: Count | None = None
@@ -48,13 +48,13 @@ class Segment(_Core, frozen=True):
 
 class Metadata(msgspec.Struct, frozen=True):
     info: Global = msgspec.field(name="global")
-    captures: Annotated[tuple[Segment, ...], msgspec.Meta(max_length=MAX_CAPTURES)] = ()
+    captures: Annotated[tuple[CaptureSegment, ...], msgspec.Meta(max_length=MAX_CAPTURES)] = ()
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedCapture:
     center_hz: int | None
-    stretch: Stretch
+    stretch: SampleRange
     start_time: datetime | None
 
 
@@ -104,9 +104,9 @@ def rate_in(name: object, metadata: Metadata) -> float | None:
 
 def place_captures(
     name: object, metadata: Metadata, encoding: Encoding, rate_hz: int, data_bytes: int
-) -> list[Placed]:
+) -> list[PlacedCapture]:
     """The captures that hold samples, with time counted from the first."""
-    segments = metadata.captures or (Segment(),)
+    segments = metadata.captures or (CaptureSegment(),)
     starts = [segment.sample_start for segment in segments]
     if starts != sorted(starts):
         raise InputError(
@@ -118,7 +118,7 @@ def place_captures(
     byte = (starts[0] - origin) * encoding.sample_bytes
     whole_samples(name, end_byte - byte - segments[0].header_bytes, encoding)
 
-    placed: list[Placed] = []
+    placed: list[PlacedCapture] = []
     sample, center_hz = 0, None
     for segment, following in zip(segments, [*segments[1:], None], strict=True):
         byte += segment.header_bytes
@@ -129,8 +129,8 @@ def place_captures(
         count = following.sample_start - segment.sample_start if following else present
         center_hz = center_hz if segment.frequency is None else round(segment.frequency)
         if count:
-            stretch = Stretch(byte, sample, min(count, present))
-            placed.append(Placed(center_hz, stretch, _moment(segment)))
+            stretch = SampleRange(byte, sample, min(count, present))
+            placed.append(PlacedCapture(center_hz, stretch, _moment(segment)))
         byte += count * encoding.sample_bytes
         sample += count + (_lost_samples(segment, following, rate_hz) if following else 0)
     if not placed:
@@ -143,7 +143,7 @@ def place_captures(
     return placed
 
 
-def _lost_samples(before: Segment, after: Segment, rate_hz: int) -> int:
+def _lost_samples(before: CaptureSegment, after: CaptureSegment, rate_hz: int) -> int:
     stored = after.sample_start - before.sample_start
     if after.global_index is not None:
         first = before.sample_start if before.global_index is None else before.global_index
@@ -156,7 +156,7 @@ def _lost_samples(before: Segment, after: Segment, rate_hz: int) -> int:
     return round(pause_s * rate_hz) if pause_s > slack_s else 0
 
 
-def _moment(segment: Segment) -> datetime | None:
+def _moment(segment: CaptureSegment) -> datetime | None:
     try:
         moment = datetime.fromisoformat(segment.datetime or "")
     except ValueError:

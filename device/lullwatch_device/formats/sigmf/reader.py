@@ -14,7 +14,13 @@ from typing import IO
 from sigmf.keys import SIGMF_DATASET_EXT, SIGMF_METADATA_EXT
 
 from lullwatch_device.formats.input_file import checked_size, open_binary
-from lullwatch_device.formats.iq.stored import READ_ERRORS, StoredIq, Stretch, checked_rate, damaged
+from lullwatch_device.formats.iq.stored import (
+    READ_ERRORS,
+    SampleRange,
+    StoredIq,
+    checked_rate,
+    damaged,
+)
 from lullwatch_device.formats.sigmf.archive import members_of
 from lullwatch_device.formats.sigmf.metadata import (
     Metadata,
@@ -61,7 +67,7 @@ class SigmfFile:
         self.paths = (_sibling(path, SIGMF_METADATA_EXT), Path(data.name)) if is_pair else (path,)
         self.start_time = placed[0].start_time
 
-        def visit_at(hz: int, stretches: list[Stretch]) -> RecordedVisit:
+        def visit_at(hz: int, stretches: list[SampleRange]) -> RecordedVisit:
             start = stretches[0].first_sample
             own = [replace(one, first_sample=one.first_sample - start) for one in stretches]
             capture = Capture(hz, rate_hz, encoding.format)

@@ -18,7 +18,7 @@ from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.driver import Driver, DriverOutput, lock_on
 from lullwatch_device.receivers.reader.outbox import Outbox
 from lullwatch_device.receivers.reader.protocol import Reply, Request
-from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, VisitTimer, Wanted
+from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, VisitTimer, WantedSegment
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
@@ -46,7 +46,7 @@ class _Reader:
         self._describe = describe
         self._output = DriverOutput()
         self._requests: SimpleQueue[Request | None] = SimpleQueue()
-        self._wanted = Wanted()
+        self._wanted = WantedSegment()
         self._outbox: Outbox | None = None
         self._started = Event()
         self._powered: Driver | None = None

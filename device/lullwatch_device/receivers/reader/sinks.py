@@ -8,7 +8,7 @@ from lullwatch_device.receivers.reader.outbox import Outbox
 
 
 @dataclass
-class Wanted:
+class WantedSegment:
     """Set by the thread that hears the parent."""
 
     segment: int | None = 0
@@ -62,7 +62,7 @@ class VisitTimer:
 @dataclass
 class VisitSink:
     outbox: Outbox
-    wanted: Wanted
+    wanted: WantedSegment
     timer: VisitTimer
     segment: int
     settled_s: float

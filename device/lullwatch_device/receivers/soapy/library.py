@@ -109,7 +109,7 @@ def find_devices(args: Args) -> list[Args]:
     return devices
 
 
-class Device:
+class DeviceHandle:
     """Its first receiving channel. Every method may raise a `SoapyError`."""
 
     def __init__(self, args: Args) -> None:

@@ -6,7 +6,7 @@ from lullwatch_device.receivers.reader.driver import DriverOutput
 from lullwatch_device.receivers.soapy.address import format_address
 from lullwatch_device.receivers.soapy.library import (
     Args,
-    Device,
+    DeviceHandle,
     SoapyError,
     find_devices,
     load_modules,
@@ -47,9 +47,9 @@ def choose(args: Args, output: DriverOutput) -> Args:
     )
 
 
-def open_device(args: Args, found: Args, output: DriverOutput) -> Device:
+def open_device(args: Args, found: Args, output: DriverOutput) -> DeviceHandle:
     try:
-        return Device(args | short_args(found))
+        return DeviceHandle(args | short_args(found))
     except SoapyError as error:
         if found["driver"] == rtl.SOAPY_DRIVER:
             raise rtl.held_error(title(found), output.read()) from error

@@ -17,7 +17,7 @@ from lullwatch_device.receivers.reader.protocol import Request
 from lullwatch_device.receivers.soapy import library
 from lullwatch_device.receivers.soapy.address import EVERYTHING, format_address, parse_address
 from lullwatch_device.receivers.soapy.capabilities import Capabilities, lowest_from
-from lullwatch_device.receivers.soapy.library import Args, Device, SoapyError
+from lullwatch_device.receivers.soapy.library import Args, DeviceHandle, SoapyError
 from lullwatch_device.receivers.soapy.listing import choose, open_device, short_args, title
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import RunError
@@ -40,7 +40,7 @@ class SoapyDriver:
         self._found = choose(self._args, output)
         self._output = output
         self._is_rtl = self._found["driver"] == rtl.SOAPY_DRIVER
-        self._opened: Device | None = None
+        self._opened: DeviceHandle | None = None
         self.selector = request.selector
         self.device = f"soapy {format_address(self._args)}"
         if self._is_rtl:  # The same crystal and the same noise, whichever way it is reached.
@@ -50,7 +50,7 @@ class SoapyDriver:
         self._needs_bias_again = False
 
     @property
-    def _sdr(self) -> Device:
+    def _sdr(self) -> DeviceHandle:
         assert self._opened is not None
         return self._opened
 
@@ -185,13 +185,13 @@ def _dongle_stream_args(request: Request, buffers: int) -> Args:
     }
 
 
-def _stream_format(sdr: Device) -> tuple[str, float]:
+def _stream_format(sdr: DeviceHandle) -> tuple[str, float]:
     """With its full scale. Floats are the one other format whose full scale is known."""
     name, full_scale = sdr.native_format()
     return (name, full_scale) if name in SAMPLE_BYTES and full_scale > 0 else ("CF32", 1.0)
 
 
-def _bias_tee_key(sdr: Device) -> str | None:
+def _bias_tee_key(sdr: DeviceHandle) -> str | None:
     """Modules call it biastee, biasT_ctrl, biastee_rx or (HackRF, for its one socket) bias_tx."""
     keys = [key for key in sdr.setting_keys() if key.lower().startswith("bias")]
     return min(keys, key=lambda key: "tx" in key, default=None)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.agent.sources.detected import DetectedSource
-from lullwatch_device.agent.sources.retuned import Retuned
+from lullwatch_device.agent.sources.retuned import RetunedSource
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.formats.iq.raw import IqFile, StandardInput
 from lullwatch_device.formats.iq.wav import WavFile
@@ -78,7 +78,7 @@ def sigmf_file(scene, *retunes):
 
 def open_retuned(scene):
     iq = sigmf_file(scene, {"sample_start": 256_000, "frequency": 446e6 + 100})
-    return Retuned(iq.visits, CHANNELS, lambda visit, *_: detected(visit), [], iq.close)
+    return RetunedSource(iq.visits, CHANNELS, lambda visit, *_: detected(visit), [], iq.close)
 
 
 def open_sweep_log(scene):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lullwatch_device.agent.sources.files.iq import open_recorded
 from lullwatch_device.agent.sources.opener import DEFAULT_CHANNELS, Opened, Opener
-from lullwatch_device.agent.sources.retuned import Retuned, split_visits
+from lullwatch_device.agent.sources.retuned import RetunedSource, split_visits
 from lullwatch_device.formats.sigmf.reader import SigmfFile
 from lullwatch_device.values.stream import SampleTap
 from lullwatch_models.errors import InputError
@@ -24,7 +24,7 @@ def open_sigmf(opener: Opener, path: Path) -> Opened:
         channels = opener.planned_channels(settings.center_hz)
         channels = channels or split_visits(iq.visits, settings.channels or DEFAULT_CHANNELS)
         taps: list[SampleTap] = []
-        source = Retuned(iq.visits, channels, opener.detect, taps, iq.close)
+        source = RetunedSource(iq.visits, channels, opener.detect, taps, iq.close)
         on_failure.pop_all()
     captures = tuple(dict.fromkeys(visit.iq.capture for visit in iq.visits))
     return Opened(source, iq, channels, captures, taps, files=iq.paths, start_time=iq.start_time)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lullwatch_device.agent.sources.opener import Opened, Opener
-from lullwatch_device.agent.sources.selection import Selection
+from lullwatch_device.agent.sources.selection import ChannelSelection
 from lullwatch_device.formats.events.reader import EventLog
 from lullwatch_device.formats.events.rows import is_event_log
 from lullwatch_device.formats.rows.reader import RowReader
@@ -21,7 +21,7 @@ def open_text(opener: Opener, path: Path) -> Opened:
     # A trace brings its own channels, and the others are read into the plan's.
     picked = None if reader.channels else opener.planned_channels(opener.settings.center_hz)
     return Opened(
-        Selection(reader, picked, str(path)) if picked else reader,
+        ChannelSelection(reader, picked, str(path)) if picked else reader,
         channels=reader.channels or picked,
         share_read=reader.text.share_read,
         takes_levels=isinstance(reader, SweepLog),

@@ -13,7 +13,7 @@ MAX_RETRY_S = 1.5  # Leaves time to be back within 5 s of the receiver's return.
 CLOSE_S = 2.0  # Only a name lookup or a connection attempt takes longer to give up.
 
 
-class Connection:
+class Reopener:
     """Closing and opening may hang, so the consumer's thread does neither after the start."""
 
     def __init__(self, receiver: Receiver, report: Callable[[LullwatchError], None]) -> None:
