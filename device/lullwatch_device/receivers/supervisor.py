@@ -142,7 +142,8 @@ class Supervisor:
         self._withheld_s += len(arrival.iq) / self._rate_hz
         if self._withheld_s > MAX_WITHHELD_S + self._block_s:
             problem = f"{self._receiver.name} sends its samples too unevenly to tell their time."
-            fix = "There is no advice until that ends. Use a wired network, or a lower `--rate`."
+            cure = "Use a wired network" if self._receiver.is_remote else "Stop other work"
+            fix = f"There is no advice until that ends. {cure}, or lower `--rate`."
             self._report(BlindError(problem, fix, Status.LAGGING))
 
     def _note_silence(self) -> None:
@@ -218,7 +219,7 @@ class Supervisor:
         if self._reopener.is_back(HEARTBEAT_S):
             self._checks.restart()
             self._crystal.note_device()
-            self._heard_at_s, self._silent_s = time.monotonic(), 0.0
+            self._heard_at_s, self._silent_s, self._withheld_s = time.monotonic(), 0.0, 0.0
 
     def _report(self, error: LullwatchError) -> None:
         self._checks.fault = error.status if isinstance(error, BlindError) else Status.NO_SDR

@@ -16,7 +16,7 @@ from lullwatch_device.formats.events.events import read_clocks, read_events
 from lullwatch_device.formats.events.rows import open_events
 from lullwatch_device.formats.events.tunings import (
     MAX_SILENCE_S,
-    Tuning,
+    HeardBand,
     group_packet,
     join_groups,
     take_turns,
@@ -32,11 +32,11 @@ LENGTHS_SHARE = 0.9  # If so many packets have a length, the guesses for the res
 
 @dataclass(frozen=True)
 class Coverage:
-    tunings: list[Tuning]
+    tunings: list[HeardBand]
     """In rising order. Empty if no row has a frequency."""
     rivals: list[list[int]]
     """For each tuning, those that the receiver left in order to hear it."""
-    whole: Tuning
+    whole: HeardBand
     """The log as a whole."""
     clocks: ClockPair
     first_s: float
@@ -60,7 +60,7 @@ def read_coverage(path: Path, duration_s: float | None) -> Coverage:
 
 
 def _read(path: Path, duration_s: float | None, clock: EventClock) -> Coverage:
-    groups, whole, centers_hz = list[Tuning](), Tuning(0, 0), set[float]()
+    groups, whole, centers_hz = list[HeardBand](), HeardBand(0, 0), set[float]()
     resolutions_s, last_s, lengths, on_air_s, unplaced = Counter[float](), math.inf, 0, 0.0, 0
     with closing(open_events(path, is_preview=True)) as text:
         for event in read_events(text, clock):

@@ -15,7 +15,7 @@ from lullwatch_device.formats.events.clock import REORDER_S, EventClock
 from lullwatch_device.formats.events.coverage import Coverage, read_coverage
 from lullwatch_device.formats.events.events import LogEvent, read_events
 from lullwatch_device.formats.events.rows import open_events
-from lullwatch_device.formats.events.tunings import ReceiverTrack, Tuning
+from lullwatch_device.formats.events.tunings import HeardBand, ReceiverTrack
 from lullwatch_device.formats.rows.reader import RowReader, SlotRows
 from lullwatch_device.values.stream import Evidence
 from lullwatch_models.errors import InputError
@@ -169,12 +169,12 @@ def _slot_ms(coverage: Coverage) -> float:
     return next((ms for ms in SLOTS_MS if ms <= most_ms), SLOTS_MS[-1])
 
 
-def _assumed(coverage: Coverage, center_hz: int) -> Tuning:
+def _assumed(coverage: Coverage, center_hz: int) -> HeardBand:
     half_hz = USUAL_WIDTH_HZ / 2 - SIDEBAND_HZ
-    return Tuning(center_hz - half_hz, center_hz + half_hz, coverage.whole.times_s)
+    return HeardBand(center_hz - half_hz, center_hz + half_hz, coverage.whole.times_s)
 
 
-def _split(path: Path, tunings: list[Tuning], count: int | None) -> Channels:
+def _split(path: Path, tunings: list[HeardBand], count: int | None) -> Channels:
     """By default, each band gets as few channels of the usual width as cover it."""
     spans_hz = [one.high_hz - one.low_hz + 2 * SIDEBAND_HZ for one in tunings]
     width_hz = max(spans_hz) / count if count else USUAL_WIDTH_HZ

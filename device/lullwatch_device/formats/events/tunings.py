@@ -32,7 +32,7 @@ as heard on each side, and the middle is unknown to both."""
 
 
 @dataclass
-class Tuning:
+class HeardBand:
     """The frequencies between packets that were heard together."""
 
     low_hz: float
@@ -48,7 +48,7 @@ class Tuning:
         if not times_s or (time_s - times_s[-1] > REPEATS_S and len(times_s) < MAX_TIMES):
             times_s.append(time_s)
 
-    def absorb(self, other: "Tuning") -> None:
+    def absorb(self, other: "HeardBand") -> None:
         self.low_hz, self.high_hz = min(self.low_hz, other.low_hz), max(self.high_hz, other.high_hz)
         self.times_s = array("d", np.sort(self.times_s + other.times_s)[:MAX_TIMES].tobytes())
 
@@ -72,7 +72,7 @@ class HeardSpan(NamedTuple):
 class ReceiverTrack:
     """Follows a log's receiver from event to event, and says when it heard each tuning."""
 
-    def __init__(self, tunings: list[Tuning], rivals: list[list[int]]) -> None:
+    def __init__(self, tunings: list[HeardBand], rivals: list[list[int]]) -> None:
         self._tunings, self._rivals = tunings, rivals
         self._outages_s = [one.outage_s(len(tunings) > 1) for one in tunings]
         self.held_s = max(self._outages_s)
@@ -115,10 +115,10 @@ class ReceiverTrack:
         return distances_hz.index(nearest_hz) if nearest_hz <= REACH_HZ else None
 
 
-def group_packet(groups: list[Tuning], low_hz: float, high_hz: float, time_s: float) -> None:
+def group_packet(groups: list[HeardBand], low_hz: float, high_hz: float, time_s: float) -> None:
     near = [one for one in groups if one.distance_hz(low_hz, high_hz) <= GROUP_HZ]
     if not near:
-        groups += (near := [Tuning(low_hz, high_hz)])
+        groups += (near := [HeardBand(low_hz, high_hz)])
     group = near[0]
     for other in near[1:]:
         group.absorb(other)
@@ -127,9 +127,9 @@ def group_packet(groups: list[Tuning], low_hz: float, high_hz: float, time_s: fl
     group.hear(time_s)
 
 
-def join_groups(groups: list[Tuning], centers_hz: Collection[float]) -> list[Tuning]:
+def join_groups(groups: list[HeardBand], centers_hz: Collection[float]) -> list[HeardBand]:
     """In rising order. `centers_hz` are the tunings that the log has announced."""
-    tunings: list[Tuning] = []
+    tunings: list[HeardBand] = []
     # The busiest go first, so that a group too sparse to show anything can't join two that hop.
     for group in sorted(groups, key=lambda one: -len(one.times_s)):
         near = sorted(tunings, key=lambda one: one.distance_hz(group.low_hz, group.high_hz))
@@ -143,7 +143,7 @@ def join_groups(groups: list[Tuning], centers_hz: Collection[float]) -> list[Tun
     return sorted(tunings, key=lambda one: one.low_hz)
 
 
-def take_turns(one: Tuning, other: Tuning, centers_hz: Collection[float]) -> bool:
+def take_turns(one: HeardBand, other: HeardBand, centers_hz: Collection[float]) -> bool:
     """Whether the receiver was deaf to each while it heard the other."""
     centers = {_center_of(tuning, centers_hz) for tuning in (one, other)}
     if None not in centers:
@@ -152,7 +152,7 @@ def take_turns(one: Tuning, other: Tuning, centers_hz: Collection[float]) -> boo
     return _keeps_to_long_silences(first_s, second_s) or _keeps_to_long_silences(second_s, first_s)
 
 
-def _center_of(tuning: Tuning, centers_hz: Collection[float]) -> float | None:
+def _center_of(tuning: HeardBand, centers_hz: Collection[float]) -> float | None:
     distance_hz, center_hz = min(
         ((tuning.distance_hz(hz, hz), hz) for hz in centers_hz), default=(math.inf, 0)
     )

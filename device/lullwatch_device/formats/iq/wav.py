@@ -59,7 +59,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Header:
+class _WavHeader:
     encoding: Encoding
     sample_rate_hz: int
     center_hz: int | None
@@ -152,7 +152,7 @@ def _unwrapped(path: Path, stored_hz: int | None) -> int | None:
     return hz
 
 
-def _undisputed_rate(path: Path, header: _Header) -> int:
+def _undisputed_rate(path: Path, header: _WavHeader) -> int:
     named_hz = rate_in_name(path)
     doubtful = header.sample_rate_hz in SOUND_CARD_RATES_HZ and not header.center_hz
     if named_hz is None and doubtful and not names_a_tuning(path):
@@ -172,7 +172,7 @@ def _named_center(path: Path, rate_hz: int) -> int:
     return 0 if named_hz == rate_hz and not names_a_tuning(path) else named_hz
 
 
-def _read_header(path: Path, file: BinaryIO, size: int) -> _Header:
+def _read_header(path: Path, file: BinaryIO, size: int) -> _WavHeader:
     if not _is_riff(file.read(12)):
         raise InputError(
             f"{path} does not start as a WAV file does.", "If it is raw IQ, add --format."
@@ -186,7 +186,9 @@ def _read_header(path: Path, file: BinaryIO, size: int) -> _Header:
                 [length] = struct.unpack_from("<Q", chunks[b"ds64"], 8)
             encoding, rate_hz = _read_format(path, chunks[b"fmt "])
             data_bytes = _data_bytes(path, length, size - start)
-            return _Header(encoding, rate_hz, *_read_auxi(chunks.get(b"auxi")), start, data_bytes)
+            return _WavHeader(
+                encoding, rate_hz, *_read_auxi(chunks.get(b"auxi")), start, data_bytes
+            )
         chunks[tag] = file.read(min(length, CHUNK_HEAD_BYTES)).ljust(CHUNK_HEAD_BYTES, b"\0")
         file.seek(start + length + length % 2)
     raise InputError(

@@ -24,6 +24,7 @@ USUAL_CHUNK_BYTES = 256 * 1024
 TRANSIT_S = 0.025  # What such a chunk takes on 100 Mbit/s Ethernet, and a little more.
 SETTLE_S = 0.5  # The server acknowledges nothing, and its slowest setting takes tens of ms.
 SETTLE_CHUNKS = 3  # Two may hold samples from before that, and three show what is usual.
+MAX_SETTLE_S = 10.0  # A server that is far too slow is left for the rate check to name.
 PAUSE_S = 0.004  # The packets of one chunk follow each other more closely than this.
 MIN_PAUSED_SHARE = 0.1  # A stream that pauses for less of its time has no chunks to speak of.
 SAMPLE_BYTES = 2
@@ -74,6 +75,8 @@ class Inflow:
         left_bytes = SETTLE_S * self._bytes_per_s + 2 * USUAL_CHUNK_BYTES
         while left_bytes > 0 or times_s[-1] - times_s[0] < SETTLE_S + SETTLE_CHUNKS * longest_s:
             self._server.check_stop()
+            if times_s[-1] - times_s[0] > MAX_SETTLE_S:
+                break
             if size := self._server.take(scrap):
                 times_s.append(time.monotonic())
                 sizes.append(size)
