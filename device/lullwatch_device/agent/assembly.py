@@ -52,6 +52,7 @@ from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 if TYPE_CHECKING:
+    from lullwatch_device.follower.kiss.settings import BridgeSettings
     from lullwatch_device.services.fleet.broker import Broker
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,14 @@ class FleetSettings:
 
 
 @dataclass(frozen=True)
+class KissSettings:
+    port: str
+    cable_s: float
+    """How long a packet takes to reach the modem. The lead covers it, as it does a line."""
+    bridge: Callable[[Listening], "BridgeSettings"]
+
+
+@dataclass(frozen=True)
 class AgentSettings:
     """`lullwatch agent --help` describes each."""
 
@@ -83,8 +92,7 @@ class AgentSettings:
     record_cap_bytes: int = 256_000_000
     metrics: str | None = None
     fleet: FleetSettings | None = None
-    modem_s: float = 0.0
-    """How long a packet takes to reach a KISS modem. The lead covers it, as it does a line."""
+    kiss: KissSettings | None = None
 
 
 class Runtime:
@@ -104,7 +112,10 @@ class Runtime:
         self._stack = stack
         base, line_s = (
             read_bundle(settings.bundle or DEFAULT_BUNDLE),
-            max(wire_s(TYPICAL_LINE_BYTES, settings.baud), settings.modem_s),
+            max(
+                wire_s(TYPICAL_LINE_BYTES, settings.baud),
+                settings.kiss.cable_s if settings.kiss else 0,
+            ),
         )
         valid_for = base.manifest.valid_for
         self._watchdog = Watchdog(address) if (address := os.environ.get("NOTIFY_SOCKET")) else None
@@ -290,6 +301,25 @@ class Runtime:
 
             local = local_ports.LocalPorts(loop, folder, make_port)
             agent.outputs.append(self._stack.enter_context(closing(local)))
+        if settings.kiss:
+            self._open_bridge(settings.kiss)
+
+    def _open_bridge(self, kiss: KissSettings) -> None:
+        from lullwatch_device.services.kiss import BridgeService
+
+        if not self.store:
+            problem = "The bridge has no state directory for its pty."
+            raise RunError(problem, "Name one with `--state-dir`.")
+        agent, listening = self.agent, self.listening
+        lines = AdviceLines(listening.band, listening.horizon, local_ports.BAUD)
+        settings = kiss.bridge(listening)
+        bridge = BridgeService(self.loop, agent.obey, lines, self.store, kiss.port, settings)
+        agent.outputs.append(self._stack.enter_context(closing(bridge)))
+        if listening.is_live:  # A replay can't hear us, so what it shows are neighbours.
+            agent.raw_listeners.append(partial(bridge.hear, slot_ms=listening.band.slot_ms))
+        self.health.kiss_frames = bridge.counts.by_outcome
+        link = self.store.folder / state_dir.KISS_NAME
+        log.info("Point your KISS application at %s", link.absolute())
 
     def _join_fleet(self, fleet: FleetSettings) -> None:
         """It never waits for the network."""

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +13,15 @@ from lullwatch_device.system import state_dir
 from lullwatch_device.system.device import SerialDevice
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.system.linked_pty import is_pty_link
-from lullwatch_device.system.reopening import Reopening
+from lullwatch_device.system.worker import Worker
 from lullwatch_device.values.advice import Pin
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
-from lullwatch_models.errors import InputError, RunError
+from lullwatch_models.errors import InputError, LullwatchError, RunError
 
 log = logging.getLogger(__name__)
 
+REOPEN_S = 0.5
+MOST_WAITING_LINES = 8
 REMINDERS = 3
 """An agent that still advises another channel after so many, a second apart, can't obey."""
 
@@ -33,30 +37,66 @@ class AgentPort:
         channel: Callable[[], int | None],
     ) -> None:
         """`channel` gives the link's, or None if any will do."""
-        name = _find(port)
+        self.name = _find(port)
         self._on_bytes, self._channel = on_bytes, channel
         self._sentences = SentenceReader()
         self._advised_until_s = self._reminded_s = 0.0
         self._reminders = 0
         self._faults = FaultLog(log)
-        self._device = Reopening(name, partial(_open, name, baud), self._hear, self._greet)
-        self._device.start()
+        self._open = partial(_open, self.name, baud)
+        self._device: SerialDevice | None = self._open()
+        self._using = threading.Lock()
+        """Keeps the descriptor open during a write. It is never held through a wait."""
+        self._writer = Worker(MOST_WAITING_LINES)
+        self._closing = threading.Event()
+        self._greet()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
     @property
     def has_advice(self) -> bool:
         return time.monotonic() < self._advised_until_s
 
     def write(self, line: bytes) -> None:
-        self._device.write(line)
+        """Never waits, since a packet may be about to go on a channel check that is getting old.
+
+        A line that the agent has no room for is dropped, and its checksum gives a part away.
+        """
+        with self._using, suppress(OSError):
+            if self._device and self._device.has_descriptor:
+                os.write(self._device.fileno(), line)
+            elif self._device:
+                self._writer.submit(partial(_write_slowly, self._device, line))
 
     def close(self) -> None:
         self.write(encode(Pin(None)))
-        self._device.close()
+        self._writer.finish(REOPEN_S)
+        self._closing.set()
+        self._thread.join()
 
-    def _greet(self, is_open: bool) -> None:
-        self._advised_until_s = 0.0
-        if is_open:
-            self.write(encode(Pin(self._channel())))
+    def _serve(self) -> None:
+        while device := self._device:
+            with suppress(OSError):
+                while not self._closing.is_set():
+                    if data := device.read():
+                        self._hear(data)
+            with self._using:
+                self._device, self._advised_until_s = None, 0.0
+            with suppress(OSError):
+                device.close()
+            self._reopen()
+
+    def _reopen(self) -> None:
+        if not self._closing.is_set():
+            problem = f"The port {self.name} is gone."
+            self._faults.warn(problem, "It will be reopened when it returns.", time.monotonic())
+        while not (self._device or self._closing.wait(REOPEN_S)):
+            with suppress(OSError, LullwatchError):
+                self._device = self._open()
+        self._greet()
+
+    def _greet(self) -> None:
+        self.write(encode(Pin(self._channel())))
 
     def _hear(self, data: bytes) -> None:
         now_s = time.monotonic()
@@ -74,12 +114,17 @@ class AgentPort:
                 self._remind(now_s)
 
     def _remind(self, now_s: float) -> None:
-        self._greet(True)
+        self._greet()
         self._reminded_s, self._reminders = now_s, self._reminders + 1
         if self._reminders > REMINDERS:
             problem = f"The agent gives no advice for channel {self._channel()}."
             fix = "Check that its plan has that index, counted from 0, and no other radio."
             self._faults.warn(problem, fix, now_s)
+
+
+def _write_slowly(device: SerialDevice, line: bytes) -> None:
+    with suppress(OSError):  # Reading will find that the port has gone.
+        device.write(line)
 
 
 def _find(port: str | os.PathLike[str] | None) -> str:

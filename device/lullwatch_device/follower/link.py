@@ -1,21 +1,29 @@
 """One end of a link: the follower, between an agent's port and a radio's callbacks."""
 
+import logging
 import math
 import os
 import secrets
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Self
 
 from lullwatch_device.follower import steps
 from lullwatch_device.follower.agent_port import AgentPort
 from lullwatch_device.follower.binding import Follower
+from lullwatch_device.follower.duty_ledger import DutyLedger
 from lullwatch_device.follower.radio import Radio
 from lullwatch_device.follower.steps import Outcome, Role
+from lullwatch_device.system import state_dir
+from lullwatch_device.system.store import Store
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
-from lullwatch_models.errors import InputError
+from lullwatch_models.errors import InputError, RunError
+
+log = logging.getLogger(__name__)
 
 DEADLINE_PACKETS = 20
 _NEEDS = {Role.STAY: (), Role.MOVE: ("tune", "announce"), Role.PEER: ("tune",), Role.HOP: ("tune",)}
@@ -55,7 +63,8 @@ class Link:
             machine's agent. A `Role.PEER` has none.
         retries: How often a packet is sent again if the peer doesn't answer.
         turnaround_ms: From the channel check until the packet is on the air.
-        duty_limit: The most of any hour to spend in exchanges, such as 0.01.
+        duty_limit: The most of any hour to spend in exchanges, such as 0.01. What has been
+            spent is kept for this port and channel, under your own default state directory.
         keep_alive_s: For a link that moves, the same at both ends. 0 works it out.
         """
         _check(radio, role, duty_limit)
@@ -81,10 +90,15 @@ class Link:
         self._outcome = Outcome.LOST
         self._channel = channel
         self._port: AgentPort | None = None
+        self._ledger: DutyLedger | None = None
+        self._opened = ExitStack()
         self._is_closed = False
         self.wait(0)  # Tunes, before there is a port to leave open if that fails.
         if role != Role.PEER:
             self._port = AgentPort(port, baud, self._feed, self._own_channel)
+            self._opened.enter_context(closing(self._port))
+        if settings.duty_permille:
+            self._open_ledger()
 
     @property
     def channel(self) -> int:
@@ -117,6 +131,7 @@ class Link:
         with self._driving:
             try:
                 if self._drive(end_s, lambda: not self._packets):
+                    self._secure(length)
                     with self._changed:
                         self._follower.offer(length, int(min(deadline, 2**31)), _now_ms())
                         self._packets.append(bytes(packet))
@@ -156,8 +171,7 @@ class Link:
         with self._changed:
             self._is_closed = True
             self._changed.notify()
-        if self._port:
-            self._port.close()
+        self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -195,14 +209,49 @@ class Link:
                 clear = bool(radio.is_clear())
                 with self._changed:
                     self._follower.checked(clear, _now_ms())
-            case steps.Send():
+            case steps.Send(length_ms):
                 packet = self._packets[0]
+                self._spend(length_ms if packet is not None else 0)
                 self._sent(_outcome(None if packet is None else radio.send(packet)))
-            case steps.Announce(channel) if radio.announce:
-                self._sent(radio.announce(channel))
+                self._secure(length_ms)
+            case steps.Announce(channel, length_ms) if radio.announce:
+                self._spend(length_ms)
+                outcome, self._step = Outcome.LOST, None  # Never again on the same channel check.
+                try:
+                    outcome = radio.announce(channel)
+                finally:
+                    self._sent(outcome)
+                self._secure(length_ms)
             case steps.Done(outcome):
                 self._packets.popleft()
                 self._outcome = outcome
+
+    def _open_ledger(self) -> None:
+        port = self._port.name if self._port else "peer"
+        port = port if "://" in port else os.path.abspath(port)  # noqa: PTH100 (A link is its name.)
+        name = f"link-{zlib.crc32(os.fsencode(port)):08x}-{self._settings.channel}"
+        folder = state_dir.default_state_dir() / name
+        try:
+            self._opened.enter_context(state_dir.claimed(folder))
+        except RunError:
+            log.warning(
+                "%s is in use or can't be written, so packets are spread over the hour.", folder
+            )
+            return
+        with self._changed:
+            permille = self._settings.duty_permille
+            self._ledger = DutyLedger(Store(folder), "duty.json", permille, self._follower)
+        self._opened.enter_context(closing(self._ledger))
+        self._secure(0)
+
+    def _secure(self, length_ms: int) -> None:
+        """This may wait for the disk, so it comes before the next channel check and not after."""
+        if self._ledger:
+            self._ledger.secure(max(length_ms, self._settings.packet_ms))
+
+    def _spend(self, length_ms: int) -> None:
+        if self._ledger:
+            self._ledger.spend(length_ms)
 
     def _sent(self, outcome: Outcome) -> None:
         with self._changed:

@@ -12,7 +12,7 @@ from functools import partial
 
 from lullwatch_device.services.loop import IoLoop, Timer
 from lullwatch_device.services.stream import Stream
-from lullwatch_device.system.device import WRITE_TIMEOUT_S, SerialDevice
+from lullwatch_device.system.device import WRITE_TIMEOUT_S, SerialDevice, UnreachableError
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.wire.advice_lines import wire_s
 
@@ -36,20 +36,29 @@ class SerialLine:
         baud: int,
         on_bytes: Callable[[bytes], object],
         on_change: Callable[[bool], object],
+        waits: bool = False,
     ) -> None:
+        """If it `waits`, a network address at which nothing answers yet is no error."""
         self.stream: Stream | None = None
         """None while the port is gone."""
         self._loop, self._name = loop, port
         self._on_bytes, self._on_change = on_bytes, on_change
         self._open = partial(_open, port, baud)
-        self._device = self._open()
+        self._device: SerialDevice | _Relay | None = None
         self._released: Future[None] = Future()
         self._retry = Timer(None)
         self._is_closing = False
         self._faults = FaultLog(log)
+        try:
+            self._device = self._open()
+        except UnreachableError as error:
+            if not waits:
+                raise
+            log.warning("%s It will be opened when it can. %s", error.problem, error.fix)
+            self._released.set_result(None)
 
     def start(self) -> None:
-        self._loop.run(self._attach)
+        self._loop.run(partial(self._attach, self._device) if self._device else self._try_later)
 
     def write(self, data: bytes) -> bool:
         """In the loop. False if the port is gone."""
@@ -60,10 +69,10 @@ class SerialLine:
         self._loop.run(self._hang_up)
         wait([self._released], CLOSE_S)
 
-    def _attach(self) -> None:
-        self._released = Future()
+    def _attach(self, device: "SerialDevice | _Relay") -> None:
+        self._device, self._released = device, Future()
         # The copy closes at once. Only the last close of a terminal waits, and that is done aside.
-        self.stream = Stream(self._loop, os.dup(self._device.fileno()))
+        self.stream = Stream(self._loop, os.dup(device.fileno()))
         self.stream.on_bytes = self._on_bytes
         self.stream.on_closed.append(self._detach)
         self._on_change(True)
@@ -89,7 +98,7 @@ class SerialLine:
 
     def _release(self) -> None:
         device, released = self._device, self._released
-        if not released.running():
+        if device and not released.running():
             released.set_running_or_notify_cancel()
             self._loop.aside(device.close).add_done_callback(lambda _: released.set_result(None))
 
@@ -104,8 +113,7 @@ class SerialLine:
         elif self._is_closing:
             self._loop.aside(outcome.result().close)
         else:
-            self._device = outcome.result()
-            self._attach()
+            self._attach(outcome.result())
 
 
 class _Relay:

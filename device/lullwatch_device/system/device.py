@@ -17,6 +17,10 @@ SILENT_PEER_S = 10
 """A TCP peer that acknowledges nothing for this long has vanished."""
 
 
+class UnreachableError(RunError):
+    """Nothing answers at a port's network address, which it may do later."""
+
+
 class Device(Protocol):
     """A two-way byte stream. Any call may raise `OSError` once the far end is gone."""
 
@@ -81,6 +85,15 @@ def _keep_alive(fd: int) -> None:
 
 
 def _explain(port: str, error: Exception) -> LullwatchError:
+    if (
+        "://" in port
+        and type(cause := error.__context__) is not serial.SerialException
+        and isinstance(cause, OSError)
+    ):
+        return UnreachableError(
+            f"{port} can't be reached ({cause.strerror or cause}).",
+            "Check the address, and that the program or device there is running.",
+        )
     match getattr(error, "errno", None):
         case errno.EAGAIN | errno.EBUSY:
             return RunError(

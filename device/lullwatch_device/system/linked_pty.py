@@ -23,7 +23,8 @@ class LinkedPty:
     Anything else there is somebody's file: it stays, and `FileExistsError` is raised.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_linked: bool = True) -> None:
+        """Unless it `is_linked`, nobody can find it until `link` is called."""
         self._path = path
         if is_pty_link(path):
             path.unlink()
@@ -35,14 +36,18 @@ class LinkedPty:
             # A new pty belongs to the group `tty`, which has no business with an agent.
             os.fchown(far_fd, -1, os.getegid())
             os.fchmod(far_fd, OWNER_AND_GROUP)
-            self._target = Path(os.ttyname(far_fd))
-            path.symlink_to(self._target)
+            self.device = Path(os.ttyname(far_fd))
+            if is_linked:
+                self.link()
         except OSError:
             os.close(self.fd)
             raise
         finally:
             os.close(far_fd)
         os.set_blocking(self.fd, False)
+
+    def link(self) -> None:
+        self._path.symlink_to(self.device)
 
     @property
     def is_in_use(self) -> bool:
@@ -53,6 +58,6 @@ class LinkedPty:
 
     def close(self) -> None:
         with suppress(OSError):
-            if self._path.readlink() == self._target:
+            if self._path.readlink() == self.device:
                 self._path.unlink()
         os.close(self.fd)

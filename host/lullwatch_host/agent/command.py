@@ -8,7 +8,7 @@ from functools import partial
 
 from lullwatch_device.agent.assembly import Runtime
 from lullwatch_host.agent.fleet import SensorOptions
-from lullwatch_host.agent.kiss import KissOptions, open_bridge
+from lullwatch_host.agent.kiss import KissOptions
 from lullwatch_host.agent.options import AgentOptions
 from lullwatch_host.cli.listening import SCHEMES
 from lullwatch_host.cli.options import Flag, Json, ListenOptions, SourceName
@@ -50,9 +50,7 @@ def run(
         source_settings = options.settings(setup.state_dir)
         if setup.web:
             source_settings = replace(source_settings, realtime=True)
-        settings = replace(
-            setup.settings(), fleet=fleet.settings(), modem_s=kiss.cable_s(setup.baud)
-        )
+        settings = replace(setup.settings(), fleet=fleet.settings(), kiss=kiss.settings(setup.baud))
         make_runtime = partial(Runtime, source, source_settings, settings, stack, SCHEMES)
         if setup.web:
             from lullwatch_host.web.feed import feed_page
@@ -64,7 +62,6 @@ def run(
             feed_page(server, runtime)
         else:
             runtime = make_runtime()
-        open_bridge(runtime, kiss, setup.baud, stack)
         has_port = runtime.has_wire or bool(kiss.kiss)
         agent, listening = runtime.agent, runtime.listening
         if json:

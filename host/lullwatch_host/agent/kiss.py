@@ -1,36 +1,36 @@
-"""An agent's KISS bridge. The bridge's code is imported only with `--kiss`."""
+"""The options of an agent's KISS bridge."""
 
-import logging
 import math
 import re
 import secrets
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from lullwatch_device.agent.assembly import Runtime
-from lullwatch_device.system.state_dir import KISS_NAME
+from lullwatch_device.agent.assembly import KissSettings
+from lullwatch_device.agent.sources.listening import Listening
+from lullwatch_device.follower.kiss.air_time import AirTime, BitRate, Fixed, LoRa, meshcore_preamble
+from lullwatch_device.follower.kiss.settings import (
+    LONGEST_DEADLINE_MS,
+    VOICE_KEYING_MS,
+    BridgeSettings,
+)
 from lullwatch_device.wire.advice_lines import wire_s
 from lullwatch_host.cli.options import Flag, Hertz, ListenOptions, Share
-from lullwatch_models.errors import InputError, RunError
-
-if TYPE_CHECKING:
-    from lullwatch_device.follower.kiss.air_time import AirTime, LoRa
-    from lullwatch_device.follower.kiss.settings import BridgeSettings
-
-log = logging.getLogger(__name__)
+from lullwatch_models.errors import InputError
 
 TYPICAL_BYTES, LONG_BYTES = 64, 260
 CHEAP_LEAD_S = 0.025
 """This much more still fits the longest lead that the shipped bundle knows, at slots of 1 ms."""
-DEADLINE_PACKETS = 20
-LONGEST_DEADLINE_MS = 60_000
 OVERHEAD_BYTES = 12
 SAME_CHANNEL_HZ = 1000
+VOICE_BITS_PER_S = 9600
+"""A slower modem is taken to send audio through a voice radio, as Dire Wolf does."""
+UARTS = ("ttyUSB", "ttyAMA", "ttyS")
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _LORA = re.compile(
@@ -52,6 +52,8 @@ class KissOptions:
     """The modem's channel: its frequency, such as 868.1M, its name, or its index from 0."""
     kiss_baud: Annotated[int | None, _within(50, 12e6)] = None
     """The speed of the modem's port. By default, as `--baud`."""
+    kiss_tnc_port: Annotated[int | None, _within(0, 15)] = None
+    """On a modem with several radios, the KISS port of the one on that channel. By default 0."""
     kiss_meshcore: Flag = False
     """The modem runs MeshCore's KISS firmware."""
     kiss_lora: str | None = None
@@ -61,7 +63,8 @@ class KissOptions:
     kiss_overhead_bytes: Annotated[int | None, _within(0, 10_000)] = None
     """With a bit rate: what the modem adds to each packet. By default 12."""
     deadline_ms: Annotated[float | None, _within(0, LONGEST_DEADLINE_MS)] = None
-    """A packet is held only while it can still be over within this. By default, 20 packets."""
+    """A packet is held only while it can still be over within this. By default 20 packets, or
+    for MeshCore as long as lets its TxDone come within 5 s."""
     duty_limit: Share = None
     """The most of any hour that the modem may spend sending, such as 1%."""
 
@@ -79,9 +82,11 @@ class KissOptions:
             return options
         if not self.kiss:
             raise InputError("`--kiss` is empty.", "Give the modem's port, such as /dev/ttyUSB0.")
+        if self.kiss_meshcore and self.kiss_tnc_port:
+            raise InputError("MeshCore's modem has only port 0.", "Drop `--kiss-tnc-port`.")
         if self.duty_limit is not None and not 0.001 <= self.duty_limit < 1:
             raise InputError("`--duty-limit` is out of range.", "Give 0.1% to under 100%.")
-        typical_ms = self._air_time(options.packet_ms).ms(TYPICAL_BYTES)
+        typical_ms = self._typical_ms(options.packet_ms)
         if not (options.packet_ms or options.merged_plan().frame_slots):
             options = replace(options, packet_ms=typical_ms)
         return replace(options, realtime=True)
@@ -125,26 +130,46 @@ class KissOptions:
             f"or an index from 0 to {len(channels_hz) - 1}.",
         )
 
-    def settings(self, packet_ms: float | None, baud: int, channel: int) -> "BridgeSettings":
-        from lullwatch_device.follower.kiss.settings import BridgeSettings
+    def settings(self, baud: int) -> KissSettings | None:
+        """None without `--kiss`."""
+        if not self.kiss:
+            return None
 
-        air_time = self._air_time(packet_ms)
-        packet_ms = packet_ms or air_time.ms(TYPICAL_BYTES)
-        usual_ms = min(DEADLINE_PACKETS * packet_ms, LONGEST_DEADLINE_MS)
+        def bridge(listening: Listening) -> BridgeSettings:
+            names = listening.opened.channels.names if listening.opened.channels else ()
+            channel = self.channel(listening.band.channels_hz, names)
+            settings = self.bridge_settings(listening.settings.packet_ms, self.kiss_baud or baud)
+            return replace(
+                settings, channel=channel, channel_hz=listening.band.channels_hz[channel]
+            )
+
+        return KissSettings(self.kiss, self.cable_s(baud), bridge)
+
+    def bridge_settings(self, packet_ms: float | None, baud: int) -> BridgeSettings:
         return BridgeSettings(
-            air_time,
-            packet_ms,
-            deadline_ms=usual_ms if self.deadline_ms is None else self.deadline_ms,
-            baud=self.kiss_baud or baud,
-            channel=channel,
+            self._air_time(packet_ms),
+            packet_ms or self._typical_ms(),
+            baud,
+            self.deadline_ms,
+            tnc_port=self.kiss_tnc_port or 0,
             is_meshcore=self.kiss_meshcore,
+            has_uart=Path(self.kiss or "").resolve().name.startswith(UARTS),
+            has_voice_radio=self._has_voice_radio,
             duty_permille=math.floor(1000 * (self.duty_limit or 0) + 1e-6),
             seed=secrets.randbits(16),
         )
 
-    def _air_time(self, packet_ms: float | None) -> "AirTime":
-        from lullwatch_device.follower.kiss.air_time import BitRate, Fixed
+    @property
+    def _has_voice_radio(self) -> bool:
+        """An overhead that is given is the whole of it."""
+        return (
+            self.kiss_overhead_bytes is None and (self.kiss_bit_rate or math.inf) < VOICE_BITS_PER_S
+        )
 
+    def _typical_ms(self, packet_ms: float | None = None) -> float:
+        return self._air_time(packet_ms).ms(TYPICAL_BYTES) + VOICE_KEYING_MS * self._has_voice_radio
+
+    def _air_time(self, packet_ms: float | None) -> AirTime:
         if self.kiss_bit_rate is not None:
             if self.kiss_lora:
                 problem = "`--kiss-lora` and `--kiss-bit-rate` both set the air time."
@@ -166,44 +191,16 @@ class KissOptions:
         return Fixed(packet_ms)
 
 
-def _lora(text: str, is_meshcore: bool) -> "LoRa":
-    from lullwatch_device.follower.kiss.air_time import LoRa
-
+def _lora(text: str, is_meshcore: bool) -> LoRa:
     with suppress(ValueError):
         if found := _LORA.fullmatch(text.lower().replace(" ", "")):
             factor, width, rate = int(found[1]), float(found[2]), int(found[4] or 5)
             width_hz = width if found[3] == "hz" or (width > 2000 and not found[3]) else 1e3 * width
-            usual_preamble = (32 if factor <= 8 else 16) if is_meshcore else 8
-            preamble = int(found[5] or usual_preamble)
-            if 5 <= factor <= 12 and 7e3 <= width_hz <= 2e6 and 5 <= rate <= 8 and preamble < 2**16:
-                return LoRa(factor, width_hz, rate, preamble)
+            preamble = int(found[5] or (meshcore_preamble(factor) if is_meshcore else 8))
+            if (lora := LoRa(factor, width_hz, rate, preamble)).is_valid:
+                return lora
     raise InputError(
         f"`--kiss-lora {text}` is not a LoRa setting.",
         "Write it like 7,125k or 7,125k,4/5,8: a spreading factor from 5 to 12, the bandwidth, "
         "a coding rate from 4/5 to 4/8, and the preamble's symbols.",
     )
-
-
-def open_bridge(runtime: Runtime, options: KissOptions, baud: int, stack: ExitStack) -> None:
-    """Does nothing without `--kiss`."""
-    if not options.kiss:
-        return
-    from lullwatch_device.services.kiss import BridgeService
-
-    if not runtime.state_dir:
-        problem = "The bridge has no state directory for its pty."
-        raise RunError(problem, "Name one with `--state-dir`.")
-    listening, link = runtime.listening, runtime.state_dir / KISS_NAME
-    names = listening.opened.channels.names if listening.opened.channels else ()
-    channel = options.channel(listening.band.channels_hz, names)
-    settings = options.settings(listening.settings.packet_ms, baud, channel)
-    bridge = stack.enter_context(
-        closing(
-            BridgeService(
-                runtime.agent.obey, listening.band, listening.horizon, options.kiss, link, settings
-            )
-        )
-    )
-    runtime.agent.outputs.append(bridge)
-    runtime.health.kiss_frames = bridge.counts
-    log.info("Point your KISS application at %s", link.absolute())

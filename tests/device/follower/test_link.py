@@ -131,6 +131,61 @@ def test_a_packet_is_retried_until_the_peer_answers(quiet_port):
     assert list(checks) == []
 
 
+def test_an_agent_that_has_stopped_reading_makes_no_packet_wait_after_its_check():
+    sent, (near, far) = [], os.openpty()
+    with Link(Radio(send=sent.append), packet_ms=1, port=os.ttyname(far)) as link:
+        os.set_blocking(far, False)
+        with pytest.raises(BlockingIOError):  # noqa: PT012
+            while True:
+                os.write(far, bytes(1))
+        waits = []
+        sys.setprofile(
+            lambda frame, event, called: event == "c_call" and waits.append(called.__name__)
+        )
+        try:
+            link.send(b"x")
+        finally:
+            sys.setprofile(None)
+    os.close(near)
+    os.close(far)
+    assert (sent, "write" in waits, {"select", "poll", "sleep"} & set(waits)) == (
+        [b"x"],
+        True,
+        set(),
+    )
+
+
+@pytest.mark.realtime
+def test_an_announcement_that_raises_is_not_repeated_on_the_same_check(tmp_path):
+    calls = []
+
+    def announce(channel):
+        calls.append("announce")
+        raise OSError("SPI")
+
+    radio = Radio(
+        send=print, tune=print, announce=announce, is_clear=lambda: not calls.append("check")
+    )
+    with (
+        ScriptedAgent(tmp_path / "cable") as agent,
+        Link(radio, packet_ms=5, role=Role.MOVE, port=tmp_path / "cable") as link,
+    ):
+        agent.best = 3
+        for _ in range(2):
+            with pytest.raises(OSError, match="SPI"):
+                link.wait(20)
+    assert calls == ["check", "announce"] * 2
+
+
+@pytest.mark.parametrize("idle_ms", [2**31, 2**32 - 2000, 2**32])
+def test_after_an_idle_spell_across_any_wrap_a_keep_off_is_over(quiet_port, monkeypatch, idle_ms):
+    with Link(Radio(send=print), packet_ms=1, port=quiet_port) as link:
+        link.keep_off(0, 60)
+        monotonic = time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + idle_ms / 1000)
+        assert link.send(b"x", timeout_s=1) == Outcome.UNCONFIRMED
+
+
 @pytest.mark.parametrize("broken", ["send", "is_clear"])
 def test_a_callback_that_raises_loses_only_its_own_packet(quiet_port, broken):
     sent, faults = [], [OSError("SPI")]

@@ -1,1 +1,1 @@
-"""The bridge between a KISS application and its modem. It is imported only with `--kiss`."""
+"""The bridge between a KISS application and its modem, with no I/O. services/kiss.py runs it."""

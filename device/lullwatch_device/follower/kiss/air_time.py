@@ -36,6 +36,15 @@ class LoRa:
     """From 5 to 8, for 4/5 to 4/8."""
     preamble_symbols: int = 8
 
+    @property
+    def is_valid(self) -> bool:
+        return (
+            5 <= self.spreading_factor <= 12
+            and 7e3 <= self.bandwidth_hz <= 2e6
+            and 5 <= self.coding_rate <= 8
+            and self.preamble_symbols < 2**16
+        )
+
     def ms(self, size: int) -> float:
         """By section 6.1.4 of Semtech's SX1261/2 data sheet."""
         factor = self.spreading_factor
@@ -46,6 +55,10 @@ class LoRa:
         block_bits = 4 * (factor - 2 if symbol_ms >= LONG_SYMBOL_MS else factor)
         payload_symbols = 8 + math.ceil(bits / block_bits) * self.coding_rate
         return (self.preamble_symbols + sync_symbols + payload_symbols) * symbol_ms
+
+
+def meshcore_preamble(spreading_factor: int) -> int:
+    return 32 if spreading_factor <= 8 else 16
 
 
 AirTime: TypeAlias = Fixed | BitRate | LoRa

@@ -1,6 +1,6 @@
-"""The bridge's pure core: it queues an application's KISS frames, and lets the follower time them.
+"""The bridge: a cable between an application and its modem, which only delays packets.
 
-Times are milliseconds on any clock. Use a bridge from one thread at a time.
+It has no I/O and no clock. Times are milliseconds on any clock. Use it from one thread at a time.
 """
 
 import math
@@ -11,43 +11,55 @@ from typing import NamedTuple
 
 from lullwatch_device.follower import steps
 from lullwatch_device.follower.binding import QUEUE, Follower
-from lullwatch_device.follower.kiss import meshcore
-from lullwatch_device.follower.kiss.frames import KissReader, encode, is_packet
-from lullwatch_device.follower.kiss.modem import Modem
+from lullwatch_device.follower.kiss.counts import Drop, FrameCounts
+from lullwatch_device.follower.kiss.frames import KissReader, Piece
+from lullwatch_device.follower.kiss.makes import Purpose, Report
+from lullwatch_device.follower.kiss.modem import Ending, Modem, Phase
 from lullwatch_device.follower.kiss.settings import BridgeSettings
-from lullwatch_device.follower.kiss.tally import Drop, Tally
-from lullwatch_device.values.advice import OnAir, Order, Pin
+from lullwatch_device.values.advice import OnAir, Order
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
 from lullwatch_models.errors import InputError
 
 MOST_WAITING = 256
+MOST_TRIES = 4
+"""For a packet that the modem refuses."""
 LONGEST_SLEEP_MS = 1000
 JITTER_MS = 3
 """The next line of advice may come this much later, before its frame, than recent ones did."""
+CABLE_AHEAD_MS = 100
+"""No more than this is written ahead of the cable, so that a flood is dropped here, and counted."""
+CUT_SHORT_MS = 1000
+"""A modem that falls silent for this long within a KISS frame has restarted."""
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """The two that take bytes give False if they could not."""
-
-    to_agent: Callable[[Order], None]
-    to_modem: Callable[[bytes], bool]
-    to_application: Callable[[bytes], bool]
+class BridgeOutputs:
+    to_agent: Callable[[Order], object]
+    to_modem: Callable[[bytes], object]
+    is_flushed: Callable[[], bool]
+    """Whether the modem has had all that was written."""
+    to_application: Callable[[bytes, bool], object]
+    """With whether it is a packet, which is then to be counted as received or unread."""
+    may_spend: Callable[[int], bool] = lambda length_ms: True
+    """Whether so much more time on the air would be remembered over a restart."""
+    spend: Callable[[int], object] = lambda length_ms: None
 
 
 class _Waiting(NamedTuple):
-    kiss_frame: bytes
-    deadline_ms: float
+    piece: Piece
+    came_ms: float
 
 
 class Bridge:
     """Call `run` after any other call, and at the time that it gives."""
 
-    def __init__(self, settings: BridgeSettings, outputs: Outputs, now_ms: float) -> None:
-        self.tally = Tally()
-        self._settings, self._outputs = settings, outputs
+    def __init__(
+        self, settings: BridgeSettings, outputs: BridgeOutputs, counts: FrameCounts, now_ms: float
+    ) -> None:
+        self._settings, self._outputs, self._counts = settings, outputs, counts
         self._modem = Modem(settings, self)
-        self._follower = Follower(
+        self.meter = self._modem.meter
+        self.follower = Follower(
             steps.Settings(
                 packet_ms=math.ceil(settings.packet_ms),
                 seed=settings.seed,
@@ -58,21 +70,31 @@ class Bridge:
         )
         self._from_application, self._from_modem = KissReader(), KissReader()
         self._sentences = SentenceReader()
-        self._queue: deque[_Waiting] = deque()
-        """The follower holds the lengths of those at its head, up to the first command."""
-        self._is_head_counted = False
+        self._inbox: deque[_Waiting] = deque()
+        """What the application wrote while the modem was deaf, or behind the end of KISS mode."""
+        self._packets: deque[_Waiting] = deque()
+        self._offered_ms: list[int] = []
+        """The lengths that the follower has of the first of those."""
+        self._could_wait = False
+        self._tries = 0
+        self._unflushed = 0
+        """Packets for other ports that the modem may not have yet."""
+        self._is_at_rest = True
+        """The follower has not begun an exchange, and has said that the last is done."""
+        self._cut_short_ms = math.inf
         self._advised_until_ms = -math.inf
         self._notice_ms = math.inf
         """How long before its frame a line of advice has lately come, at the least."""
 
     @property
-    def is_empty(self) -> bool:
-        return not self._queue
+    def waiting(self) -> int:
+        """How many KISS frames and runs of text have been accepted, and not yet accounted for."""
+        return len(self._inbox) + len(self._packets) + self._unflushed
 
     def advise(self, lines: Sequence[tuple[bytes, float]]) -> None:
         """Takes the agent's lines, with the time at which each came."""
         for line, came_ms in lines:
-            self._follower.feed(line, round(came_ms))
+            self.follower.feed(line, round(came_ms))
         match self._sentences.feed(lines[-1][0]) if lines else None:
             case [AdviceLine(start_ms=int(start_ms), frame_ms=int(frame_ms))]:
                 self._advised_until_ms = lines[-1][1] + start_ms + frame_ms
@@ -80,121 +102,198 @@ class Bridge:
             case [AdviceLine()]:
                 self._advised_until_ms = -math.inf
 
-    def from_application(self, data: bytes, now_ms: float) -> None:
-        for kiss_frame in self._from_application.feed(data):
-            if kiss_frame is None:
-                self.tally.drop(Drop.MALFORMED)
-            elif len(self._queue) == MOST_WAITING:
-                self.tally.drop(Drop.QUEUE_FULL)
-            else:
-                self._queue.append(_Waiting(kiss_frame, now_ms + self._settings.deadline_ms))
+    def from_application(self, data: bytes, now_ms: float, has_seam: bool = False) -> None:
+        """`has_seam` says that one application left and another began, somewhere in `data`."""
+        self._accept(self._from_application.feed(data, has_seam), now_ms)
 
-    def application_left(self) -> None:
-        self.tally.drop(Drop.MALFORMED, self._from_application.restart())
+    def application_left(self, now_ms: float) -> None:
+        self._accept(self._from_application.restart(), now_ms)
 
     def from_modem(self, data: bytes, now_ms: float) -> None:
-        for kiss_frame in self._from_modem.feed(data):
-            if kiss_frame is None:
-                self.tally.drop(Drop.MALFORMED)
-            elif self._modem.take(kiss_frame, now_ms):
-                if self._outputs.to_application(encode(kiss_frame)):
-                    self.tally.counts["received"] += is_packet(kiss_frame)
-                else:
-                    self.tally.drop(Drop.UNREAD, is_packet(kiss_frame))
+        self._cut_short_ms = now_ms + CUT_SHORT_MS
+        self._deliver(self._from_modem.feed(data), now_ms)
 
     def modem_changed(self, is_plugged: bool, now_ms: float) -> None:
         if is_plugged:
             self._modem.plugged(now_ms)
         else:
-            self.tally.drop(Drop.MALFORMED, self._from_modem.restart())
+            self._deliver(self._from_modem.restart(), now_ms)
+            self._counts.drop(Drop.FAILED, self._unflushed)
+            self._unflushed = 0
             self._modem.unplugged(now_ms)
 
     def close(self, now_ms: float) -> None:
-        self.tally.drop(Drop.STOPPED, len(self._queue) - self._is_head_counted)
-        self.tally.report(math.inf)
-        self._modem.restore(now_ms)
+        self.application_left(now_ms)
+        self._count_flushed()
+        self._modem.close(now_ms)
+        self._counts.drop(Drop.STOPPED, self.waiting)
+        self._inbox.clear()
+        self._packets.clear()
+        self._unflushed = 0
 
     def run(self, now_ms: float) -> float:
         """Does what is due, and gives the time at which more may be."""
-        self._modem.tend(now_ms)
+        if now_ms >= self._cut_short_ms and self._from_modem.is_within_frame:
+            self._deliver(self._from_modem.restart(), now_ms)
         wake_ms = None
         while wake_ms is None:
-            ready_ms = self._modem.ready_ms
-            wake_ms = ready_ms if now_ms < ready_ms else self._step(now_ms)
-        self.tally.report(now_ms)
+            self._modem.tend(now_ms)
+            self._sort(now_ms)
+            wake_ms = self._step(now_ms)
+        self._count_flushed()
+        if self._unflushed or (self._inbox and self._modem.is_listening):
+            wake_ms = min(wake_ms, now_ms + CABLE_AHEAD_MS / 2)
+        self._counts.report(now_ms)
         return min(wake_ms, self._modem.due_ms, now_ms + LONGEST_SLEEP_MS)
+
+    # All but our own packets passes at once
+
+    def _accept(self, pieces: list[Piece | None], now_ms: float) -> None:
+        for piece in pieces:
+            if piece is None:
+                self._counts.drop(Drop.MALFORMED)
+                continue
+            # A queue that the duty limit has filled must not keep a command out.
+            queued = len(self._packets) if self._purpose(piece) is Purpose.PACKET else 0
+            if len(self._inbox) + queued >= MOST_WAITING:
+                self._counts.drop(Drop.QUEUE_FULL)
+            else:
+                self._inbox.append(_Waiting(piece, now_ms))
+                self._sort(now_ms)
+
+    def _purpose(self, piece: Piece) -> Purpose:
+        make = self._modem.setup.make
+        return make.purpose(piece.kiss_frame) if piece.kiss_frame else Purpose.OTHER
+
+    def _sort(self, now_ms: float) -> None:
+        modem = self._modem
+        while self._inbox and modem.is_listening:
+            match purpose := self._purpose(piece := self._inbox[0].piece):
+                case Purpose.PACKET:
+                    self._packets.append(self._inbox[0])
+                case Purpose.UNSENDABLE:
+                    self._counts.drop(Drop.UNSENDABLE)
+                case Purpose.RETURN if self._packets:
+                    return  # They would go to the command line.
+                case _ if modem.wire_free_ms > now_ms + CABLE_AHEAD_MS:
+                    return
+                case _:
+                    self._unflushed += purpose is Purpose.OTHER_PACKET
+                    modem.pass_on(piece, purpose, now_ms)
+            self._inbox.popleft()
+
+    def _count_flushed(self) -> None:
+        if self._unflushed and self._outputs.is_flushed():
+            self._counts.sent(self._unflushed)
+            self._unflushed = 0
+
+    def _deliver(self, pieces: list[Piece | None], now_ms: float) -> None:
+        for piece in pieces:
+            if piece is None:
+                self._counts.drop(Drop.MALFORMED)
+            elif report := self._modem.take(piece, now_ms):
+                is_packet = report in (Report.PACKET, Report.OTHER_PACKET)
+                self._outputs.to_application(piece.raw, is_packet)
+
+    # The follower times our packets
 
     def _step(self, now_ms: float) -> float | None:
         """None if another step may follow at once."""
-        if self._queue and not is_packet(self._queue[0].kiss_frame):
-            self._modem.command(self._queue.popleft().kiss_frame, now_ms)
-            return None
-        if not self._offer(now_ms):
-            return None
-        if self._queue:
-            self._set_modem(self._queue[0], now_ms)
-        match self._follower.next(int(now_ms)):
+        if self._is_at_rest and self._packets:
+            self._modem.prepare(now_ms)
+            if now_ms < self._modem.ready_ms:
+                return self._modem.ready_ms
+            if not self._offer(now_ms):
+                return None
+            if not self._outputs.may_spend(self._offered_ms[0]):
+                return now_ms + JITTER_MS
+        match self.follower.next(int(now_ms)):
             case steps.Idle(ms):
-                return int(now_ms) + ms
+                self._is_at_rest = self._modem.phase not in (Phase.CHECKING, Phase.SENDING)
+                return min(int(now_ms) + ms, self._last_chance_ms(now_ms))
             case steps.Tell(line):
                 # The modem tells the time on air itself, as that may grow.
                 for order in self._sentences.feed(line):
-                    if isinstance(order, Pin):
+                    if not isinstance(order, OnAir | AdviceLine):
                         self._outputs.to_agent(order)
             case steps.Check():
+                self._is_at_rest = False
                 self._modem.check(now_ms)
-            case steps.Send():
-                self._modem.send(self._queue[0].kiss_frame, now_ms)
+            case steps.Send(length_ms):
+                self._is_at_rest = False
+                self._outputs.spend(length_ms)
+                self._modem.send(self._packets[0].piece.kiss_frame, now_ms)
             case steps.Done():
-                self._queue.popleft()
-                self._is_head_counted = False
+                self._is_at_rest = True
+                del self._offered_ms[0]
         return None
 
+    def _span_ms(self, packet: _Waiting) -> tuple[int, int]:
+        """How long after the follower's step the packet may begin, and for how long it may last."""
+        start_ms, end_ms = self._modem.delays(packet.piece.kiss_frame)
+        check_ms = self._modem.check_ms
+        # A packet must leave early by its delay, but not before its advice has come.
+        turnaround_ms = min(start_ms + check_ms, self._notice_ms - JITTER_MS)
+        turnaround_ms = int(min(max(turnaround_ms, 0), steps.LONGEST_TURNAROUND_MS))
+        over_ms = check_ms + end_ms + self._modem.setup.air_ms(packet.piece.kiss_frame)
+        return turnaround_ms, max(round(over_ms) - turnaround_ms, 1)
+
+    def _last_chance_ms(self, now_ms: float) -> float:
+        """When the first packet must be handed over, to meet its deadline. Infinite once past."""
+        if not self._packets:
+            return math.inf
+        head = self._packets[0]
+        last_ms = head.came_ms + self._modem.setup.deadline_ms - sum(self._span_ms(head))
+        return last_ms if now_ms < last_ms else math.inf
+
     def _offer(self, now_ms: float) -> bool:
-        """Gives the follower the packets that it has room for. False if one had to be dropped."""
-        while (place := self._follower.queued) < min(len(self._queue), QUEUE):
-            packet, deadline_ms = self._queue[place]
-            if not is_packet(packet):
-                break
-            if not self._is_taken(packet, deadline_ms - now_ms, now_ms):
-                del self._queue[place]
-                self.tally.drop(Drop.UNSENDABLE)
+        """Keeps the follower's queue as ours is. False if it had to drop a packet."""
+        turnaround_ms, length_ms = self._span_ms(self._packets[0])
+        can_wait = now_ms < self._advised_until_ms and self._last_chance_ms(now_ms) < math.inf
+        # Offering afresh also ends a backoff, which could outlast the deadline.
+        is_changed = self._offered_ms and abs(self._offered_ms[0] - length_ms) > JITTER_MS
+        if is_changed or can_wait != self._could_wait:
+            while self.follower.drop():
+                del self._offered_ms[0]
+        self._could_wait = can_wait
+        we_check = can_wait and self._modem.setup.make.channel_check is not None
+        self.follower.set_modem(turnaround_ms, not we_check)
+        while (place := len(self._offered_ms)) < min(len(self._packets), QUEUE):
+            packet = self._packets[place]
+            length_ms = self._span_ms(packet)[1]
+            left_ms = packet.came_ms + self._modem.setup.deadline_ms - now_ms
+            try:
+                self.follower.offer(length_ms, int(left_ms), int(now_ms))
+                self._offered_ms.append(length_ms)
+            except InputError:
+                del self._packets[place]
+                self._counts.drop(Drop.UNSENDABLE)
                 return False
         return True
 
-    def _is_taken(self, packet: bytes, left_ms: float, now_ms: float) -> bool:
-        if self._modem.is_meshcore and not meshcore.can_send(packet):
-            return False
-        # The follower keeps a typical packet's time in hand for a retry, and we make none.
-        patience_ms = int(left_ms + self._settings.packet_ms)
-        length_ms = math.ceil(self._modem.air_ms(packet))
-        try:
-            return self._follower.offer(length_ms, patience_ms, int(now_ms))
-        except InputError:
-            return False
+    # As the modem's owner
 
-    def _set_modem(self, head: _Waiting, now_ms: float) -> None:
-        # A packet must leave early by its time on the cable, but not before its advice has come.
-        wire_ms = self._modem.wire_ms(encode(head.kiss_frame))
-        turnaround_ms = min(wire_ms, self._notice_ms - JITTER_MS)
-        can_wait = now_ms < min(self._advised_until_ms, head.deadline_ms)
-        self._follower.set_modem(int(turnaround_ms), not (self._modem.is_meshcore and can_wait))
+    def write(self, data: bytes) -> None:
+        self._outputs.to_modem(data)
 
-    # As the modem's `Owner`
-
-    def write(self, data: bytes) -> bool:
-        return self._outputs.to_modem(data)
+    def is_flushed(self) -> bool:
+        return self._outputs.is_flushed()
 
     def on_air(self, duration_ms: float) -> None:
         self._outputs.to_agent(OnAir(duration_ms))
 
     def checked(self, clear: bool, now_ms: float) -> None:
-        self._follower.checked(clear, int(now_ms))
+        self._is_at_rest = not clear
+        self.follower.checked(clear, int(now_ms))
 
-    def sent(self, has_gone: bool, now_ms: float) -> None:
-        self._follower.sent(steps.Outcome.UNCONFIRMED, int(now_ms))
-        self._is_head_counted = True
-        if has_gone:
-            self.tally.counts["sent"] += 1
+    def ended(self, ending: Ending, now_ms: float) -> None:
+        self.follower.sent(steps.Outcome.UNCONFIRMED, int(now_ms))
+        self._tries += 1
+        if ending is Ending.REFUSED and self._tries < MOST_TRIES:
+            return
+        self._packets.popleft()
+        self._tries = 0
+        if ending is Ending.SENT:
+            self._counts.sent()
         else:
-            self.tally.drop(Drop.FAILED)
+            self._counts.drop(Drop.FAILED)

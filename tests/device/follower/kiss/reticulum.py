@@ -13,10 +13,14 @@ from lullwatch_device.follower.kiss.air_time import BitRate
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.services.kiss import BridgeService
+from lullwatch_device.services.local_ports import BAUD
+from lullwatch_device.services.loop import IoLoop
+from lullwatch_device.system.store import Store
 from lullwatch_device.values.stream import Block
+from lullwatch_device.wire.advice_lines import AdviceLines
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.link.air import Air
-from tests.device.follower.kiss.modems import Bench, Channel, Modem
+from tests.device.follower.kiss.modems import Bench, Channel, MeshCore, Modem
 from tests.support.bands import default_model
 
 NODE = Path(__file__).with_name("reticulum_node.py")
@@ -55,22 +59,18 @@ def _bridge(stack, band, channel, zero_s, port, is_meshcore):
     forecaster = default_model().forecaster(band.band, HORIZON)
     agent, stop = Agent(Advisor(band.band, HORIZON, forecaster, Rules())), threading.Event()
     settings = BridgeSettings(
-        AIR_TIME, PACKET_MS, 20 * PACKET_MS, 115_200, is_meshcore=is_meshcore, seed=hash(port.name)
+        AIR_TIME, PACKET_MS, 115_200, is_meshcore=is_meshcore, seed=hash(port.name)
     )
-    link = port.with_suffix(".kiss")
-    bridge = stack.enter_context(
-        closing(
-            BridgeService(
-                agent.obey, agent.advisor.band, agent.advisor.horizon, str(port), link, settings
-            )
-        )
-    )
+    (folder := port.with_suffix(".state")).mkdir()
+    lines, loop = AdviceLines(band.band, HORIZON, BAUD), stack.enter_context(closing(IoLoop()))
+    bridge = BridgeService(loop, agent.obey, lines, Store(folder), str(port), settings)
+    stack.enter_context(closing(bridge))
     agent.outputs.append(bridge)
     thread = threading.Thread(target=agent.run, args=[_blocks(band, channel, zero_s, stop)])
     thread.start()
     stack.callback(thread.join)
     stack.callback(stop.set)
-    return link, bridge.counts
+    return folder / "kiss", bridge.counts.by_outcome
 
 
 def _node(stack, *arguments):
@@ -85,7 +85,7 @@ def exchange(folder, band, count, gap_s, *, bridged, meshcore):
     """`meshcore` says for each of the two modems whether it is MeshCore's."""
     air, zero_s = Air(band), time.monotonic() - LEARNT_SLOTS / 1000
     channel = Channel(lambda start_ms, length_ms: air.is_clear(0, start_ms, length_ms))
-    modems = [Modem(channel, AIR_TIME.ms, one) for one in meshcore]
+    modems = [(MeshCore if one else Modem)(channel, AIR_TIME.ms) for one in meshcore]
     with ExitStack() as stack:
         ports, counts = stack.enter_context(Bench(folder, modems, zero_s)).ports, []
         if bridged:

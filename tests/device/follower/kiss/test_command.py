@@ -1,6 +1,7 @@
 """`lullwatch agent --kiss`, and what `install-service` and `doctor` know of it."""
 
 import os
+import re
 import select
 import time
 import tomllib
@@ -14,23 +15,24 @@ from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.doctor.finding import Level, Machine
 from lullwatch_host.doctor.port import check_modem
 from lullwatch_models.errors import InputError
-from tests.device.follower.kiss.modems import PERSISTENCE, Bench, Channel, Deframer, Modem, framed
+from tests.device.follower.kiss.modems import (
+    PERSISTENCE,
+    Bench,
+    Channel,
+    Deframer,
+    MeshCore,
+    framed,
+    until,
+)
 from tests.support.command import Radio, report, start
 
 CONFIG = "etc/lullwatch/agent.toml"
 
 
-def until(condition):
-    give_up_s = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < give_up_s
-        time.sleep(0.005)
-
-
 @pytest.mark.realtime
 def test_an_agent_bridges_through_noise_and_unplugging_and_restores_its_modem(tmp_path):
     channel, state = Channel(), tmp_path / "state"
-    modem = Modem(channel, lambda size: 20, is_meshcore=True)
+    modem = MeshCore(channel, lambda size: 20)
     with Bench(tmp_path, [modem]) as bench:
         (tmp_path / "agent.toml").write_text(
             f'source = "sim:crowded"\nstate_dir = "{state}"\npacket_ms = 20\n'
@@ -39,12 +41,13 @@ def test_an_agent_bridges_through_noise_and_unplugging_and_restores_its_modem(tm
         agent = start("agent", "--config", tmp_path / "agent.toml")
         try:
             assert str(state / "kiss") in agent.stderr.readline()
+            until(lambda: report("status", "--state-dir", state)["status"] == "OK")
             ours, theirs = ((state / name).stat() for name in ("kiss", "port"))
             assert (ours.st_mode, ours.st_gid) == (theirs.st_mode, theirs.st_gid)
             with os.fdopen(
                 os.open(state / "kiss", os.O_RDWR | os.O_NOCTTY), "r+b", 0
             ) as application:
-                application.write(framed(b"\0one") + b"x" * 20_000 + framed(b"\0two"))
+                application.write(framed(b"\0one") + b"\0" * 20_000 + framed(b"\0two"))
                 until(
                     lambda: (
                         len(channel.log) == 2
@@ -79,6 +82,37 @@ def test_an_agent_bridges_through_noise_and_unplugging_and_restores_its_modem(tm
     assert not os.path.lexists(state / "kiss")
 
 
+@pytest.mark.realtime
+def test_what_a_kill_or_a_stop_loses_is_logged_and_neither_renews_the_duty_limit(tmp_path):
+    """The hour allows two packets."""
+    channel, state, logs = Channel(), tmp_path / "state", []
+    options = "--state-dir", state, "--kiss-meshcore", "--packet-ms", 1500, "--duty-limit", "0.1%"
+    with Bench(tmp_path, [MeshCore(channel, lambda size: 20)]) as bench:
+        for is_killed in (True, False):
+            agent = start(
+                "agent", "sim:three", "--kiss", bench.ports[0], *options, "--deadline-ms", 0
+            )
+            try:
+                while str(state / "kiss") not in (line := agent.stderr.readline()):
+                    assert line
+                    logs.append(line)
+                with os.fdopen(os.open(state / "kiss", os.O_RDWR | os.O_NOCTTY), "wb", 0) as pty:
+                    pty.write(framed(*[b"\0x"] * 5))
+                    if is_killed:
+                        until(lambda: (state / "kiss-waiting").read_text().strip() == "3")
+                    else:
+                        agent.terminate()
+                        time.sleep(0.5)
+                        pty.write(framed(b"\0during the stop"))
+                        agent.wait(20)
+            finally:
+                agent.kill()
+                logs.append(agent.stderr.read())
+                agent.communicate()
+    drops = re.findall(r"Dropped (\d+).* (killed|stopped)", "".join(logs))
+    assert (len(channel.log), drops) == (2, [("3", "killed"), ("6", "stopped")])
+
+
 @pytest.mark.parametrize(
     ("options", "air_time"),
     [
@@ -90,12 +124,15 @@ def test_an_agent_bridges_through_noise_and_unplugging_and_restores_its_modem(tm
     ],
 )
 def test_air_time_options(options, air_time):
-    assert KissOptions("port", **options).settings(60, 115_200, 0).air_time == air_time
+    assert KissOptions("port", **options).bridge_settings(60, 115_200).air_time == air_time
 
 
 def test_the_frame_covers_a_typical_packet_unless_it_is_given():
     kiss = KissOptions("port", kiss_bit_rate=8000, kiss_overhead_bytes=0)
     assert kiss.fit(ListenOptions()).packet_ms == 64
+    assert KissOptions("port", kiss_bit_rate=1200).fit(ListenOptions()).packet_ms == pytest.approx(
+        907, abs=1
+    )
     assert kiss.fit(ListenOptions(frame_slots=30)).packet_ms is None
 
 
@@ -104,7 +141,6 @@ def test_the_lead_allows_for_a_packets_time_on_the_cable(baud, size):
     assert KissOptions("port", kiss_baud=baud).cable_s(115_200) == pytest.approx(
         size * 10 / baud, rel=0.03
     )
-    assert KissOptions().cable_s(baud) == 0
 
 
 @pytest.mark.parametrize("text", ["1", "Slot 2", "868.3", "868.3M", "868300 kHz", "868300000"])

@@ -19,8 +19,9 @@ class Drop(Enum):
     MALFORMED = "malformed, cut short or over 4,096 bytes. Check `--kiss-baud` and the KISS mode."
     UNSENDABLE = "too long for the modem or the duty limit, or empty, or for a port that it lacks."
     FAILED = "the modem refused, went away or did not confirm. Check its cable and power."
-    UNREAD = "received while no application was reading. Point yours at the bridge's pty."
+    UNREAD = "received, but no application read them. Point yours at the bridge's pty."
     STOPPED = "still waiting when the agent stopped."
+    KILLED = "still waiting when the last agent was killed, or lost power."
 
 
 @dataclass
@@ -30,18 +31,26 @@ class _Reports:
     quiet_ms: float = FIRST_QUIET_MS
 
 
-class Tally:
+class FrameCounts:
     def __init__(self) -> None:
-        self.counts = dict.fromkeys(("sent", "received", *(one.name.lower() for one in Drop)), 0)
+        self.by_outcome = dict.fromkeys(
+            ("sent", "received", *(one.name.lower() for one in Drop)), 0
+        )
         self._reports = {one: _Reports() for one in Drop}
 
+    def sent(self, count: int = 1) -> None:
+        self.by_outcome["sent"] += count
+
+    def received(self, count: int) -> None:
+        self.by_outcome["received"] += count
+
     def drop(self, cause: Drop, count: int = 1) -> None:
-        self.counts[cause.name.lower()] += count
+        self.by_outcome[cause.name.lower()] += count
 
     def report(self, now_ms: float) -> None:
         """Logs the drops that are due. All are, at an infinite time."""
         for cause, reports in self._reports.items():
-            total = self.counts[cause.name.lower()]
+            total = self.by_outcome[cause.name.lower()]
             if total == reports.count or now_ms < reports.next_ms:
                 continue
             new = total - reports.count
