@@ -71,7 +71,7 @@ class BridgeService:
                 lambda: bool(self._modem.stream and not self._modem.stream.backlog),
                 self._application.write,
                 lambda length_ms: not self._ledger or self._ledger.allows(length_ms),
-                lambda length_ms: self._ledger and self._ledger.spend(length_ms),
+                lambda length_ms: self._ledger.spend(length_ms) if self._ledger else None,
             )
             self._bridge = Bridge(settings, outputs, self.counts, _now_ms())
             if permille := settings.duty_permille:

@@ -20,7 +20,6 @@ const uint32_t LONG_AGO_MS = 60000;
 const uint32_t LONGEST_SLEEP_MS = 20 * 3600000ul;
 // The agent ignores this much after an exchange, so an announcement may overrun by as much.
 const uint8_t GUARD_MS = 5;
-const int8_t SHORT_CHECK_MS = 2; // A receiver that has just started may take this long to settle.
 
 } // namespace
 
@@ -119,22 +118,10 @@ void Link::poll() {
     }
 }
 
-// A check that takes time must begin that much sooner. Once it is over, it delays nothing.
-plw_action Link::nextStep(uint32_t stepMs, plw_step &step) {
-    uint16_t ownMs = config().turnaround_ms;
-    uint16_t allMs = static_cast<uint16_t>(ownMs + (cleared_ ? 0 : checkMs_));
-    plw_follower_set_modem(&follower_, allMs <= PLW_LONGEST_TURNAROUND_MS ? allMs : ownMs,
-                           config().modem_checks);
-    plw_action action = plw_follower_next(&follower_, stepMs, &step);
-    plw_follower_set_modem(&follower_, ownMs, config().modem_checks);
-    cleared_ = false;
-    return action;
-}
-
 // False when it is time to look at the agent and the radio again.
 bool Link::takeStep(uint32_t stepMs) {
     plw_step step;
-    switch (nextStep(stepMs, step)) {
+    switch (plw_follower_next(&follower_, stepMs, &step)) {
         case PLW_IDLE:
             wakeMs_ = stepMs + step.ms;
             return false;
@@ -147,7 +134,7 @@ bool Link::takeStep(uint32_t stepMs) {
             return true;
         case PLW_CHECK:
             waitUntil(stepMs);
-            checkBeganMs_ = static_cast<uint16_t>(stepMs);
+            cleared_ = false;
             if (tuned_) radio_.check(*this);
             else checked(false);
             return cleared_;
@@ -203,16 +190,14 @@ bool Link::keepOff(uint16_t channel, uint16_t seconds) {
     return begun_ && plw_follower_keep_off(&follower_, channel, seconds, wake());
 }
 
+void Link::resume(uint32_t spentMs, uint16_t agoS) {
+    if (begun_) plw_follower_resume(&follower_, spentMs, agoS);
+    wake();
+}
+
 void Link::checked(bool clear) {
-    if (!begun_) return;
-    wakeMs_ = nowMs();
-    plw_follower_checked(&follower_, cleared_ = clear, wakeMs_);
-    if (!clear) return;
-    // It falls at once and rises slowly, since a loop() that is held up makes a check seem long.
-    uint16_t tookMs = static_cast<uint16_t>(wakeMs_ - checkBeganMs_);
-    if (static_cast<int16_t>(tookMs) <= SHORT_CHECK_MS) checkMs_ = 0;
-    else if (!checkMs_ || tookMs <= checkMs_) checkMs_ = tookMs;
-    else checkMs_++;
+    cleared_ = clear;
+    if (begun_) plw_follower_checked(&follower_, clear, wakeMs_ = nowMs());
 }
 
 void Link::sent(plw_result result) {

@@ -78,6 +78,12 @@ class Link {
     // Sends nothing on a channel for so long. 0 lifts it. False if four others are kept off.
     bool keepOff(uint16_t channel, uint16_t seconds);
 
+    // A duty limit spreads the packets over the hour, since a restart would forget a burst. To let
+    // bursts go at once, store spentMs() and what you are about to queue, retries included, before
+    // each send. After begin, give that back here. It ended at least `agoS` ago.
+    void resume(uint32_t spentMs, uint16_t agoS = 0);
+    uint32_t spentMs() const { return plw_follower_spent_ms(&follower_); }
+
     uint8_t queued() const { return plw_follower_queued(&follower_); }
     uint16_t channel() const { return channel_; }
     bool hasAdvice() const { return plw_follower_has_advice(&follower_); }
@@ -99,7 +105,6 @@ class Link {
     uint32_t msAt(uint32_t us) const;
     void readAgent();
     void waitUntil(uint32_t ms);
-    plw_action nextStep(uint32_t stepMs, plw_step &step);
     bool takeStep(uint32_t stepMs);
     void finish(plw_result result);
     void forgetOldest();
@@ -109,7 +114,6 @@ class Link {
     DoneHandler onDone_ = nullptr;
     bool begun_ = false, tuned_ = false, finishing_ = false, cleared_ = false;
     uint16_t channel_ = 0, number_ = 0, byteUs_ = 0;
-    uint16_t checkBeganMs_ = 0, checkMs_ = 0; // How long a clear check has lately taken.
     uint32_t clockMs_ = 0, clockUs_ = 0; // The present millisecond, and micros() at its start.
     uint32_t millis_ = 0; // millis() at the last look.
     uint32_t wakeMs_ = 0;

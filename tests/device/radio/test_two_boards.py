@@ -128,6 +128,15 @@ def test_a_sleep_across_any_wrap_ends_a_keep_off_and_holds_nothing_up(play, slee
     assert outcomes(events) == [Outcome.DELIVERED]
 
 
+@pytest.mark.parametrize(("spent_ms", "sent"), [(None, 0), (0, 5), (3600 - 40, 2)])
+def test_under_a_duty_limit_a_burst_goes_only_once_the_link_knows_what_it_has_spent(
+    play, spent_ms, sent
+):
+    resume = [] if spent_ms is None else [(1, "resume", spent_ms, 0)]
+    events = play((0, "duty", 1, 0), *resume, *5 * [(5, "send", 1, 0)], until=400)
+    assert len(events["done"]) == sent
+
+
 @pytest.mark.parametrize(("chip", "longest"), [("SX1276", 251), ("SX1272-FSK", 57), ("CC1101", 57)])
 def test_a_packet_that_the_chip_cannot_carry_is_refused_at_once(play, chip, longest):
     events = play(
@@ -213,13 +222,6 @@ def test_a_line_that_waited_behind_other_bytes_is_timed_from_its_arrival(play):
     assert prompt["near"][0][0] == pytest.approx(1000, abs=1)
     assert late["near"][0][0] == pytest.approx(1000, abs=1)
     assert late["untimed"][0][2] == "0"
-
-
-def test_a_lora_scan_ends_as_the_safe_time_begins(play):
-    lines = agent(4000, lambda ms: advice(risk=1 if (ms + 20) % 500 < 100 else 900))
-    sends = [(ms, "send", 1, 1500) for ms in (2300, 3300)]
-    events = play(*lines, *sends, until=4000, chip="SX1262")
-    assert events["near"][1][0] == pytest.approx(3500, abs=2)
 
 
 def test_lines_that_cannot_be_timed_set_no_moment_but_still_keep_us_off(play):

@@ -160,6 +160,12 @@ static void play(near::lullwatch::Link &nearLink, far::lullwatch::Link &farLink,
             if (is("level")) end.chip.busyDbm = static_cast<float>(order.b);
             if (is("lora")) end.chip.busyIsLoRa = order.b;
             if (is("tcxo")) end.chip.warmUpUs = 1000u * b;
+            if (is("resume")) nearLink.resume(a, b);
+            if (is("duty")) {
+                plw_config config = nearLink.config();
+                config.duty_permille = a;
+                nearLink.begin(config, Serial1);
+            }
             if (is("keep_off")) nearLink.keepOff(a, b);
             if (is("sleep")) sleptUs += uint64_t{1000000} * length + static_cast<uint64_t>(order.b);
             if (is("damage")) end.toDamage = order.b;

@@ -13,7 +13,7 @@ from lullwatch_device.follower import steps
 from lullwatch_device.follower.binding import QUEUE, Follower
 from lullwatch_device.follower.kiss.counts import Drop, FrameCounts
 from lullwatch_device.follower.kiss.frames import KissReader, Piece
-from lullwatch_device.follower.kiss.makes import Purpose, Report
+from lullwatch_device.follower.kiss.makes import Purpose, ModemReport
 from lullwatch_device.follower.kiss.modem import Ending, Modem, Phase
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.values.advice import OnAir, Order
@@ -28,6 +28,10 @@ JITTER_MS = 3
 """The next line of advice may come this much later, before its frame, than recent ones did."""
 CABLE_AHEAD_MS = 100
 """No more than this is written ahead of the cable, so that a flood is dropped here, and counted."""
+CHECK_SHARE = 0.25
+TRIM_MS = 2
+"""Off each end of a start that is in doubt. The agent adds margins, and asking for all of both
+would pass over a gap that just holds the packet."""
 CUT_SHORT_MS = 1000
 """A modem that falls silent for this long within a KISS frame has restarted."""
 
@@ -76,6 +80,8 @@ class Bridge:
         self._offered_ms: list[int] = []
         """The lengths that the follower has of the first of those."""
         self._could_wait = False
+        self._exchange_ms: int | None = None
+        """From the follower's moment to the first packet's end: the gap for the agent to find."""
         self._tries = 0
         self._unflushed = 0
         """Packets for other ports that the modem may not have yet."""
@@ -192,7 +198,7 @@ class Bridge:
             if piece is None:
                 self._counts.drop(Drop.MALFORMED)
             elif report := self._modem.take(piece, now_ms):
-                is_packet = report in (Report.PACKET, Report.OTHER_PACKET)
+                is_packet = report in (ModemReport.PACKET, ModemReport.OTHER_PACKET)
                 self._outputs.to_application(piece.raw, is_packet)
 
     # The follower times our packets
@@ -231,10 +237,11 @@ class Bridge:
     def _span_ms(self, packet: _Waiting) -> tuple[int, int]:
         """How long after the follower's step the packet may begin, and for how long it may last."""
         start_ms, end_ms = self._modem.delays(packet.piece.kiss_frame)
-        check_ms = self._modem.check_ms
+        check_ms, trim_ms = self._modem.check_ms, min(TRIM_MS, (end_ms - start_ms) / 10)
+        start_ms, end_ms = start_ms + trim_ms, end_ms - trim_ms
         # A packet must leave early by its delay, but not before its advice has come.
         turnaround_ms = min(start_ms + check_ms, self._notice_ms - JITTER_MS)
-        turnaround_ms = int(min(max(turnaround_ms, 0), steps.LONGEST_TURNAROUND_MS))
+        turnaround_ms = round(min(max(turnaround_ms, 0), steps.LONGEST_TURNAROUND_MS))
         over_ms = check_ms + end_ms + self._modem.setup.air_ms(packet.piece.kiss_frame)
         return turnaround_ms, max(round(over_ms) - turnaround_ms, 1)
 
@@ -256,7 +263,10 @@ class Bridge:
             while self.follower.drop():
                 del self._offered_ms[0]
         self._could_wait = can_wait
-        we_check = can_wait and self._modem.setup.make.channel_check is not None
+        # A check must fall in the gap too. If that takes too much of it, the modem's own will do.
+        is_quick = turnaround_ms <= length_ms * CHECK_SHARE
+        we_check = can_wait and is_quick and self._modem.setup.make.channel_check is not None
+        self._exchange_ms = length_ms + turnaround_ms * we_check
         self.follower.set_modem(turnaround_ms, not we_check)
         while (place := len(self._offered_ms)) < min(len(self._packets), QUEUE):
             packet = self._packets[place]
@@ -280,7 +290,7 @@ class Bridge:
         return self._outputs.is_flushed()
 
     def on_air(self, duration_ms: float) -> None:
-        self._outputs.to_agent(OnAir(duration_ms))
+        self._outputs.to_agent(OnAir(duration_ms, self._exchange_ms))
 
     def checked(self, clear: bool, now_ms: float) -> None:
         self._is_at_rest = not clear

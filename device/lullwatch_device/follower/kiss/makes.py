@@ -25,7 +25,7 @@ class Purpose(Enum):
     OTHER = auto()
 
 
-class Report(Enum):
+class ModemReport(Enum):
     """What a KISS frame from the modem says."""
 
     PACKET = auto()
@@ -46,7 +46,7 @@ class Query(NamedTuple):
     answer: bytes
 
 
-class Tuning(NamedTuple):
+class LoRaTuning(NamedTuple):
     frequency_hz: int
     lora: LoRa
 
@@ -84,10 +84,10 @@ class PlainKiss:
             return Purpose.PARAMETER
         return Purpose.RETURN if kiss_frame[0] == KissType.RETURN else Purpose.OTHER
 
-    def report(self, kiss_frame: bytes) -> Report:
+    def report(self, kiss_frame: bytes) -> ModemReport:
         if kiss_frame[0] & 0x0F == KissType.DATA:
-            return Report.PACKET if kiss_frame[0] in self._ours else Report.OTHER_PACKET
-        return Report.ACK if kiss_frame[0] & 0x0F == KissType.ACKED_DATA else Report.OTHER
+            return ModemReport.PACKET if kiss_frame[0] in self._ours else ModemReport.OTHER_PACKET
+        return ModemReport.ACK if kiss_frame[0] & 0x0F == KissType.ACKED_DATA else ModemReport.OTHER
 
     def answer_to(self, setting: bytes) -> bytes | None:
         """How the answer to a radio setting begins, if it would confuse the application."""
@@ -97,7 +97,7 @@ class PlainKiss:
         """How to ask whether a radio setting still holds, and the whole answer if it does."""
         return None
 
-    def tuning(self, setting: bytes) -> Tuning | None:
+    def tuning(self, setting: bytes) -> LoRaTuning | None:
         return None
 
     def longest_deadline_ms(self, air_time: AirTime) -> float:
@@ -123,11 +123,11 @@ class MeshCore(PlainKiss):
     """The modem waits for a clear channel for up to this many of its longest packets."""
 
     _REPORTS: ClassVar = {
-        b"\x06\x8e\x00": Report.CLEAR,
-        b"\x06\x8e\x01": Report.BUSY,
-        b"\x06\xf8\x01": Report.SENT,
-        b"\x06\xf8\x00": Report.NOT_SENT,
-        b"\x06\xf1\x07": Report.REFUSED,  # Or its queue to the host was full.
+        b"\x06\x8e\x00": ModemReport.CLEAR,
+        b"\x06\x8e\x01": ModemReport.BUSY,
+        b"\x06\xf8\x01": ModemReport.SENT,
+        b"\x06\xf8\x00": ModemReport.NOT_SENT,
+        b"\x06\xf1\x07": ModemReport.REFUSED,  # Or its queue to the host was full.
     }
     _SET_RADIO, _PONG, _RX_META = b"\x06\x09", b"\x06\x97", b"\x06\xf9"
     _SETTINGS: ClassVar = {
@@ -150,7 +150,7 @@ class MeshCore(PlainKiss):
             return Purpose.PACKET if fits else Purpose.UNSENDABLE
         return Purpose.RADIO_SETTING if self.answer_to(kiss_frame) else purpose
 
-    def report(self, kiss_frame: bytes) -> Report:
+    def report(self, kiss_frame: bytes) -> ModemReport:
         return self._REPORTS.get(kiss_frame) or super().report(kiss_frame)
 
     def answer_to(self, setting: bytes) -> bytes | None:
@@ -162,12 +162,12 @@ class MeshCore(PlainKiss):
         query = Query(b"\x06\x0b", b"\x06\x8b")
         return query, query.answer + setting[2:]
 
-    def tuning(self, setting: bytes) -> Tuning | None:
+    def tuning(self, setting: bytes) -> LoRaTuning | None:
         if not setting.startswith(self._SET_RADIO):
             return None
         hz, width_hz, factor, rate = struct.unpack("<IIBB", setting[2:])
         lora = LoRa(factor, width_hz, rate, meshcore_preamble(factor))
-        return Tuning(hz, lora) if lora.is_valid else None
+        return LoRaTuning(hz, lora) if lora.is_valid else None
 
     def longest_deadline_ms(self, air_time: AirTime) -> float:
         return self.PATIENCE_MS - self.CARRIER_WAIT * air_time.ms(self.MOST_BYTES)
@@ -194,8 +194,8 @@ class RNode(PlainKiss):
             return Purpose.RADIO_SETTING
         return Purpose.PACKET if kiss_frame[0] == KissType.DATA else Purpose.OTHER
 
-    def report(self, kiss_frame: bytes) -> Report:
-        return Report.PACKET if kiss_frame[0] == KissType.DATA else Report.OTHER
+    def report(self, kiss_frame: bytes) -> ModemReport:
+        return ModemReport.PACKET if kiss_frame[0] == KissType.DATA else ModemReport.OTHER
 
 
 def make_that_sends(kiss_frame: bytes) -> type[PlainKiss] | None:

@@ -20,7 +20,7 @@ from lullwatch_device.follower.kiss.makes import (
     MeshCore,
     Purpose,
     Query,
-    Report,
+    ModemReport,
     RNode,
     make_that_sends,
 )
@@ -210,22 +210,22 @@ class Modem:
 
     # What comes from the modem
 
-    def take(self, piece: Piece, now_ms: float) -> Report | None:
+    def take(self, piece: Piece, now_ms: float) -> ModemReport | None:
         """None if it is for us, and not for the application."""
         if not (kiss_frame := piece.kiss_frame):
             if _WORDS.search(piece.raw):  # Perhaps the banner of a restart.
                 self._stale_ms = min(self._stale_ms, self._set_up_ms + SOONEST_REFRESH_MS)
-            return Report.OTHER
+            return ModemReport.OTHER
         is_ours = self._was_awaited(kiss_frame, now_ms)
         self._recognise(kiss_frame, now_ms)
         report = self.setup.make.report(kiss_frame)
         if is_ours and self._shows_restart(kiss_frame):
             self._set_up_anew(now_ms)
-        if self.phase is Phase.CHECKING and report in (Report.CLEAR, Report.BUSY):
+        if self.phase is Phase.CHECKING and report in (ModemReport.CLEAR, ModemReport.BUSY):
             self.check_ms = min(now_ms - self._entered_ms, self.check_ms + 1)
             self._enter(Phase.READY, now_ms, math.inf)
-            self._owner.checked(report is Report.CLEAR, now_ms)
-        elif report is Report.ACK and self._flight and kiss_frame[:3] == self._flight.head:
+            self._owner.checked(report is ModemReport.CLEAR, now_ms)
+        elif report is ModemReport.ACK and self._flight and kiss_frame[:3] == self._flight.head:
             self._measure(self._flight, now_ms)
         elif self.phase is Phase.SENDING and self._flight:
             is_ours |= self._follow(self._flight, report, now_ms)
@@ -257,18 +257,18 @@ class Modem:
             for query, right in self.setup.read_backs.items()
         )
 
-    def _follow(self, flight: _Flight, report: Report, now_ms: float) -> bool:
+    def _follow(self, flight: _Flight, report: ModemReport, now_ms: float) -> bool:
         """Takes what the modem says while it has a packet. True if that is for us alone."""
         written = flight.written
-        if report is Report.PACKET:
+        if report is ModemReport.PACKET:
             # It was receiving, so its carrier sense has held our packet back until now.
             if not flight.was_held and now_ms + written.air_ms > self._until_ms:
                 self._prolong(written.air_ms, now_ms)
             flight.was_held = True
-        elif report is Report.REFUSED and now_ms <= written.at_ms + written.wire_ms + LATE_MS:
+        elif report is ModemReport.REFUSED and now_ms <= written.at_ms + written.wire_ms + LATE_MS:
             flight.may_be_refused = True
             return True
-        elif report in (Report.SENT, Report.NOT_SENT):
+        elif report in (ModemReport.SENT, ModemReport.NOT_SENT):
             # The same word means "busy with an earlier packet" and "my queue to you was full". Only
             # the time of the next end tells whose it is.
             soonest_ms, latest_ms = written.at_ms + 0.9 * written.air_ms, flight.end_ms + LATE_MS
@@ -277,9 +277,9 @@ class Modem:
                 return True
             if now_ms > latest_ms:  # It may have restarted, and gone back to its backoff.
                 self._stale_ms = now_ms
-            if report is Report.SENT:
+            if report is ModemReport.SENT:
                 self._measure(flight, now_ms)
-            self._end(Ending.SENT if report is Report.SENT else Ending.FAILED, now_ms)
+            self._end(Ending.SENT if report is ModemReport.SENT else Ending.FAILED, now_ms)
         return False
 
     def _measure(self, flight: _Flight, now_ms: float) -> None:

@@ -41,7 +41,8 @@ def blind(start_ms):
 
 
 def safe_every_200_ms(start_ms):
-    return advice(0 if start_ms % 200 == LEAD_MS else 800)
+    """Only a start in the first 2 ms of one frame in ten is safe."""
+    return advice(800) + (",0,2,0,100,800" if start_ms % 200 == LEAD_MS else "")
 
 
 class Rig:
@@ -113,12 +114,10 @@ class Rig:
         self._heard_ms = int(self.now_ms)
 
     def _to_agent(self, order):
-        self.agent.tell(
-            encode(OnAir(math.ceil(order.duration_ms)) if isinstance(order, OnAir) else order),
-            self.now_ms,
-        )
         if isinstance(order, OnAir):
+            order = OnAir(math.ceil(order.duration_ms), order.packet_ms)
             self.blanked.append((self.now_ms, self.now_ms + order.duration_ms))
+        self.agent.tell(encode(order), self.now_ms)
 
     def _to_modem(self, data):
         if self.is_plugged:

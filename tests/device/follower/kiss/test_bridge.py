@@ -3,11 +3,12 @@
 import logging
 import re
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from lullwatch_device.follower.kiss.air_time import BitRate, LoRa
+from lullwatch_device.follower.kiss.air_time import BitRate, Fixed, LoRa
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.api import simulate
@@ -51,6 +52,12 @@ def rig_with(make, fields=blind, channel=None, cable=None, **settings):
     return rig
 
 
+def real_agent(air, horizon):
+    band = air.recording.band
+    advisor = Advisor(band, horizon, default_model().forecaster(band, horizon), Rules())
+    return WiredAgent(advisor, air, 115_200, 0)
+
+
 def packets(count):
     return [b"\0\xc0\xdb%d" % number for number in range(count)]
 
@@ -62,19 +69,22 @@ def kept_off(ms):
 # Timing
 
 
-def safe_for_40_in_200_ms(start_ms):
-    return advice(0 if (start_ms - LEAD_MS) % 200 < 40 else 800)
-
-
 @pytest.mark.parametrize("byte_ms", [0, BYTE_MS])
-@pytest.mark.parametrize("size", [1, 200])
-def test_an_unmeasured_packet_fits_its_gap_over_a_uart_or_native_usb(byte_ms, size):
-    rig = rig_with(Modem, safe_for_40_in_200_ms, cable={"byte_ms": byte_ms})
-    rig.write(b"\0" + b"x" * size)
-    rig.wait(500)
-    (sent,) = rig.sent
-    assert 3200 - 1 <= sent.start_ms - LEAD_MS <= 3220 + 1
-    assert rig.is_blanked(sent)
+def test_before_it_is_measured_a_long_packet_fits_a_tight_gap_over_a_uart_or_usb(byte_ms):
+    """The neighbour is on for 60 ms in 110, and the modem can't hear it."""
+    busy = np.arange(30_000) % 110 < 60
+    recording = replace(simulate("three", 30), cells=busy[:, None].astype(np.int8), truth=None)
+    modem = Modem(Channel(), lambda size: 30, byte_ms=byte_ms)
+    rig = Rig(real_agent(Air(recording), Horizon(30, 60)), modem, air_time=Fixed(30), packet_ms=30)
+    rig.wait(8000)
+    for gap_ms in np.random.default_rng(0).uniform(150, 300, 40):
+        rig.write(bytes(231))
+        rig.wait(gap_ms)
+    rig.wait(600)
+    assert len(rig.sent) == 40
+    but_for_2_ms = (slice(round(one.start_ms) + 2, round(one.end_ms) - 2) for one in rig.sent)
+    assert sum(busy[span].any() for span in but_for_2_ms) <= 2
+    assert all(map(rig.is_blanked, rig.sent))
 
 
 @pytest.mark.parametrize(
@@ -82,14 +92,16 @@ def test_an_unmeasured_packet_fits_its_gap_over_a_uart_or_native_usb(byte_ms, si
 )
 @pytest.mark.parametrize("witness", ["TxDone", "ack", "receiver"])
 def test_once_its_delay_is_measured_a_packet_starts_as_the_safe_frame_does(witness, cable):
-    rig = rig_with(MeshCore if witness == "TxDone" else Modem, safe_every_200_ms, cable=cable)
+    rig = rig_with(
+        MeshCore if witness == "TxDone" else Modem, safe_every_200_ms, cable=cable, deadline_ms=5000
+    )
     rig.hears_itself = witness == "receiver"
     for number in range(14):
         head = bytes([0x0C, 0, number]) if witness == "ack" else b"\0"
         rig.write(head + b"x" * (200 if number % 2 else 20))
         rig.wait(400)
     for sent in rig.sent[-4:]:
-        assert sent.start_ms % 200 == pytest.approx(LEAD_MS, abs=2)
+        assert sent.start_ms % 200 == pytest.approx(LEAD_MS + 1, abs=2.5)
         assert rig.is_blanked(sent)
     assert rig.counts == {"sent": 14}
 
@@ -153,7 +165,7 @@ def test_the_duty_limit_holds_for_packets_of_any_length():
 @either_make
 @pytest.mark.parametrize("idle_ms", [2**31 - 2000, 2**31, 2**32 - 2000, 2**32])
 def test_after_an_idle_spell_across_any_wrap_packets_are_timed_as_before(make, idle_ms):
-    rig = rig_with(make, kept_off, has_uart=True)
+    rig = rig_with(make, kept_off, has_uart=True, deadline_ms=5000)
     rig.now_ms += idle_ms
     rig.agent = Script(safe_every_200_ms, first_ms=200 * (int(rig.now_ms) // 200 + 1))
     for packet in packets(5):
@@ -165,9 +177,8 @@ def test_after_an_idle_spell_across_any_wrap_packets_are_timed_as_before(make, i
 
 @either_make
 def test_with_the_real_agent_far_fewer_packets_are_lost(make):
-    band, horizon = simulate("three", 45, seed=1), Horizon(PACKET_MS, 32)
-    air, forecaster = Air(band), default_model().forecaster(band.band, horizon)
-    agent = WiredAgent(Advisor(band.band, horizon, forecaster, Rules()), band, 115_200, 0)
+    air = Air(simulate("three", 45, seed=1))
+    agent = real_agent(air, Horizon(PACKET_MS, 32))
     bridged, alone = (
         make(Channel(lambda *span: air.is_clear(0, *span)), lambda _: PACKET_MS, 0)
         for _ in range(2)
