@@ -13,7 +13,7 @@ from lullwatch_device.follower import steps
 from lullwatch_device.follower.binding import QUEUE, Follower
 from lullwatch_device.follower.kiss.counts import Drop, FrameCounts
 from lullwatch_device.follower.kiss.frames import KissReader, Piece
-from lullwatch_device.follower.kiss.makes import Purpose, ModemReport
+from lullwatch_device.follower.kiss.makes import ModemReport, Purpose
 from lullwatch_device.follower.kiss.modem import Ending, Modem, Phase
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.values.advice import OnAir, Order

@@ -18,9 +18,9 @@ from lullwatch_device.follower.kiss.delay import DelayMeter, Delays, Written
 from lullwatch_device.follower.kiss.frames import Piece, encode
 from lullwatch_device.follower.kiss.makes import (
     MeshCore,
+    ModemReport,
     Purpose,
     Query,
-    ModemReport,
     RNode,
     make_that_sends,
 )
