@@ -21,7 +21,7 @@ LULLWATCH = Path(sys.executable).with_name("lullwatch")
 EVAL_SLOTS = 600_000
 CLOSED_LOOP_S = 200
 LINK_SCENARIOS = ("three", "crowded")
-LINK_OPTIONS = "--packet-ms", 10, "--load", 0.2, "--duration", 60, "--seeds", 2
+LINK_OPTIONS = "--packet-ms", 10, "--load", 0.2, "--duration", 150, "--seeds", 2
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,9 @@ def link_cell(scenario: str, lead_ms: int, scheme: str = "lullwatch") -> str:
     """The share of tries that collide, and of packets that are delivered in time."""
     played = _json_of("link", f"sim:{scenario}", *LINK_OPTIONS, "--lead-slots", lead_ms)
     scores = played["schemes"][scheme]
-    return f"{scores['collisions_per_try']['value']:.1%}, {scores['delivered']['value']:.1%}"
+    collided, delivered = scores["collisions_per_try"], scores["delivered"]["value"]
+    interval = f"{100 * collided['low']:.1f} to {100 * collided['high']:.1f}"
+    return f"{collided['value']:.1%} ({interval}), {delivered:.1%}"
 
 
 def seconds_to_first_line(*arguments: object) -> float:
