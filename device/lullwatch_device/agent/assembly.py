@@ -161,7 +161,7 @@ class Runtime:
         )
         if folder or settings.serial or listening.is_timed:
             self.agent.listeners.append(self.recent.hear)
-        if listening.is_live and listening.plan.lead_slots is None:
+        if listening.is_live:
             self._follow_latency()
         if settings.metrics:
             self._serve_metrics(settings.metrics)
@@ -254,7 +254,8 @@ class Runtime:
 
     def _follow_latency(self) -> None:
         """Keeps the lead matched to the measured delay."""
-        agent, keeper, counted = self.agent, LeadKeeper(self.listening.band.slot_ms), 0
+        agent, listening, counted = self.agent, self.listening, 0
+        keeper = LeadKeeper(listening.band.slot_ms, is_fixed=listening.plan.lead_slots is not None)
 
         def review() -> None:
             nonlocal counted
