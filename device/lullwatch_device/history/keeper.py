@@ -38,6 +38,8 @@ from lullwatch_models.occupancy import Band
 
 log = logging.getLogger(__name__)
 
+REVIEW_S = 1.0
+"""Ticks wait for this long, since the first after a sleep costs as much as several more."""
 SAVE_EVERY_S = 5 * MINUTE_S
 """The most that a power cut loses."""
 MOST_UNSAVED = DAY_S // MINUTE_S
@@ -79,6 +81,7 @@ class HistoryKeeper:
         self._start_s = self._clock.start_s()
         self._journal.phase_s = self._start_s % MINUTE_S
         self._statuses: list[Status] = []
+        self._ticks: list[tuple[Block, list[Status], float]] = []
         self._faults = FaultLog(log)
         self._save_every_s = SAVE_EVERY_S if is_timed else DAY_S / 2
         self._save_due_s, self._review_due_s = float(self._save_every_s), 0.0
@@ -91,16 +94,18 @@ class HistoryKeeper:
 
     def hear(self, block: Block) -> None:
         now_s = self._clock.elapsed_s(block)
-        statuses, self._statuses = self._statuses, []
-        try:
-            self._journal.hear(block, statuses, now_s)
-            if now_s >= self._review_due_s:
+        self._ticks.append((block, self._statuses, now_s))
+        self._statuses = []
+        if now_s >= self._review_due_s:
+            self._review_due_s = now_s + REVIEW_S
+            try:
                 self._review(now_s)
-        except Exception as error:  # No fault of the history may stop the advice.
-            self._faults.warn(f"The history missed a block: {error!r}.", "Report it.", now_s)
+            except Exception as error:  # No fault of the history may stop the advice.
+                self._faults.warn(f"The history missed a second: {error!r}.", "Report it.", now_s)
 
     def unsaved(self, most: int = sys.maxsize) -> Batch:
         """The latest `most` entries, with the minute so far, and as many events."""
+        self._catch_up()
         journal, start_s = self._journal, self._start_s
         entries = [*journal.entries[-most:], *journal.unfinished()]
         events = journal.events[-most:]
@@ -124,13 +129,14 @@ class HistoryKeeper:
                 self._saved, self.trouble = saved, None
             except RunError as error:
                 self.trouble = error
-                fix = f"Advice goes on, and a day of history waits in memory. {error.fix}"
+                fix = f"While the agent runs, a day of it waits in memory. {error.fix}"
                 self._faults.warn(error.problem, fix, time.monotonic())
 
         if batch.entries:
             card.submit(write)
 
     def close(self) -> None:
+        self._catch_up()
         self._journal.look(is_last=True)
         self._follow_the_date()
         self._announce()
@@ -138,7 +144,7 @@ class HistoryKeeper:
         card.finish(CARD_PATIENCE_S)
 
     def _review(self, now_s: float) -> None:
-        self._review_due_s = now_s + 1
+        self._catch_up()
         has_moved = self._follow_the_date()
         self._announce()
         if has_moved or now_s >= self._save_due_s:
@@ -149,6 +155,11 @@ class HistoryKeeper:
         (entry, event), journal = self._saved, self._journal
         _drop_before(journal.entries, max(entry, journal.entry_count - MOST_UNSAVED))
         _drop_before(journal.events, max(event, journal.event_count - MOST_UNSAVED))
+
+    def _catch_up(self) -> None:
+        ticks, self._ticks = self._ticks, []
+        for tick in ticks:
+            self._journal.hear(*tick)
 
     def _follow_the_date(self) -> bool:
         """Whether it has been set."""

@@ -87,7 +87,7 @@ def test_what_a_failing_disk_refused_is_saved_when_it_works_again(pi, caplog):
     pi.path.mkdir()
     pi.start(TODAY_S).run(900)
     assert "can't be used" in pi.keeper.trouble.problem
-    assert caplog.text.count("Advice goes on") == 1
+    assert caplog.text.count("waits in memory") == 1
     pi.path.rmdir()
     assert (pi.run(300).spans(), pi.keeper.trouble) == ([0, 1200], None)
 

@@ -131,6 +131,7 @@ def test_a_full_disk_stops_the_recording_and_not_the_advice(tmp_path):
     agent = start("agent", *arguments, preexec_fn=limit_files)
     output, log = agent.communicate(timeout=60)
     assert (agent.returncode, log.count("Advice goes on")) == (0, 1)
+    assert re.search(r"The history .* can't be used", log)
     assert advice_in(output)[-1]["slot"] > 2900
     assert sum(len(block.cells) for block in TraceSource(tmp_path / "a.csv").blocks()) > 800
 
@@ -166,6 +167,11 @@ def test_jumps_of_the_wall_clock_change_nothing(standin, pmr446, tmp_path, monke
     start_time = re.search(r"\d{4}-\d\d-\d\dT[\d:+]+", (tmp_path / "a.csv").read_text())[0]
     age = datetime.now(UTC) - datetime.fromisoformat(start_time)
     assert abs(age - timedelta(seconds=year_s)) < timedelta(minutes=5)
+    # The history believes the last date, for the whole run.
+    history = report("history")
+    age = datetime.now(UTC) - datetime.fromisoformat(history["start"])
+    assert abs(age - timedelta(seconds=year_s + 3600)) < timedelta(minutes=5)
+    assert history["gaps"] == []
 
 
 def test_the_lead_grows_when_the_machine_keeps_stalling(standin, pmr446):
