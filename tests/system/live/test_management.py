@@ -118,6 +118,8 @@ def test_a_confirmed_bundle_outlasts_a_restart_and_one_on_trial_does_not(cable, 
             assert report("status", *port)["model"] == GOOD.id
             succeed("flash", new, *port, *flash_options)
             assert report("status", *port)["model"] == NEW_ID
+            [*_, event] = eventually(lambda: report("history")["events"], "the event")
+            assert (event["kind"], event["model"]) == ("bundle_flashed", NEW_ID)
             agent.kill()
     with running(cable):
         assert report("status", *port)["model"] == NEW_ID
