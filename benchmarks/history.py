@@ -11,9 +11,14 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.results import machine, publish, table
 from lullwatch_device.history.database import KEPT_EVENTS, THINNINGS, HistoryFile
-from lullwatch_device.history.entries import Batch, Entry, HistoryEvent, Setup
+from lullwatch_device.history.entries import (
+    HistoryBatch,
+    HistoryEntry,
+    HistoryEvent,
+    ListeningSetup,
+)
 from lullwatch_device.history.figures import ChannelFigures, pack
-from lullwatch_host.web.messages import Unopened, Unsaved
+from lullwatch_host.web.messages import UnopenedSource, UnsavedHistory
 from lullwatch_host.web.server_process import ServerProcess
 from tests.support.standin import free_port
 
@@ -33,13 +38,15 @@ DRAW_MONTH = """async () => {
 
 def fill(file: HistoryFile, channels: int) -> None:
     """All but the last days come an hour at a time, which thinning would make of them anyway."""
-    setup = Setup("rtlsdr:", tuple(902_125_000 + 125_000 * n for n in range(channels)))
+    setup = ListeningSetup("rtlsdr:", tuple(902_125_000 + 125_000 * n for n in range(channels)))
     lengths_s = [one.step_s for one in reversed(THINNINGS) for _ in range(one.kept)]
     ends_s = time.time() // 3600 * 3600 - sum(lengths_s) + np.cumsum(lengths_s)
     random, entries = np.random.default_rng(0), []
     for number, (end_s, length_s) in enumerate(zip(ends_s.tolist(), lengths_s, strict=True)):
         words = pack(ChannelFigures(*random.random((len(ChannelFigures._fields), channels))))
-        entries.append(Entry(1, number, setup, end_s - length_s, end_s, length_s, words, {}, LINK))
+        entries.append(
+            HistoryEntry(1, number, setup, end_s - length_s, end_s, length_s, words, {}, LINK)
+        )
     text = "A periodic sender appeared on channel 12 (903.625 MHz): 20 ms every 100 ms."
     details = {"channels_hz": [903_625_000], "period_s": 0.1, "length_s": 0.02}
     times_s = np.linspace(ends_s[0], ends_s[-1], KEPT_EVENTS).tolist()
@@ -47,15 +54,15 @@ def fill(file: HistoryFile, channels: int) -> None:
         HistoryEvent(s, "sender_appeared", text, details, 1, n) for n, s in enumerate(times_s)
     ]
     for first in range(0, len(entries), 240):
-        file.save(Batch(1, 0, entries[first : first + 240], [] if first else events))
+        file.save(HistoryBatch(1, 0, entries[first : first + 240], [] if first else events))
 
 
 def row(channels: int, page: Page) -> list[object]:
     with TemporaryDirectory() as folder, closing(ServerProcess(str(free_port()))) as server:
         file = HistoryFile(Path(folder, "history.sqlite"))
         fill(file, channels)
-        server.tell(Unsaved(str(file.path)))
-        server.greet(Unopened("rtlsdr:", "", ""))
+        server.tell(UnsavedHistory(str(file.path)))
+        server.greet(UnopenedSource("rtlsdr:", "", ""))
         page.goto(server.url)
         page.wait_for_selector("#recorded")
         return [

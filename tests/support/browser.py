@@ -9,7 +9,7 @@ PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobil
 # What a viewer can't see whole, or can't hit with a fingertip.
 AWKWARD = """() => [...document.querySelectorAll("body *")].filter((one) => {
   const { width, height, right } = one.getBoundingClientRect();
-  if (!width || one.closest("svg, .scroll, #whose")) return false;
+  if (!width || one.closest("svg, #whose")) return false;
   const isSmall = one.matches("button, input, a") && Math.min(width, height) < 44;
   const isCut = one.scrollWidth > one.clientWidth + 1 && one.clientWidth
     && !one.querySelector("svg");

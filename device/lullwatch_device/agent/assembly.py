@@ -24,7 +24,7 @@ from lullwatch_device.agent.watchdog import Watchdog
 from lullwatch_device.agent.witness import AgentWitness
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.history.database import RECEIVER_FILE, REPLAY_FILE
-from lullwatch_device.history.entries import Setup
+from lullwatch_device.history.entries import ListeningSetup
 from lullwatch_device.history.keeper import HistoryKeeper
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.services import local_ports
@@ -228,7 +228,7 @@ class Runtime:
         names = channels.names if channels else ()
         history = HistoryKeeper(
             folder and folder / (RECEIVER_FILE if listening.is_live else REPLAY_FILE),
-            Setup(listening.short_name, listening.band.channels_hz, names),
+            ListeningSetup(listening.short_name, listening.band.channels_hz, names),
             listening.band,
             AgentWitness(self.agent, self.health),
             is_timed=listening.is_timed,

@@ -1,7 +1,7 @@
 """Tells the history what the agent knows. It is asked in the core's thread."""
 
 from lullwatch_device.agent.core import Agent
-from lullwatch_device.history.events import Sighting
+from lullwatch_device.history.events import SenderSighting
 from lullwatch_device.history.journal import Observation
 from lullwatch_device.services.health import Health
 from lullwatch_models.recipes.default_inputs import default_features, senders_found
@@ -23,12 +23,12 @@ class AgentWitness:
             trouble=trouble and trouble.cause,
         )
 
-    def senders(self, now_s: float) -> list[Sighting]:
+    def senders(self, now_s: float) -> list[SenderSighting]:
         advisor = self._agent.advisor
         features, slot_s = default_features(advisor.forecaster), advisor.band.slot_ms / 1000
         origin_s = now_s - slot_s * (features.slots_heard if features else 0)
         return [
-            Sighting(
+            SenderSighting(
                 one.channels,
                 period_s=one.period_slots * slot_s,
                 length_s=one.length_slots * slot_s,

@@ -20,10 +20,10 @@ from lullwatch_device.history.entries import (
     HOUR_S,
     MINUTE_S,
     OVERRUN_S,
-    Batch,
-    Entry,
+    HistoryBatch,
+    HistoryEntry,
     HistoryEvent,
-    Setup,
+    ListeningSetup,
 )
 from lullwatch_device.history.figures import merge
 from lullwatch_models.errors import RunError
@@ -80,7 +80,7 @@ class HistoryFile:
         self._run_starts_s: dict[int, float] = {}
         """As each run's rows are dated in the file."""
 
-    def save(self, batch: Batch) -> None:
+    def save(self, batch: HistoryBatch) -> None:
         """All of it or none. A damaged file is set aside, and a new one begun."""
         try:
             self._save(batch)
@@ -107,11 +107,11 @@ class HistoryFile:
         query = "SELECT min(start_s), max(end_s) FROM entries WHERE end_s > ? AND start_s < ?"
         return [s for row in self._select(query, since_s, until_s) for s in row if s is not None]
 
-    def setups(self) -> list[Setup]:
+    def setups(self) -> list[ListeningSetup]:
         rows = self._select("SELECT json FROM setups")
-        return [msgspec.json.decode(text, type=Setup) for (text,) in rows]
+        return [msgspec.json.decode(text, type=ListeningSetup) for (text,) in rows]
 
-    def entries(self, since_s: float, until_s: float) -> Iterator[Entry]:
+    def entries(self, since_s: float, until_s: float) -> Iterator[HistoryEntry]:
         """Those that reach into the range, oldest first."""
         query = f"{_ENTRIES} WHERE end_s > ? AND start_s < ? ORDER BY end_s LIMIT ?"
         while rows := self._select(query, since_s, until_s, PAGE_ROWS):
@@ -126,7 +126,7 @@ class HistoryFile:
             for at_s, kind, text, details, run, number in rows
         ]
 
-    def _save(self, batch: Batch) -> None:
+    def _save(self, batch: HistoryBatch) -> None:
         with self._opened("rwc") as database:
             if not _layout(database):
                 database.executescript(_SCHEMA)
@@ -192,7 +192,7 @@ def _move(database: sqlite3.Connection, run: int, step_s: float) -> None:
     database.execute("UPDATE events SET at_s = at_s + :by WHERE run = :run", values)
 
 
-def _insert(database: sqlite3.Connection, entries: list[Entry], step_s: int) -> None:
+def _insert(database: sqlite3.Connection, entries: list[HistoryEntry], step_s: int) -> None:
     for setup, some in groupby(entries, lambda entry: entry.setup):
         text = _json(setup)
         database.execute("INSERT OR IGNORE INTO setups (json) VALUES (?)", [text])
@@ -225,11 +225,11 @@ def _thin(database: sqlite3.Connection, step_s: int, kept: int, into_s: int) -> 
     _insert(database, [merge(list(some)) for _, some in groups], into_s)
 
 
-def _entries(rows: list[Any], setup_rows: Iterable[Any]) -> list[Entry]:
+def _entries(rows: list[Any], setup_rows: Iterable[Any]) -> list[HistoryEntry]:
     decode, used = msgspec.json.decode, {row[2] for row in rows}
-    setups = {key: decode(text, type=Setup) for key, text in setup_rows if key in used}
+    setups = {key: decode(text, type=ListeningSetup) for key, text in setup_rows if key in used}
     return [
-        Entry(
+        HistoryEntry(
             run, number, setups[key], start_s, end_s, seconds, words, decode(faults), decode(link)
         )
         for run, number, key, start_s, end_s, seconds, words, faults, link in rows

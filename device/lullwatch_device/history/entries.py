@@ -17,7 +17,7 @@ PER_NOISE_DB: Final = 10
 """Steps of a 16-bit word, which is little-endian."""
 
 
-class Setup(msgspec.Struct, frozen=True, cache_hash=True):
+class ListeningSetup(msgspec.Struct, frozen=True, cache_hash=True):
     """What an agent listened to."""
 
     source: str
@@ -26,14 +26,14 @@ class Setup(msgspec.Struct, frozen=True, cache_hash=True):
     """One for each channel, or none."""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class HistoryEntry(msgspec.Struct, frozen=True):
     """A minute of the clock, or as much of it as the agent ran, or several merged."""
 
     run: int
     """Drawn at random when an agent starts."""
     number: int
     """With `run`, it identifies the entry. A minute that is still going on is saved again."""
-    setup: Setup
+    setup: ListeningSetup
     start_s: float
     end_s: float
     seconds: float
@@ -45,7 +45,7 @@ class Entry(msgspec.Struct, frozen=True):
     link: dict[str, float]
     """By how much each of the link's counts grew, if it did."""
 
-    def moved(self, by_s: float) -> "Entry":
+    def moved(self, by_s: float) -> "HistoryEntry":
         return msgspec.structs.replace(self, start_s=self.start_s + by_s, end_s=self.end_s + by_s)
 
 
@@ -77,13 +77,13 @@ class HistoryEvent(msgspec.Struct, frozen=True):
         return {"time": iso_time(self.at_s), "kind": self.kind, "text": self.text, **self.details}
 
 
-class Batch(msgspec.Struct, frozen=True):
+class HistoryBatch(msgspec.Struct, frozen=True):
     """What a running agent has yet to save."""
 
     run: int = 0
     start_s: float = 0.0
     """When the run began. If the clock is set, this moves, and all the run's dates with it."""
-    entries: list[Entry] = []
+    entries: list[HistoryEntry] = []
     events: list[HistoryEvent] = []
 
 

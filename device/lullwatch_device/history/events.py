@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lullwatch_device.history.entries import Change, HistoryEvent, Setup
+from lullwatch_device.history.entries import Change, HistoryEvent, ListeningSetup
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.words import channel_name, timespan
 
 FAULT_S = 1.0
 """Anything shorter only counts toward the minute's faults."""
+DELAYS, DELAY_S = (Status.LATE, Status.LAGGING), 5.0
+"""Any machine is busy for a second now and then, so these must last longer."""
 CLEAR_S = 3.0
 """A fault has ended once it has stayed away for this long."""
 RELAPSE_S = 600.0
@@ -69,7 +71,7 @@ class FaultWatch:
         """At the last look, a fault that is gone has ended, however lately."""
         for status, spell in list(self._spells.items()):
             details, away_s = {"status": status.name}, now_s - spell.last_s
-            if not spell.is_told and spell.lasted_s >= FAULT_S:
+            if not spell.is_told and spell.lasted_s >= (DELAY_S if status in DELAYS else FAULT_S):
                 spell.is_told = True
                 text = f"{_fault_name(status)} began. {causes[status]}"
                 yield HistoryEvent(spell.first_s, Change.FAULT_BEGAN, text, {**details})
@@ -98,7 +100,7 @@ def _length(spell: _Spell) -> str:
     return f"{timespan(1000 * spell.lasted_s)} spread over {timespan(1000 * whole_s)}"
 
 
-class Sighting(NamedTuple):
+class SenderSighting(NamedTuple):
     """A periodic sender that the tracker is sure of."""
 
     channels: tuple[int, ...]
@@ -111,7 +113,7 @@ class Sighting(NamedTuple):
 
 @dataclass(eq=False)
 class _Known:
-    sighting: Sighting
+    sighting: SenderSighting
     came_s: float
     """When its present visit began."""
     is_present: bool
@@ -128,7 +130,7 @@ class _Known:
 
 
 class SenderWatch:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: ListeningSetup) -> None:
         self._setup = setup
         self._known: list[_Known] = []
         self._since_s = math.inf
@@ -140,7 +142,7 @@ class SenderWatch:
         self._since_s = math.inf
 
     def look(
-        self, sightings: Sequence[Sighting], now_s: float, heard_s: float
+        self, sightings: Sequence[SenderSighting], now_s: float, heard_s: float
     ) -> Iterator[HistoryEvent]:
         """The band was heard for `heard_s` since the last look."""
         self._since_s = min(self._since_s, now_s - heard_s)
@@ -156,7 +158,7 @@ class SenderWatch:
         self._known = [one for one in self._known if one.away_s < FORGOTTEN_S][-MOST_SENDERS:]
 
     def _see(
-        self, known: _Known, one: Sighting, now_s: float, heard_s: float
+        self, known: _Known, one: SenderSighting, now_s: float, heard_s: float
     ) -> Iterator[HistoryEvent]:
         if known.is_gone:
             is_new_track = one.first_s > known.sighting.last_s
@@ -189,7 +191,7 @@ class SenderWatch:
         chance_s = self._chance_s[one.channels[0]]
         return known.stayed_s >= max(STAY_S, STAY_TURNS * one.period_s, CHANCES * chance_s)
 
-    def _event(self, one: Sighting, at_s: float, kind: Change, verb: str) -> HistoryEvent:
+    def _event(self, one: SenderSighting, at_s: float, kind: Change, verb: str) -> HistoryEvent:
         setup, (first, *others) = self._setup, one.channels
         where = channel_name(first, setup.channels_hz, setup.names)
         if others:
@@ -208,14 +210,14 @@ class SenderWatch:
 
 
 def _paired(
-    knowns: Sequence[_Known], sightings: Sequence[Sighting]
-) -> tuple[dict[_Known, Sighting], list[Sighting]]:
+    knowns: Sequence[_Known], sightings: Sequence[SenderSighting]
+) -> tuple[dict[_Known, SenderSighting], list[SenderSighting]]:
     """Each known sender's sighting, and those left over. Equal periods pair before multiples."""
     by_channel = defaultdict[int, list[_Known]](list)
     for known in knowns:
         for channel in known.sighting.channels:
             by_channel[channel].append(known)
-    seen: dict[_Known, Sighting] = {}
+    seen: dict[_Known, SenderSighting] = {}
     strangers = list(sightings)
     for most_times in (1, MOST_TURNS_MISSED):
         unpaired, strangers = strangers, []
@@ -230,7 +232,7 @@ def _paired(
     return seen, strangers
 
 
-def _misfit(first: Sighting, second: Sighting, most_times: int) -> float:
+def _misfit(first: SenderSighting, second: SenderSighting, most_times: int) -> float:
     times = max(first.period_s / second.period_s, second.period_s / first.period_s)
     return abs(times / min(round(times), most_times) - 1)
 
@@ -238,7 +240,7 @@ def _misfit(first: Sighting, second: Sighting, most_times: int) -> float:
 class MoveWatch:
     """With no radio, advice also drifts among channels that are alike, and that is no news."""
 
-    def __init__(self, setup: Setup, has_filled: Callable[[int, float], bool]) -> None:
+    def __init__(self, setup: ListeningSetup, has_filled: Callable[[int, float], bool]) -> None:
         """`has_filled` says whether a channel has been far busier in so many last seconds."""
         self._setup = setup
         self._has_filled = has_filled

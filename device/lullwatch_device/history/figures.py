@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from lullwatch_device.history.entries import NO_WORD, PER_NOISE_DB, PER_SHARE, Entry
+from lullwatch_device.history.entries import NO_WORD, PER_NOISE_DB, PER_SHARE, HistoryEntry
 from lullwatch_models.occupancy import Floats
 
 _STEPS = np.array([*[PER_SHARE] * 4, *[PER_NOISE_DB] * 2])[:, None]
@@ -33,14 +33,14 @@ def pack(figures: ChannelFigures) -> bytes:
     return np.where(np.isnan(steps), NO_WORD, steps.round()).astype("<i2").tobytes()
 
 
-def unpack(entries: Sequence[Entry]) -> ChannelFigures:
+def unpack(entries: Sequence[HistoryEntry]) -> ChannelFigures:
     """`(entries, channels)`. They must have one setup."""
     words = np.frombuffer(b"".join(entry.words for entry in entries), "<i2")
     words = words.reshape(len(entries), len(_STEPS), -1)
     return ChannelFigures(*np.where(words == NO_WORD, np.nan, words / _STEPS).swapaxes(0, 1))
 
 
-def merge(entries: Sequence[Entry]) -> Entry:
+def merge(entries: Sequence[HistoryEntry]) -> HistoryEntry:
     """One entry in place of several that have one setup. No peak is averaged away."""
     if len(entries) == 1:
         return entries[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from lullwatch_device.history import events
-from lullwatch_device.history.entries import MINUTE_S, Entry, HistoryEvent, Setup
+from lullwatch_device.history.entries import MINUTE_S, HistoryEntry, HistoryEvent, ListeningSetup
 from lullwatch_device.history.figures import pack
 from lullwatch_device.history.tally import MinuteTally
 from lullwatch_device.values.status import EXPLANATIONS, Status
@@ -40,15 +40,15 @@ class Observation(NamedTuple):
 class Witness(Protocol):
     def observe(self) -> Observation: ...
 
-    def senders(self, now_s: float) -> Sequence[events.Sighting]:
+    def senders(self, now_s: float) -> Sequence[events.SenderSighting]:
         """With their times counted so that the latest slot ended at `now_s`."""
 
 
 class Journal:
     """It adds to `entries` and `events`, and its owner takes from them."""
 
-    def __init__(self, run: int, setup: Setup, band: Band, witness: Witness) -> None:
-        self.entries: list[Entry] = []
+    def __init__(self, run: int, setup: ListeningSetup, band: Band, witness: Witness) -> None:
+        self.entries: list[HistoryEntry] = []
         self.events: list[HistoryEvent] = []
         self.entry_count = self.event_count = 0
         """Since the start, and so the number of the next."""
@@ -110,12 +110,12 @@ class Journal:
             self._senders_due_s = now_s + len(senders) / SENDERS_PER_S
             self._tell(*self._senders.look(senders, now_s, heard_s))
 
-    def unfinished(self) -> Iterator[Entry]:
+    def unfinished(self) -> Iterator[HistoryEntry]:
         """The minute so far, if any of it has passed."""
         start_s, end_s, link = self._minute_start_s, self._now_s, self._seen.link
         if end_s > start_s:
             grown = {name: link[name] - self._link_before.get(name, 0) for name in link}
-            yield Entry(
+            yield HistoryEntry(
                 *(self._run, self.entry_count, self._setup, start_s, end_s, end_s - start_s),
                 pack(self.tally.figures(end_s - start_s)),
                 {name: round(length_s, 2) for name, length_s in self._faults_s.items() if length_s},

@@ -21,10 +21,10 @@ from lullwatch_device.history.database import HistoryFile
 from lullwatch_device.history.entries import (
     DAY_S,
     MINUTE_S,
-    Batch,
-    Entry,
+    HistoryBatch,
+    HistoryEntry,
     HistoryEvent,
-    Setup,
+    ListeningSetup,
     local_time,
 )
 from lullwatch_device.history.journal import Journal, Witness
@@ -52,7 +52,7 @@ class HistoryKeeper:
     def __init__(
         self,
         path: Path | None,
-        setup: Setup,
+        setup: ListeningSetup,
         band: Band,
         witness: Witness,
         *,
@@ -103,13 +103,13 @@ class HistoryKeeper:
             except Exception as error:  # No fault of the history may stop the advice.
                 self._faults.warn(f"The history missed a second: {error!r}.", "Report it.", now_s)
 
-    def unsaved(self, most: int = sys.maxsize) -> Batch:
+    def unsaved(self, most: int = sys.maxsize) -> HistoryBatch:
         """The latest `most` entries, with the minute so far, and as many events."""
         self._catch_up()
         journal, start_s = self._journal, self._start_s
         entries = [*journal.entries[-most:], *journal.unfinished()]
         events = journal.events[-most:]
-        return Batch(
+        return HistoryBatch(
             self._run,
             start_s,
             [entry.moved(start_s) for entry in entries],
@@ -177,6 +177,6 @@ class HistoryKeeper:
                 listener(event)
 
 
-def _drop_before(items: list[Entry] | list[HistoryEvent], number: int) -> None:
+def _drop_before(items: list[HistoryEntry] | list[HistoryEvent], number: int) -> None:
     if items:
         del items[: max(number - items[0].number, 0)]

@@ -10,7 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from lullwatch_device.history.database import HistoryFile
-from lullwatch_device.history.entries import MINUTE_S, OVERRUN_S, Batch, Entry, HistoryEvent, Setup
+from lullwatch_device.history.entries import (
+    MINUTE_S,
+    OVERRUN_S,
+    HistoryBatch,
+    HistoryEntry,
+    HistoryEvent,
+    ListeningSetup,
+)
 from lullwatch_device.history.figures import ChannelFigures, merge, pack, unpack
 
 MOST_COLUMNS = 750
@@ -20,11 +27,11 @@ _STEPS_MIN = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 
 
 @dataclass(frozen=True)
-class History:
+class HistoryReader:
     """What is saved, if anything can be, and what a running agent has yet to save."""
 
     file: HistoryFile | None
-    unsaved: Batch = field(default_factory=Batch)
+    unsaved: HistoryBatch = field(default_factory=HistoryBatch)
 
     def extent(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[float]:
         """The first start and last end of the entries that reach into a range, if there are any."""
@@ -32,11 +39,11 @@ class History:
         times_s += [s for one in self._unsaved(since_s, until_s) for s in (one.start_s, one.end_s)]
         return [min(times_s), max(times_s)] if times_s else []
 
-    def setups(self) -> set[Setup]:
+    def setups(self) -> set[ListeningSetup]:
         saved = self.file.setups() if self.file else []
         return {*saved, *(entry.setup for entry in self.unsaved.entries)}
 
-    def entries(self, since_s: float, until_s: float) -> Iterator[Entry]:
+    def entries(self, since_s: float, until_s: float) -> Iterator[HistoryEntry]:
         """Those that reach into a range, oldest first."""
         newer = {(entry.run, entry.number) for entry in self.unsaved.entries}
         saved = self.file.entries(since_s + OVERRUN_S, until_s) if self.file else ()
@@ -49,7 +56,7 @@ class History:
         events = {(event.run, event.number): event for event in chain(saved, unsaved)}
         return sorted(events.values(), key=lambda event: event.at_s)
 
-    def _unsaved(self, since_s: float, until_s: float) -> list[Entry]:
+    def _unsaved(self, since_s: float, until_s: float) -> list[HistoryEntry]:
         entries = self.unsaved.entries
         return [one for one in entries if one.end_s > since_s + OVERRUN_S and one.start_s < until_s]
 
@@ -58,7 +65,7 @@ class History:
 class Overview:
     """A range that has entries. Where the plan changed, it has the channels of every plan."""
 
-    setup: Setup
+    setup: ListeningSetup
     """The latest plan's channels come first, in their order."""
     numbers: list[int]
     """Each channel's, in the latest plan that had it."""
@@ -66,12 +73,12 @@ class Overview:
     """How many channels the latest plan has."""
     sources: list[str]
     step_s: int
-    columns: list[Entry]
+    columns: list[HistoryEntry]
     gaps: list[tuple[float, float]]
     events: list[HistoryEvent]
 
 
-def overview(history: History, since_s: float, until_s: float) -> Overview | None:
+def overview(history: HistoryReader, since_s: float, until_s: float) -> Overview | None:
     if not (extent := history.extent(since_s, until_s)):
         return None
     least_min = (extent[1] - extent[0]) / MINUTE_S / MOST_COLUMNS
@@ -79,7 +86,7 @@ def overview(history: History, since_s: float, until_s: float) -> Overview | Non
     step_s = MINUTE_S * next((n for n in _STEPS_MIN if n >= least_min), days * _STEPS_MIN[-1])
     zone_s = time.localtime(extent[1]).tm_gmtoff
 
-    def column(entry: Entry) -> tuple[object, ...]:
+    def column(entry: HistoryEntry) -> tuple[object, ...]:
         middle_s = (entry.start_s + entry.end_s) / 2
         # At the finest step, even a restart within a minute shows as a gap.
         return entry.setup, (middle_s + zone_s) // step_s, step_s == MINUTE_S and entry.run
@@ -95,7 +102,7 @@ def overview(history: History, since_s: float, until_s: float) -> Overview | Non
         for number, hz in enumerate(one.channels_hz):
             channels.setdefault(hz, (number, one.names[number] if one.names else ""))
     numbers, names = zip(*channels.values(), strict=True)
-    setup = Setup(setups[0].source, tuple(channels), names)
+    setup = ListeningSetup(setups[0].source, tuple(channels), names)
     return Overview(
         setup,
         list(numbers),
@@ -108,7 +115,9 @@ def overview(history: History, since_s: float, until_s: float) -> Overview | Non
     )
 
 
-def _noting_gaps(entries: Iterable[Entry], gaps: list[tuple[float, float]]) -> Iterator[Entry]:
+def _noting_gaps(
+    entries: Iterable[HistoryEntry], gaps: list[tuple[float, float]]
+) -> Iterator[HistoryEntry]:
     end_s = math.inf
     for entry in entries:
         if entry.start_s - end_s > LEAST_GAP_S:
@@ -117,7 +126,7 @@ def _noting_gaps(entries: Iterable[Entry], gaps: list[tuple[float, float]]) -> I
         yield entry
 
 
-def _widened(entry: Entry, setup: Setup) -> Entry:
+def _widened(entry: HistoryEntry, setup: ListeningSetup) -> HistoryEntry:
     """The channels that it did not have were not heard."""
     if entry.setup.channels_hz == setup.channels_hz:
         return replace(entry, setup=setup)

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from lullwatch_device.services.health import AgentStatus, Health
-from lullwatch_device.values.link_proof import SHARES, LinkFinding, link_proof
+from lullwatch_device.values.link_proof import SHARES, LinkEvidence, link_proof
 from lullwatch_device.values.status import Status
 
 _GAUGES: dict[str, tuple[str, Callable[[AgentStatus], float | None]]] = {
@@ -100,7 +100,7 @@ def _proof_metrics(counts: Mapping[str, float], following: bool | None) -> Itera
     finding = GaugeMetricFamily(
         "lullwatch_link_finding", "1 for whether the advice helps.", labels=["finding"]
     )
-    for one in LinkFinding:
+    for one in LinkEvidence:
         finding.add_metric([one], one == proof.finding)
     packets = CounterMetricFamily(
         "lullwatch_link_packets",

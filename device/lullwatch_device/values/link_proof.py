@@ -19,7 +19,7 @@ NO_DIFFERENCE = 0.02
 """Loss rates that are surely this close are the same for any practical purpose."""
 
 
-class LinkFinding(StrEnum):
+class LinkEvidence(StrEnum):
     NO_RADIO = "no_radio"
     NO_REPLIES = "no_replies"
     TOO_FEW = "too_few"
@@ -71,13 +71,13 @@ def link_proof(counts: Mapping[str, float], following: bool | None = None) -> Li
     if tries:
         finding, sentence = _compared(advised, control, following)
     elif packets or n["transmissions"]:
-        finding = LinkFinding.NO_REPLIES
+        finding = LinkEvidence.NO_REPLIES
         sentence = (
             "The radio reports no replies, so it can't be known which packets arrived, "
             "or whether the advice helps."
         )
     else:
-        finding = LinkFinding.NO_RADIO
+        finding = LinkEvidence.NO_RADIO
         sentence = "No radio has reported a packet, so there are too few tries to tell."
     return LinkProof(
         finding.value,
@@ -96,16 +96,16 @@ def link_proof(counts: Mapping[str, float], following: bool | None = None) -> Li
 
 def _compared(
     advised: Proportion | None, control: Proportion | None, following: bool | None
-) -> tuple[LinkFinding, str]:
+) -> tuple[LinkEvidence, str]:
     if following is False:
-        return LinkFinding.NO_GAIN, "There is no gain here, so the radio is using plain CSMA."
+        return LinkEvidence.NO_GAIN, "There is no gain here, so the radio is using plain CSMA."
     sizes = [one.of if one else 0 for one in (advised, control)]
     too_few = (
         "There are too few tries to tell whether the advice helps: "
         f"{sizes[0]:,} advised, and {sizes[1]:,} by plain CSMA as a control."
     )
     if not (advised and control and min(sizes) >= LEAST_TRIES):
-        return LinkFinding.TOO_FEW, too_few
+        return LinkEvidence.TOO_FEW, too_few
     # Newcombe's interval for a difference, from the two Wilson intervals.
     saved = control.share - advised.share
     least = saved - math.hypot(control.share - control.low, advised.high - advised.share)
@@ -115,12 +115,12 @@ def _compared(
         f"against {control.share:.1%} of those sent by plain CSMA."
     )
     if least > 0:
-        return LinkFinding.GAIN, f"The advice helps: {losses}"
+        return LinkEvidence.GAIN, f"The advice helps: {losses}"
     if most < 0:
-        return LinkFinding.WORSE, f"The advice has done harm: {losses}"
+        return LinkEvidence.WORSE, f"The advice has done harm: {losses}"
     if most < NO_DIFFERENCE:
-        return LinkFinding.NO_GAIN, f"There is no gain here: {losses}"
-    return LinkFinding.TOO_FEW, too_few
+        return LinkEvidence.NO_GAIN, f"There is no gain here: {losses}"
+    return LinkEvidence.TOO_FEW, too_few
 
 
 def _proportion(some: float, of: float) -> Proportion | None:

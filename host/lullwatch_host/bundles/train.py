@@ -14,7 +14,7 @@ from lullwatch_host.bundles.report import bundle_json, held_out_scores
 from lullwatch_host.bundles.verdict import training_verdict
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Force, Json, ListenOptions, OutputPath
-from lullwatch_host.display.progress import Bars, bars
+from lullwatch_host.display.progress import ProgressBars, bars
 from lullwatch_host.display.terminal import console, print_json
 from lullwatch_models.bundle.archive import Bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
@@ -104,7 +104,7 @@ def run(
 
 
 def _from_sources(
-    sources: tuple[str, ...], options: ListenOptions, sizes: Sizes | None, bar: Bars
+    sources: tuple[str, ...], options: ListenOptions, sizes: Sizes | None, bar: ProgressBars
 ) -> Bundle:
     """With `sizes`, by the paper recipe."""
     recordings, valid_for = {}, PAPER_TIMING if sizes else ANY_TIMING

@@ -12,7 +12,7 @@ from lullwatch_host.display.terminal import console
 from lullwatch_train.progress import Advance
 
 
-class Bars:
+class ProgressBars:
     def __init__(self, display: progress.Progress) -> None:
         self._display = display
 
@@ -43,7 +43,7 @@ class Bars:
 
 
 @contextmanager
-def bars() -> Iterator[Bars]:
+def bars() -> Iterator[ProgressBars]:
     screen = console(stderr=True)
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
@@ -55,4 +55,4 @@ def bars() -> Iterator[Bars]:
         refresh_per_second=4,
         disable=not screen.is_terminal,
     ) as display:
-        yield Bars(display)
+        yield ProgressBars(display)

@@ -16,7 +16,7 @@ from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Flag, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting
-from lullwatch_host.display.progress import Bars, bars
+from lullwatch_host.display.progress import ProgressBars, bars
 from lullwatch_host.display.terminal import console, print_json
 from lullwatch_host.eval.dump import eval_dump
 from lullwatch_host.eval.plot import eval_figure
@@ -105,7 +105,7 @@ def _evaluate(
     seeds: range,
     closed_loop: bool,
     score_from_s: float | None,
-    bar: Bars,
+    bar: ProgressBars,
 ) -> Iterator[tuple[Band, Circumstances, Evaluation]]:
     valid_for, bundles = contenders.valid_for(), contenders.bundles
     advance = bar("Scoring", len(seeds))

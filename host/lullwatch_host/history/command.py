@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from lullwatch_device.history.database import RECEIVER_FILE, REPLAY_FILE, HistoryFile
 from lullwatch_device.history.entries import DAY_S, local_time
-from lullwatch_device.history.overview import History, overview
+from lullwatch_device.history.overview import HistoryReader, overview
 from lullwatch_device.system.output_file import check_output, write_output, write_pieces
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR, default_state_dir, is_claimed
 from lullwatch_host.cli.options import Flag, Force, Json
@@ -62,7 +62,7 @@ def run(
         problem = f"`--since` is {_day(since_s)}, which is not before `--until`, {_day(until_s)}."
         raise InputError(problem, "Swap them, or give `--since` as a date.")
     file = _find(state_dir, replays)
-    history, is_live = History(file), file.path.name == RECEIVER_FILE
+    history, is_live = HistoryReader(file), file.path.name == RECEIVER_FILE
     extent = history.extent()
     if since_s is None:
         since_s = min([until_s, *extent[1:]]) - USUAL_SPAN_S

@@ -28,7 +28,7 @@ class ChannelHistory(msgspec.Struct, frozen=True):
     noise_dbfs: float | None
 
 
-class Pause(msgspec.Struct, frozen=True):
+class RecordingGap(msgspec.Struct, frozen=True):
     start: str
     end: str
     seconds: float
@@ -47,7 +47,7 @@ class HistorySummary(msgspec.Struct, frozen=True):
     link: LinkProof = link_proof({})
     faults_s: dict[str, float] = {}
     channels: list[ChannelHistory] = []
-    gaps: list[Pause] = []
+    gaps: list[RecordingGap] = []
     events: list[dict[str, object]] = []
 
 
@@ -84,7 +84,7 @@ def summarise(overview: Overview, is_live: bool) -> HistorySummary:
         whole.faults_s,
         channels,
         [
-            Pause(iso_time(start), iso_time(end), round(end - start, 1))
+            RecordingGap(iso_time(start), iso_time(end), round(end - start, 1))
             for start, end in overview.gaps
         ],
         [event.public() for event in overview.events],

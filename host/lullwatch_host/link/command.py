@@ -15,7 +15,7 @@ from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
 from lullwatch_host.cli.options import Baud, Force, Json, ListenOptions, SourceName
 from lullwatch_host.display import plotting
-from lullwatch_host.display.progress import Bars, bars
+from lullwatch_host.display.progress import ProgressBars, bars
 from lullwatch_host.display.terminal import console, print_json, printable
 from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
@@ -109,7 +109,7 @@ def run(
 
 
 def _record(
-    source: str, options: ListenOptions, models: Contenders, baud: int, bar: Bars
+    source: str, options: ListenOptions, models: Contenders, baud: int, bar: ProgressBars
 ) -> tuple[Air, dict[str, AgentSetup], float]:
     """The agents are by scheme. The last is the exchange's length."""
     with listen(source, options, valid_for=models.valid_for()) as listening:

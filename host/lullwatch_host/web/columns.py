@@ -8,7 +8,14 @@ import numpy as np
 from lullwatch_device.history.figures import ratio
 from lullwatch_device.values.advice import Advice
 from lullwatch_device.values.stream import Block
-from lullwatch_host.web.messages import NO_BYTE, PER_CHANCE, PER_DB, PER_DOUBLING, Foreseen, Heard
+from lullwatch_host.web.messages import (
+    NO_BYTE,
+    PER_CHANCE,
+    PER_DB,
+    PER_DOUBLING,
+    ForecastColumns,
+    HeardColumns,
+)
 from lullwatch_models.occupancy import BUSY, Floats
 
 SHORTEST_COLUMN_MS = 5.0
@@ -22,7 +29,7 @@ def column_slots(slot_ms: float, frame_slots: int) -> int:
     return frame_slots * math.ceil(SHORTEST_COLUMN_MS / (slot_ms * frame_slots))
 
 
-class Columns:
+class WaterfallColumns:
     """A column starts at a multiple of `slots`, as frames do."""
 
     def __init__(self, channels: int, slots: int) -> None:
@@ -35,7 +42,7 @@ class Columns:
         """Starts the safe shares afresh."""
         self._hits = np.empty((0, self._channels), np.uint8)
 
-    def hear(self, blocks: Sequence[Block]) -> Heard:
+    def hear(self, blocks: Sequence[Block]) -> HeardColumns:
         """The columns that these blocks complete. There must be a block, but it may be empty."""
         if self._unfinished and self._unfinished[0].end_slot == blocks[0].first_slot:
             blocks = [*self._unfinished, *blocks]
@@ -52,9 +59,9 @@ class Columns:
         states = np.where(whole.max(axis=1) == BUSY, np.int8(BUSY), whole.min(axis=1))
         peaks = None if levels is None else np.fmax.reduce(levels[start:end].reshape(shape), axis=1)
         packed = None if peaks is None else _bytes(-PER_DB * peaks)
-        return Heard((first_slot + start) // self._slots, states.tobytes(), packed)
+        return HeardColumns((first_slot + start) // self._slots, states.tobytes(), packed)
 
-    def foresee(self, advice: Sequence[Advice]) -> Foreseen:
+    def foresee(self, advice: Sequence[Advice]) -> ForecastColumns:
         shown = [one for one in advice if one.slot % self._slots == 0]
         forecasts = np.full((len(shown), 3, self._channels), np.nan, np.float32)
         for row, one in enumerate(shown):
@@ -64,7 +71,7 @@ class Columns:
         hit = _bytes(PER_CHANCE * (1 - starts_idle * (1 - risk)))
         rows = np.frombuffer(hit, np.uint8).reshape(-1, self._channels)
         self._hits = np.concatenate([self._hits, rows])[-SAFE_COLUMNS:]
-        return Foreseen(
+        return ForecastColumns(
             [one.slot // self._slots for one in shown],
             [one.mode for one in shown],
             [one.channel for one in shown],

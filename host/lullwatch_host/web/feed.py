@@ -16,8 +16,14 @@ from lullwatch_device.values.advice import Advice, Outgoing
 from lullwatch_device.values.chirps import Chirps, ChirpTally
 from lullwatch_device.values.status import EXPLANATIONS
 from lullwatch_device.values.stream import Block
-from lullwatch_host.web.columns import Columns, column_slots
-from lullwatch_host.web.messages import About, LinkWords, Live, PageSummary, Unsaved
+from lullwatch_host.web.columns import WaterfallColumns, column_slots
+from lullwatch_host.web.messages import (
+    AboutAgent,
+    LinkWords,
+    PageSummary,
+    UnsavedHistory,
+    WaterfallUpdate,
+)
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_models.occupancy import Floats
 from lullwatch_models.recipes.default_inputs import senders_found
@@ -37,12 +43,12 @@ RESULT_MS = 2000.0
 
 def feed_page(server: ServerProcess, runtime: Runtime) -> None:
     """The source must keep time."""
-    feed = Feed(runtime, server)
+    feed = PageFeed(runtime, server)
     runtime.agent.outputs.append(feed)
     runtime.agent.listeners.append(feed.hear)
 
 
-class Feed:
+class PageFeed:
     """An `Output` and a listener."""
 
     def __init__(self, runtime: Runtime, server: ServerProcess) -> None:
@@ -51,7 +57,7 @@ class Feed:
         self._listening, self._health = runtime.listening, runtime.health
         self._history, self._advisor = runtime.history, runtime.agent.advisor
         self._server = server
-        self._columns = Columns(len(about.channels_hz), about.column_slots)
+        self._columns = WaterfallColumns(len(about.channels_hz), about.column_slots)
         self._blocks: list[Block] = []
         self._advice: list[Advice] = []
         self._chirps: deque[Chirps] | None = None
@@ -109,7 +115,7 @@ class Feed:
             self._listening.levels_wanted.clear()
         return self._is_watched and not was_watched
 
-    def _unsaved(self) -> Unsaved:
+    def _unsaved(self) -> UnsavedHistory:
         file, trouble, notes = self._history.file, self._history.trouble, []
         if not self._listening.is_live:
             notes.append("This is the record of replays and scenarios, and not a receiver's.")
@@ -117,13 +123,13 @@ class Feed:
             why = trouble or "The agent has no state directory."
             notes.append(f"The history is not being saved. {why}")
         path = str(file.path) if file else None
-        return Unsaved(path, self._history.unsaved(MOST_UNSAVED), " ".join(notes))
+        return UnsavedHistory(path, self._history.unsaved(MOST_UNSAVED), " ".join(notes))
 
-    def _live(self) -> Live:
+    def _live(self) -> WaterfallUpdate:
         advisor = self._advisor
         since_slot = self._blocks[0].first_slot - RESULT_MS / advisor.band.slot_ms
         latest = reversed(advisor.link.transmissions)
-        return Live(
+        return WaterfallUpdate(
             advisor.horizon.lead_slots,
             self._columns.hear(self._blocks),
             self._columns.foresee(self._advice),
@@ -166,7 +172,7 @@ class Feed:
         ]
 
 
-def _about(listening: Listening) -> About:
+def _about(listening: Listening) -> AboutAgent:
     band, channels, captures = listening.band, listening.opened.channels, listening.opened.captures
     receiver = []
     if len(captures) == 1:
@@ -176,7 +182,7 @@ def _about(listening: Listening) -> About:
     if captures:
         receiver.append(f"{captures[0].sample_rate_hz / 1e6:g} MS/s")
     receiver.append(f"gain {listening.plan.gain_db:g} dB" if listening.is_live else "not live")
-    return About(
+    return AboutAgent(
         secrets.token_hex(6),
         listening.short_name,
         ", ".join(receiver),

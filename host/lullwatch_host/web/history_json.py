@@ -6,7 +6,7 @@ import msgspec
 
 from lullwatch_device.history.entries import MINUTE_S
 from lullwatch_device.history.figures import merge
-from lullwatch_device.history.overview import History, overview
+from lullwatch_device.history.overview import HistoryReader, overview
 from lullwatch_device.values.link_proof import link_proof
 from lullwatch_device.values.words import fault_times
 from lullwatch_host.display.link_figures import link_figures
@@ -15,7 +15,7 @@ from lullwatch_host.web.messages import LinkWords
 LEAST_SPAN_S = 5 * MINUTE_S
 
 
-def history_json(history: History, since_s: float, until_s: float, note: str) -> bytes:
+def history_json(history: HistoryReader, since_s: float, until_s: float, note: str) -> bytes:
     """A range with no end is cut down to the part that is recorded."""
     if not (found := overview(history, since_s, until_s)):
         return msgspec.json.encode({"note": note, "channels_hz": [], "columns": []})

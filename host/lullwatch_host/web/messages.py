@@ -7,7 +7,7 @@ from typing import Any, Final, Self, TypeAlias
 
 import msgspec
 
-from lullwatch_device.history.entries import Batch
+from lullwatch_device.history.entries import HistoryBatch
 from lullwatch_device.values.link_proof import LinkProof
 from lullwatch_host.display.link_figures import LinkFigure, link_figures
 
@@ -22,15 +22,15 @@ WATCHED, UNWATCHED = b"1", b"0"
 """All that the server tells the agent."""
 
 
-class Unopened(msgspec.Struct, frozen=True, tag="unopened"):
-    """In place of `About`, while the source can't be opened."""
+class UnopenedSource(msgspec.Struct, frozen=True, tag="unopened"):
+    """In place of `AboutAgent`, while the source can't be opened."""
 
     source: str
     problem: str
     fix: str
 
 
-class About(msgspec.Struct, frozen=True, tag="about"):
+class AboutAgent(msgspec.Struct, frozen=True, tag="about"):
     """What doesn't change while the agent runs."""
 
     run: str
@@ -45,7 +45,7 @@ class About(msgspec.Struct, frozen=True, tag="about"):
     """Each status's cause and cure."""
 
 
-class Heard(msgspec.Struct, frozen=True):
+class HeardColumns(msgspec.Struct, frozen=True):
     """Some columns of the waterfall in a row, with a byte for each channel in each."""
 
     first_column: int
@@ -55,7 +55,7 @@ class Heard(msgspec.Struct, frozen=True):
     """The strongest slot's power, if the source has levels."""
 
 
-class Foreseen(msgspec.Struct, frozen=True):
+class ForecastColumns(msgspec.Struct, frozen=True):
     """The advice for the frames that begin some columns."""
 
     columns: list[int]
@@ -67,12 +67,12 @@ class Foreseen(msgspec.Struct, frozen=True):
     """For each channel, the median idle time from the frame's start, in slots."""
 
 
-class Live(msgspec.Struct, frozen=True, tag="live"):
+class WaterfallUpdate(msgspec.Struct, frozen=True, tag="live"):
     """What has happened since the last one."""
 
     lead_slots: int
-    heard: Heard
-    foreseen: Foreseen
+    heard: HeardColumns
+    foreseen: ForecastColumns
     transmissions: list[Any]
     """The latest of the link's log. They are repeated, since their results come later."""
 
@@ -102,13 +102,15 @@ class PageSummary(msgspec.Struct, frozen=True, tag="summary"):
     """Each spreading factor, its share of the time and its SNR. None if chirps are not sought."""
 
 
-class Unsaved(msgspec.Struct, frozen=True, tag="unsaved"):
+class UnsavedHistory(msgspec.Struct, frozen=True, tag="unsaved"):
     """For the server alone: where the history is, and what is not there yet."""
 
     path: str | None = None
-    batch: Batch = Batch()
+    batch: HistoryBatch = HistoryBatch()
     note: str = ""
     """What a reader of this history should know."""
 
 
-PageMessage: TypeAlias = Unopened | About | Live | PageSummary | Unsaved
+PageMessage: TypeAlias = (
+    UnopenedSource | AboutAgent | WaterfallUpdate | PageSummary | UnsavedHistory
+)

@@ -21,11 +21,11 @@ from aiohttp import web
 
 from lullwatch_device.history.entries import DAY_S
 from lullwatch_host.web import hosts
-from lullwatch_host.web.messages import UNWATCHED, WATCHED, Unsaved
+from lullwatch_host.web.messages import UNWATCHED, WATCHED, UnsavedHistory
 from lullwatch_models.errors import LullwatchError
 
 if TYPE_CHECKING:
-    from lullwatch_device.history.overview import History
+    from lullwatch_device.history.overview import HistoryReader
 
 STATIC = Path(__file__).with_name("static")
 CONTENT_TYPES = {
@@ -62,12 +62,12 @@ MAX_LINE_BYTES = 2**24
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-class Site:
+class PageSite:
     def __init__(self, agent: asyncio.StreamWriter, names: list[str]) -> None:
         self._agent = agent
         self._names = hosts.own_names(names)
         self.greeting = b""
-        self._unsaved = msgspec.json.encode(Unsaved())
+        self._unsaved = msgspec.json.encode(UnsavedHistory())
         self._probed_s = -math.inf
         self._charts = asyncio.Semaphore(MAX_CHARTS)
         self._downloads = asyncio.Semaphore(MAX_DOWNLOADS)
@@ -173,20 +173,22 @@ class Site:
                 await asyncio.sleep(0)  # Lets the live messages through.
             return response
 
-    def _history(self) -> tuple["History", str]:
+    def _history(self) -> tuple["HistoryReader", str]:
         from lullwatch_device.history.database import HistoryFile
-        from lullwatch_device.history.overview import History
+        from lullwatch_device.history.overview import HistoryReader
 
-        unsaved = msgspec.json.decode(self._unsaved, type=Unsaved)
-        history = History(HistoryFile(Path(unsaved.path)) if unsaved.path else None, unsaved.batch)
+        unsaved = msgspec.json.decode(self._unsaved, type=UnsavedHistory)
+        history = HistoryReader(
+            HistoryFile(Path(unsaved.path)) if unsaved.path else None, unsaved.batch
+        )
         try:
             history.extent()
         except LullwatchError as error:
-            return History(None, unsaved.batch), str(error)
+            return HistoryReader(None, unsaved.batch), str(error)
         return history, unsaved.note
 
 
-def _range(request: web.Request, history: "History") -> tuple[float, float]:
+def _range(request: web.Request, history: "HistoryReader") -> tuple[float, float]:
     """`since` and `until`, in seconds since 1970, or else the record's `last` seconds."""
     try:
         given = {name: float(value) for name, value in request.query.items()}
@@ -207,7 +209,7 @@ def _abort(connection: web.RequestHandler) -> None:
 async def serve(link: socket.socket, listener: socket.socket, names: list[str]) -> None:
     """Returns when the agent closes `link`."""
     messages, agent = await asyncio.open_connection(sock=link, limit=MAX_LINE_BYTES)
-    site = Site(agent, names)
+    site = PageSite(agent, names)
     while not site.greeting:
         if not (line := await messages.readline()):
             return

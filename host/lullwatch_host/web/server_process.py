@@ -12,7 +12,7 @@ import msgspec
 
 from lullwatch_device.services.listener import LOOPBACK, split_address
 from lullwatch_device.system.fault_log import FaultLog
-from lullwatch_host.web.messages import WATCHED, About, PageMessage, Unopened
+from lullwatch_host.web.messages import WATCHED, AboutAgent, PageMessage, UnopenedSource
 from lullwatch_models.errors import RunError
 
 log = logging.getLogger(__name__)
@@ -37,13 +37,13 @@ class ServerProcess:
             fix = "Choose another port, or an address of this machine."
             raise RunError(problem, fix) from error
         self.url = f"http://{_public_name(host)}:{port}/"
-        self._greeting: About | Unopened | None = None
+        self._greeting: AboutAgent | UnopenedSource | None = None
         self._faults = FaultLog(log)
         self._link: socket.socket
         self._has_viewers: bool
         self._start()
 
-    def greet(self, greeting: About | Unopened) -> None:
+    def greet(self, greeting: AboutAgent | UnopenedSource) -> None:
         """Sets what each viewer is told first."""
         if not self._greeting:
             log.info("The page is at %s", self.url)

@@ -8,7 +8,7 @@ from lullwatch_device.agent.sources.listening import short_name
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.history.database import RECEIVER_FILE
 from lullwatch_device.system.fault_log import FaultLog
-from lullwatch_host.web.messages import Unopened, Unsaved
+from lullwatch_host.web.messages import UnopenedSource, UnsavedHistory
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_models.errors import LullwatchError
 
@@ -22,7 +22,7 @@ class SourceWait:
 
     def __init__(self, server: ServerProcess, source: str, settings: SourceSettings) -> None:
         self._server, self._source = server, short_name(source)
-        self._history = Unsaved(
+        self._history = UnsavedHistory(
             str(settings.state_dir / RECEIVER_FILE) if settings.state_dir else None
         )
         self._end_s = time.monotonic() + (settings.duration_s or math.inf)
@@ -34,6 +34,6 @@ class SourceWait:
             raise error
         self._server.has_viewers()  # It restarts a server that has died.
         self._server.tell(self._history)
-        self._server.greet(Unopened(self._source, error.problem, error.fix))
+        self._server.greet(UnopenedSource(self._source, error.problem, error.fix))
         self._faults.warn(error.problem, f"{error.fix} It is tried again every few seconds.", now_s)
         time.sleep(RETRY_S)

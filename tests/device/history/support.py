@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lullwatch_device.history.entries import Batch, Entry, Setup
+from lullwatch_device.history.entries import HistoryBatch, HistoryEntry, ListeningSetup
 from lullwatch_device.history.figures import ChannelFigures, pack
 
-SETUP = Setup("rtlsdr:", (868_100_000, 868_300_000))
+SETUP = ListeningSetup("rtlsdr:", (868_100_000, 868_300_000))
 MIDNIGHT_S = 1_800_057_600  # 2027-01-16, in UTC.
 
 
@@ -14,8 +14,8 @@ def minute(number, duty=0.1, noise=-60.0, *, run=1, setup=SETUP, start_s=MIDNIGH
     words = pack(ChannelFigures(duty, duty, np.minimum(2 * duty, 1), heard, noise, noise))
     at_s = start_s + 60 * number
     faults_s, link = more.get("faults_s", {}), more.get("link", {})
-    return Entry(run, number, setup, at_s, at_s + 60, 60, words, faults_s, link)
+    return HistoryEntry(run, number, setup, at_s, at_s + 60, 60, words, faults_s, link)
 
 
 def batch(entries, events=(), start_s=MIDNIGHT_S):
-    return Batch(entries[0].run, start_s, list(entries), list(events))
+    return HistoryBatch(entries[0].run, start_s, list(entries), list(events))

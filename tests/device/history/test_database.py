@@ -8,9 +8,9 @@ import pytest
 
 from lullwatch_device.history import database
 from lullwatch_device.history.database import HistoryFile, Thinning
-from lullwatch_device.history.entries import DAY_S, HistoryEvent, Setup
+from lullwatch_device.history.entries import DAY_S, HistoryEvent, ListeningSetup
 from lullwatch_device.history.figures import merge, unpack
-from lullwatch_device.history.overview import History, overview
+from lullwatch_device.history.overview import HistoryReader, overview
 from lullwatch_models.errors import RunError
 from tests.device.history.support import MIDNIGHT_S, batch, minute
 
@@ -42,16 +42,16 @@ def test_a_minute_that_is_saved_again_or_is_still_unsaved_counts_once(file):
     event = HistoryEvent(MIDNIGHT_S + 5, "floor_moved", "Up.", {"change_db": 3.5}, 1, 0)
     file.save(batch([minute(0), minute(1, 0.2)], [event]))
     file.save(batch([minute(1, 0.3), minute(2)], [event]))
-    history = History(file, batch([minute(2, 0.4), minute(3)], [event]))
+    history = HistoryReader(file, batch([minute(2, 0.4), minute(3)], [event]))
     assert unpack(list(history.entries(*EVER))).duty[:, 0].tolist() == [0.1, 0.3, 0.4, 0.1]
     assert history.events(*EVER) == [event]
 
 
 def test_a_changed_plan_keeps_the_old_channels_and_a_restart_is_a_gap(file):
-    later = Setup("rtlsdr:", (868_500_000, 868_300_000), ("new", "kept"))
+    later = ListeningSetup("rtlsdr:", (868_500_000, 868_300_000), ("new", "kept"))
     file.save(batch([minute(0, [0.1, 0.2])]))
     file.save(batch([minute(3, [0.5, 0.4], run=2, setup=later)]))
-    found = overview(History(file), *EVER)
+    found = overview(HistoryReader(file), *EVER)
     assert found.setup.channels_hz == (868_500_000, 868_300_000, 868_100_000)
     assert unpack([merge(found.columns)]).duty[0].tolist() == [0.5, 0.3, 0.1]
     assert found.gaps == [(MIDNIGHT_S + 60, MIDNIGHT_S + 180)]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lullwatch_device.history.entries import Setup
-from lullwatch_device.history.events import Sighting
+from lullwatch_device.history.entries import ListeningSetup
+from lullwatch_device.history.events import SenderSighting
 from lullwatch_device.history.figures import unpack
 from lullwatch_device.history.journal import Journal, Observation
 from lullwatch_device.values.status import Status
@@ -17,7 +17,7 @@ from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.occupancy import Band
 
 BAND = Band((868_100_000, 868_300_000), 100.0)
-SETUP = Setup("test", BAND.channels_hz, ("west", "east"))
+SETUP = ListeningSetup("test", BAND.channels_hz, ("west", "east"))
 
 
 class Run:
@@ -41,7 +41,7 @@ class Run:
 
     def send(self, seconds, period_s, first_s):
         for _ in range(seconds):
-            self.go(1, senders=[Sighting((1,), period_s, 0.02, first_s, self.now_s)])
+            self.go(1, senders=[SenderSighting((1,), period_s, 0.02, first_s, self.now_s)])
         return self
 
     @property
@@ -101,6 +101,10 @@ def test_a_fault_is_dated_from_its_start_and_has_the_receivers_own_words():
         "The fault NO_SDR began. It was unplugged.",
         "The fault NO_SDR ended, after 20 s.",
     )
+
+
+def test_a_machine_that_is_busy_for_a_moment_makes_no_event():
+    assert Run().go(5).go(3, Status.LATE).go(30).events == []
 
 
 def test_a_fault_that_keeps_coming_back_soon_counts_as_one():

@@ -14,18 +14,19 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from lullwatch_device.history.database import HistoryFile
-from lullwatch_device.history.entries import HistoryEvent, Setup
+from lullwatch_device.history.entries import HistoryEvent, ListeningSetup
 from lullwatch_device.services.health import AgentStatus
 from lullwatch_device.values.link_proof import link_proof
+from lullwatch_host.cli import main
 from lullwatch_host.history import command
 from lullwatch_host.web.messages import (
-    About,
-    Foreseen,
-    Heard,
+    AboutAgent,
+    ForecastColumns,
+    HeardColumns,
     LinkWords,
-    Live,
     PageSummary,
-    Unsaved,
+    UnsavedHistory,
+    WaterfallUpdate,
 )
 from lullwatch_host.web.server_process import ServerProcess
 from tests.device.history.support import MIDNIGHT_S, batch, minute
@@ -36,7 +37,7 @@ from tests.support.standin import free_port
 CHANNELS, ADVISED = 128, 100
 LONG_NAME = "Küstenfunk Süd, the harbour's relay 日本語"
 NAMES = tuple(LONG_NAME if n == 5 else f"slot {n + 1}" for n in range(CHANNELS))
-SETUP = Setup("rtlsdr:", tuple(902_125_000 + 125_000 * n for n in range(CHANNELS)), NAMES)
+SETUP = ListeningSetup("rtlsdr:", tuple(902_125_000 + 125_000 * n for n in range(CHANNELS)), NAMES)
 COUNTS = {"advised": 900, "advised_lost": 9, "control": 100, "control_lost": 20}
 COUNTS |= {"in_time": 960, "missed": 11, "delay_ms": 31_000}
 STATUS = AgentStatus(
@@ -60,12 +61,12 @@ PEAK_MINUTE, PEAK_CHANNEL = 200, 64
 class Agent:
     def __init__(self, server, url, history):
         self.server, self.url, self.history = server, url, history
-        self._unsaved = Unsaved(str(history))
+        self._unsaved = UnsavedHistory(str(history))
         self._runs = map(str, count())
 
     def restart(self):
         explanations = {"OK": ("All is well.", "")}
-        about = About(
+        about = AboutAgent(
             next(self._runs), "rtlsdr:", "", SETUP.channels_hz, NAMES, 1, 10, explanations
         )
         self.server.tell(self._unsaved)
@@ -76,11 +77,11 @@ class Agent:
         """Returns once the page has had them."""
         for _ in range(columns // 100):
             cells = np.random.default_rng(self._column).random((100, CHANNELS)) < 0.2
-            heard, hit = Heard(self._column, cells.tobytes(), None), bytes(100 * CHANNELS)
+            heard, hit = HeardColumns(self._column, cells.tobytes(), None), bytes(100 * CHANNELS)
             numbers = [self._column + n for n in range(100)]
             self._column += 100
-            foreseen = Foreseen(numbers, ["TR"] * 100, [ADVISED] * 100, hit, hit)
-            self.server.tell(Live(62, heard, foreseen, []))
+            foreseen = ForecastColumns(numbers, ["TR"] * 100, [ADVISED] * 100, hit, hit)
+            self.server.tell(WaterfallUpdate(62, heard, foreseen, []))
         mark = f"mast {self._column}"
         self.server.tell(replace(SUMMARY, status=replace(STATUS, name=mark)))
 
@@ -257,3 +258,10 @@ def test_the_report_fits_a_phone_and_keeps_text_as_text(agent, visit, tmp_path):
       return [Math.floor(at / image.width), (1440 * (at % image.width)) / image.width];
     }""")
     assert peak == [PEAK_CHANNEL, PEAK_MINUTE]
+
+
+def test_a_surveys_report_fits_a_phone_and_explains_its_terms(visit, tmp_path):
+    assert main.run(["survey", "sim:crowded", "--duration=5", f"--html={tmp_path}/a.html"]) == 0
+    page = visit((tmp_path / "a.html").as_uri(), PHONE)
+    expect(page.locator("body")).to_contain_text("than a guess from the duty (its Brier skill)")
+    assert page.evaluate(AWKWARD) == []

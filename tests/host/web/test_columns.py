@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lullwatch_device.values.advice import Advice, Mode
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block
-from lullwatch_host.web.columns import Columns, column_slots
+from lullwatch_host.web.columns import WaterfallColumns, column_slots
 
 RNG = np.random.default_rng(0)
 CELLS = RNG.choice([0, 1, -1], (200, 3), p=[0.9, 0.05, 0.05]).astype(np.int8)
@@ -17,7 +17,7 @@ LEVELS = np.where(CELLS < 0, np.nan, RNG.integers(-90, -10, CELLS.shape)).astype
 
 @given(st.lists(st.integers(13, 200), max_size=12))
 def test_columns_are_whole_frames_however_the_blocks_are_cut(cuts):
-    columns, edges, cells, levels = Columns(3, 10), sorted([13, *cuts, 200]), [], []
+    columns, edges, cells, levels = WaterfallColumns(3, 10), sorted([13, *cuts, 200]), [], []
     for first, end in pairwise(edges):
         heard = columns.hear([Block(first, CELLS[first:end], levels_dbfs=LEVELS[first:end])])
         assert not heard.cells or heard.first_column == 2 + len(cells) // 3
@@ -29,7 +29,7 @@ def test_columns_are_whole_frames_however_the_blocks_are_cut(cuts):
 
 
 def test_a_viewer_who_returns_gets_nothing_from_before_the_break():
-    columns = Columns(1, 10)
+    columns = WaterfallColumns(1, 10)
     columns.hear([Block(0, np.ones((15, 1), np.int8))])
     heard = columns.hear([Block(95, np.zeros((15, 1), np.int8))])
     assert (heard.first_column, heard.cells, heard.levels) == (10, b"\0", None)
@@ -38,7 +38,7 @@ def test_a_viewer_who_returns_gets_nothing_from_before_the_break():
 def test_a_hit_is_a_busy_start_or_a_burst_after_it_and_unknown_stays_unknown():
     forecast = np.array([[0.2, np.nan], [0.5, np.nan], [255, np.nan]])
     advice = [Advice(30, Status.OK, Mode.TS, 0, forecast=forecast), Advice(40, Status.NO_SDR)]
-    foreseen = Columns(2, 10).foresee(advice)
+    foreseen = WaterfallColumns(2, 10).foresee(advice)
     assert (foreseen.columns, foreseen.modes, foreseen.channels) == (
         [3, 4],
         ["TS", "WAIT"],

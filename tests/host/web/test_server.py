@@ -8,14 +8,14 @@ from http.client import HTTPConnection, IncompleteRead
 import pytest
 
 from lullwatch_host.web import server_process
-from lullwatch_host.web.messages import About, Unopened
+from lullwatch_host.web.messages import AboutAgent, UnopenedSource
 from lullwatch_host.web.server import MAX_CONNECTIONS, MAX_VIEWERS
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_models.errors import InputError, RunError
 from tests.support.mosquitto import eventually
 from tests.support.standin import free_port
 
-ABOUT = About("run", "test", "", (868_100_000,), (), 1.0, 10, {})
+ABOUT = AboutAgent("run", "test", "", (868_100_000,), (), 1.0, 10, {})
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_viewers_are_capped_and_idle_connections_make_way(server, ask, port):
             if count % 20 == 0:
                 assert ask("/").status == 200
         assert idle[0].recv(1) == b""
-    server.tell(Unopened("news", "", ""))
+    server.tell(UnopenedSource("news", "", ""))
     for viewer in viewers:
         assert [next_message(viewer)["type"] for _ in range(2)] == ["about", "unopened"]
     server.greet(ABOUT)

@@ -124,7 +124,7 @@ function describeSenders(senders) {
 
 function describeSender([periodMs, burstMs, channels]) {
   const period = periodMs < 1000 ? `${Number(periodMs.toFixed(1))}\u00a0ms` : duration(periodMs);
-  return `${duration(burstMs)} every\u00a0${period}${channels > 1 ? ` over ${channels} channels` : ""}`;
+  return `${duration(burstMs)}\u00a0every\u00a0${period}${channels > 1 ? ` over ${channels} channels` : ""}`;
 }
 
 function describeLora(shares) {

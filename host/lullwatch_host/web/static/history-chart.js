@@ -16,14 +16,17 @@ const SHADES = palette((byte) => (byte === NO_SHADE ? NaN : 0.08 + (0.92 * byte)
 const SHARE = {
   range: (_, high) => [0, [0.05, 0.1, 0.2, 0.5].find((top) => high <= top) ?? 1],
   words: (share) => percent(share),
+  lines: [["peak", COLOURS.forecast], ["busiestMinute", COLOURS.busy]],
 };
 
-/** Where a pixel holds several minutes, it shows the `highest`, so that none is averaged away. */
+/** Where a pixel holds several minutes, it shows the `highest`, so that none is averaged away.
+    The close look draws the `lines`, on a scale of its own. */
 const MEASURES = {
   duty: { ...SHARE, highest: "busiestMinute" },
   peak: { ...SHARE, highest: "peak" },
   noise: {
     highest: "noisiestMinute",
+    lines: [["noisiestMinute", COLOURS.busy]],
     range(low, high) {
       const spare = Math.max(LEAST_NOISE_RANGE_DB - (high - low), 0);
       return [Math.floor(low - spare / 3), Math.ceil(high + (2 * spare) / 3)];
@@ -46,7 +49,9 @@ export class HistoryChart extends Plot {
     const { left, right, lanes, close, strip } = this;
     const { since_s, until_s } = history;
     this.x = (seconds) => left + ((seconds - since_s) / (until_s - since_s)) * (right - left);
-    const { low, high, shareOf } = this.#paint(history, measure);
+    const { low, high } = this.#paint(history, measure);
+    const { lines, range, words } = MEASURES[measure];
+    const [bottom, ceiling] = range(...extremes(lines.map(([name]) => history.columns.map((one) => one[name][channel]))));
 
     for (const { top, height } of [strip, lanes, close]) {
       this.fill(COLOURS.lane, left, top, right - left, height);
@@ -56,19 +61,18 @@ export class HistoryChart extends Plot {
     this.context.drawImage(this.#raster.canvas, left, lanes.top, right - left, lanes.height);
     this.between(left, right, () => {
       this.#drawStrip(history);
-      if (measure === "duty") this.#drawLine(COLOURS.forecast, 1, (column) => column.peak[channel]);
-      this.#drawLine(COLOURS.busy, 1.5, (column) => shareOf(column[MEASURES[measure].highest][channel]));
+      for (const [name, colour] of lines) {
+        this.#drawLine(colour, (column) => (column[name][channel] - bottom) / (ceiling - bottom));
+      }
       for (const { top, height } of read ? [lanes, close] : []) {
         this.fill(COLOURS.bright, this.x((read.start_s + read.end_s) / 2), top, 1, height);
       }
     });
 
-    const { words } = MEASURES[measure];
     this.text("events", left - 10, strip.top + strip.height / 2, "right");
     this.labelLanes(channel);
-    for (const [value, peak, y] of [[high, "100%", close.top + 5], [low, "", close.top + close.height - 5]]) {
+    for (const [value, y] of [[ceiling, close.top + 5], [bottom, close.top + close.height - 5]]) {
       this.text(words(value).split(" ").slice(0, this.isNarrow ? 1 : 2).join(" "), left - 10, y, "right");
-      if (measure === "duty") this.text(peak, right - 3, y + 3, "right", COLOURS.forecast);
     }
     return [words(low), words(high)];
   }
@@ -110,7 +114,7 @@ export class HistoryChart extends Plot {
       }
     }
     this.#raster.paint(width, channels, (x) => shades[x], SHADES);
-    return (this.#painted = { history, measure, width, low, high, shareOf });
+    return (this.#painted = { history, measure, width, low, high });
   }
 
   #drawStrip({ columns, gaps, events }) {
@@ -123,7 +127,7 @@ export class HistoryChart extends Plot {
     for (const [at] of events) mark(COLOURS.TS, at, at, { ...this.strip, height: this.strip.height / 2 });
   }
 
-  #drawLine(colour, width, shareAt) {
+  #drawLine(colour, shareAt) {
     const { top, height } = this.close;
     const { columns } = this.about;
     this.line(colour, columns.flatMap((column, n) => {
@@ -131,7 +135,7 @@ export class HistoryChart extends Plot {
       const [x, end] = [this.x(column.start_s), this.x(column.end_s)];
       const isAfterGap = column.start_s - columns[n - 1]?.end_s > 1;
       return [...(isAfterGap ? [[x, NaN]] : []), [x, y], [Math.max(end, x + 1), y]];
-    }), width);
+    }));
   }
 
   #drawClock(start, end) {

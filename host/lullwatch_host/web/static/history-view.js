@@ -129,7 +129,7 @@ export class HistoryView {
     const hasNoise = (history.hasNoise ??= history.columns.some((column) => column.noise.some(isKnown)));
     find("[value=noise]").parentElement.hidden = !hasNoise;
     if (!hasNoise && setting("measure") === "noise") find("[value=duty]").checked = true;
-    find("#key-peak").hidden = setting("measure") !== "duty";
+    find("#key-peak").hidden = setting("measure") === "noise";
 
     const { seconds, hz } = this.#pointed;
     const read = history.columns.find(({ start_s, end_s }) => start_s <= seconds && seconds <= end_s);
