@@ -1,4 +1,4 @@
-/* The two loops that touch every sample and every bin.
+/* The loops that touch every sample and every bin.
  *
  * They are C because only C can ask for a second, AVX2 copy, which x86 picks at load time. Sums
  * are made in lanes, in a fixed order, so every processor gives the same result.
@@ -21,7 +21,10 @@ typedef struct {
     float i_zero, q_zero, q_into_i, q_gain;
 } Correction;
 
-typedef float Lanes __attribute__((vector_size(4 * sizeof(float))));
+/* One register of AVX2, or two of NEON. */
+typedef float Lanes __attribute__((vector_size(8 * sizeof(float))));
+typedef int32_t Flags __attribute__((vector_size(sizeof(Lanes))));
+typedef float Half __attribute__((vector_size(sizeof(Lanes) / 2)));
 
 typedef struct {
     float i, q;
@@ -62,30 +65,72 @@ WIDEST static void prepare(Format format, const void *values, Correction c, cons
     }
 }
 
-INLINE Lanes squares_at(const float *values)
+/* Lanes go by address, since processors with no AVX pass them differently. */
+INLINE void add_squares(Lanes *sums, const float *values)
 {
     Lanes lanes;
     memcpy(&lanes, values, sizeof lanes);
-    return lanes * lanes;
+    *sums += lanes * lanes;
+}
+
+INLINE float total_of(const Lanes *sums)
+{
+    Lanes all = *sums;
+    Half half = (Half){all[0], all[1], all[2], all[3]} + (Half){all[4], all[5], all[6], all[7]};
+    return (half[0] + half[2]) + (half[1] + half[3]);
+}
+
+INLINE void add_up_as(size_t bins, const float *spectrum, const int *first_bins, size_t runs,
+                      float scale, float *out)
+{
+    for (size_t run = 0; run < runs; run++) {
+        const float *values = spectrum + 2 * first_bins[run];
+        Lanes even = {0}, odd = {0};
+        size_t bin = 0;
+        for (; bin + 8 <= bins; bin += 8) {
+            add_squares(&even, values + 2 * bin);
+            add_squares(&odd, values + 2 * bin + 8);
+        }
+        if (bins & 4)
+            add_squares(&even, values + 2 * bin);
+        even += odd;
+        float total = total_of(&even);
+        for (bin = bins & ~(size_t)3; bin < bins; bin++)
+            total += values[2 * bin] * values[2 * bin] + values[2 * bin + 1] * values[2 * bin + 1];
+        out[run] = scale * total;
+    }
 }
 
 /* For each of `runs` runs of `bins` complex bins, `scale` times the sum of their powers. */
 WIDEST static void add_up(const float *spectrum, const int *first_bins, size_t runs, size_t bins,
                           float scale, float *out)
 {
-    for (size_t run = 0; run < runs; run++) {
-        const float *at = spectrum + 2 * first_bins[run], *end = at + 2 * bins;
-        Lanes even = {0}, odd = {0};
-        for (; end - at >= 16; at += 16) {
-            even += squares_at(at) + squares_at(at + 8);
-            odd += squares_at(at + 4) + squares_at(at + 12);
+    if (bins == 16) /* What sub-bands and narrow channels mostly have. It then needs no loop. */
+        add_up_as(16, spectrum, first_bins, runs, scale, out);
+    else
+        add_up_as(bins, spectrum, first_bins, runs, scale, out);
+}
+
+/* How many of the values are at most `cut`. Their sum goes in `total`. */
+WIDEST static size_t sum_under(const float *values, size_t size, float cut, float *total)
+{
+    Lanes sums[2] = {{0}}, lanes;
+    Flags counts = {0};
+    size_t at = 0, count = 0;
+    for (; at + 16 <= size; at += 16)
+        for (int half = 0; half < 2; half++) {
+            memcpy(&lanes, values + at + 8 * half, sizeof lanes);
+            Flags under = lanes <= cut;
+            sums[half] += (Lanes)((Flags)lanes & under);
+            counts -= under;
         }
-        for (; end - at >= 4; at += 4)
-            even += squares_at(at);
-        even += odd;
-        float total = (even[0] + even[2]) + (even[1] + even[3]);
-        if (at < end)
-            total += at[0] * at[0] + at[1] * at[1];
-        out[run] = scale * total;
+    sums[0] += sums[1];
+    *total = total_of(sums);
+    for (int lane = 0; lane < 8; lane++)
+        count += counts[lane];
+    for (; at < size; at++) {
+        *total += values[at] <= cut ? values[at] : 0;
+        count += values[at] <= cut;
     }
+    return count;
 }

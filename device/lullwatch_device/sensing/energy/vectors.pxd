@@ -7,3 +7,4 @@ cdef extern from "vectors.h":
 
     void prepare(Format, const void *values, Correction, const float *taper, size_t, float *out)
     void add_up(const float *spectrum, const int *first_bins, size_t, size_t, float, float *out)
+    size_t sum_under(const float *values, size_t, float cut, float *total)

@@ -1,5 +1,7 @@
 # cython: infer_types=True
 # mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return"
+# distutils: include_dirs = device/lullwatch_device/sensing/energy
+# distutils: depends = device/lullwatch_device/sensing/energy/vectors.h
 """Estimates the mean of noise from energies of which most may hold signals."""
 
 import math
@@ -7,6 +9,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.lullwatch_device.sensing.energy import vectors
 from numpy.typing import NDArray
 
 from lullwatch_device.sensing.noise import NoiseLaw
@@ -87,40 +90,17 @@ class CensoredMean:
         cut: cython.float = math.inf
         for i in range(min(len(energies), 32)):
             cut = min(cut, energies[i])
+        first: cython.p_float = cython.address(energies[0]) if len(energies) else cython.NULL
         total: cython.float = 0
-        count: Index = _sum_under(energies, cut, cython.address(total))
+        count: Index = vectors.sum_under(first, len(energies), cut, cython.address(total))
         while count > seed and 1e-30 < cut < 1e38:
             cut /= stride
-            count = _sum_under(energies, cut, cython.address(total))
+            count = vectors.sum_under(first, len(energies), cut, cython.address(total))
         admitted: Index = 0
         while (count < seed or count > admitted) and cut < 1e38:
             if count < seed:
                 cut = max(cut * stride, 1e-30)
             else:
                 admitted, cut = count, max(cut, self._cut * total / count / self._kept_mean)
-            count = _sum_under(energies, cut, cython.address(total))
+            count = vectors.sum_under(first, len(energies), cut, cython.address(total))
         return total / max(count, 1) / self._kept_mean
-
-
-@cython.cfunc
-def _sum_under(energies: cython.float[::1], cut: cython.float, total: cython.p_float) -> Index:
-    """Returns how many energies are at most `cut`, and puts their sum in `total`.
-
-    It adds in eight separate lanes, which lets the compiler use vectors without reordering.
-    """
-    lanes = cython.declare(cython.float[8], [0, 0, 0, 0, 0, 0, 0, 0])
-    size: Index = len(energies)
-    at: Index = 0
-    for _ in range(size // 8):
-        for lane in range(8):
-            lanes[lane] += energies[at + lane] if energies[at + lane] <= cut else 0
-        at += 8
-    for rest in range(at, size):
-        lanes[0] += energies[rest] if energies[rest] <= cut else 0
-    total[0] = 0
-    for lane in range(8):
-        total[0] += lanes[lane]
-    count: cython.int = 0
-    for i in range(size):
-        count += energies[i] <= cut
-    return count
