@@ -7,6 +7,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.libc.string import memset
 
 from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.grid import Grid
@@ -165,15 +166,17 @@ class Decider:
     @cython.cfunc
     def _add_step(self, row: Index, filters: Index) -> cython.void:
         channels: Index = len(self._culprits)
-        sums: cython.float[::1] = self._ratio_sums
-        powers: cython.float[::1] = self._energy_sums
+        sums, ratios = cython.address(self._ratio_sums[0]), cython.address(self._ratios[row, 0])
+        powers = cython.address(self._energy_sums[0])
+        energies = cython.address(self._energies[row, 0])
         if self._steps == 0:
-            sums[:filters], powers[:] = 0, 0
-            self._culprits[:] = False
+            memset(sums, 0, filters * cython.sizeof(cython.float))
+            memset(powers, 0, channels * cython.sizeof(cython.float))
+            memset(cython.address(self._culprits[0]), 0, channels)
         for column in range(filters):
-            sums[column] += self._ratios[row, column]
+            sums[column] += ratios[column]
         for channel in range(channels):
-            powers[channel] += self._energies[row, channel]
+            powers[channel] += energies[channel]
         if self._conditions[row] == CLIPPED:
             self._find_culprits(row)
         self._worst = max(self._worst, self._conditions[row])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from lullwatch_device.receivers.floor.memory import FloorMemory
 from lullwatch_device.sensing.energy.rails import stated_rails
-from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, QuietFloor, rise_db
 from lullwatch_device.system.state_dir import SERVICE_STATE_DIR, default_state_dir
 from lullwatch_device.system.store import Store

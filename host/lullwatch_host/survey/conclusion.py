@@ -10,7 +10,7 @@ from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.sensing.floor.watch import LOUD_DBFS
+from lullwatch_device.receivers.floor.watch import LOUD_DBFS
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD

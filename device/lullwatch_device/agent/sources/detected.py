@@ -7,9 +7,9 @@ from itertools import chain
 from threading import Event
 
 from lullwatch_device.config.channels import Channels
+from lullwatch_device.receivers.floor.memory import FloorMemory
+from lullwatch_device.receivers.floor.watch import FloorWatch
 from lullwatch_device.sensing.detector import Detector
-from lullwatch_device.sensing.floor.memory import FloorMemory
-from lullwatch_device.sensing.floor.watch import FloorWatch
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.stream import Block, IqSource, Samples, SampleTap

@@ -11,11 +11,11 @@ from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import Timing
+from lullwatch_device.receivers.floor.memory import FloorMemory
 from lullwatch_device.receivers.scanning.pace import set_pace
 from lullwatch_device.receivers.scanning.schedule import Schedule
 from lullwatch_device.receivers.scanning.segments import Segment
 from lullwatch_device.receivers.scanning.source import ScannedSource, Tuner
-from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.tuning import (
     split_capture,
 )

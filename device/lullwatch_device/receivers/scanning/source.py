@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from lullwatch_device.config.channels import Channels
+from lullwatch_device.receivers.floor.memory import FloorMemory
+from lullwatch_device.receivers.floor.watch import FloorWatch
 from lullwatch_device.receivers.scanning.schedule import Schedule
 from lullwatch_device.sensing.detector import Detector
-from lullwatch_device.sensing.floor.memory import FloorMemory
-from lullwatch_device.sensing.floor.watch import FloorWatch
 from lullwatch_device.sensing.grid import slot_samples
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.chirps import Chirps, Correction

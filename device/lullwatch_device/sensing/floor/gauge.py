@@ -7,6 +7,7 @@ transmissions.
 """
 
 import math
+from typing import Any
 
 import cython
 import numpy as np
@@ -30,7 +31,7 @@ STRONG = cython.declare(cython.float, STRONG_RISE)
 GOOD = cython.declare(cython.int, Condition.GOOD)
 JAMMED = cython.declare(cython.int, Condition.JAMMED)
 DEAF = cython.declare(cython.int, Condition.DEAF)
-LOST = cython.declare(cython.int, Condition.LOST)
+CLIPPED = cython.declare(cython.int, Condition.CLIPPED)
 
 Index = cython.typedef(cython.Py_ssize_t)
 
@@ -131,12 +132,11 @@ class Gauge:
         if len(energies) != len(self.quiet) or not 0 <= self.filled < self.history.shape[0]:
             raise ValueError("There is no room for this step.")
         if condition > DEAF:
-            if condition != LOST:  # It clipped, or was our own: no signal is stronger.
+            if condition == CLIPPED:  # No signal is stronger.
                 self._release_left = self._release_steps
             return False
-        kept: cython.float[::1] = self.history[self.filled]
-        sums: cython.float[::1] = self._sums
-        quiet: cython.float[::1] = self.quiet
+        kept, sums = cython.address(self.history[self.filled, 0]), cython.address(self._sums[0])
+        quiet = cython.address(self.quiet[0])
         strong: cython.int = 0
         factor: cython.float = STRONG
         for subband in range(len(energies)):
@@ -153,17 +153,12 @@ class Gauge:
         self.filled += 1
         return self.filled % self.period_steps == 0
 
-    def restart(
-        self, means: cython.float[::1], offset: complex, most_offset: float, most_change: float
-    ) -> None:
+    def restart(self, means: Any, offset: complex, most_offset: float, most_change: float) -> None:
         """Takes it that the sub-bands and the DC offset have long been so. See `offset_limits`."""
         self._own_offset, self._most_offset, self._most_change = offset, most_offset, most_change
-        for subband in range(min(len(means), len(self._sums))):
-            self._sums[subband] = self._span_steps * means[subband]
-            self._loud_spans[subband] = self._jam_spans * (
-                means[subband] > LOUD * self._low(subband)
-            )
-        self.jammed = False
+        is_loud = means > LOUD * self.quiet_scale * np.asarray(self.quiet)
+        np.asarray(self._sums)[:] = self._span_steps * means
+        np.asarray(self._loud_spans)[:], self.jammed = self._jam_spans * is_loud, False
         self._end_span()
 
     @cython.cfunc
@@ -185,9 +180,10 @@ class Gauge:
 
     @cython.cfunc
     def _divide_by(self, level: cython.float, row: Index, filters: Index) -> cython.void:
-        shape: cython.float[::1] = self.filter_shape
+        ratios, shape = cython.address(self._ratios[row, 0]), cython.address(self.filter_shape[0])
+        energies = cython.address(self._energies[row, 0])
         for column in range(filters):
-            self._ratios[row, column] = self._energies[row, column] / (level * shape[column])
+            ratios[column] = energies[column] / (level * shape[column])
 
     @cython.cfunc
     def _restore_carrier(self, row: Index, filters: Index) -> cython.void:
@@ -220,7 +216,8 @@ class Gauge:
         votes: Index = 0
         for subband in range(len(self.shape)):
             if self.passband[subband] and self._is_rising(subband):
-                votes += -2 if self._subbands[row, subband] > PAUSE * self._low(subband) else 1
+                pause = PAUSE * self.quiet_scale * self.quiet[subband]
+                votes += -2 if self._subbands[row, subband] > pause else 1
         before: cython.bint = self._looked_quiet
         self._looked_quiet = votes > 0
         return before and votes > 0
@@ -231,21 +228,17 @@ class Gauge:
         """Heavy traffic is loud in most spans too, but one pause starts the count again."""
         raised: cython.int = 0
         judged: cython.int = 0
+        sums, counts = cython.address(self._sums[0]), cython.address(self._loud_spans[0])
+        scale: cython.float = self._span_steps * self.quiet_scale
+        loud, pause, enough = LOUD * scale, PAUSE * scale, self._jam_spans
         for subband in range(len(self._sums)):
-            total: cython.float = self._sums[subband]
-            low: cython.float = self._span_steps * self._low(subband)
-            spans: cython.int = self._loud_spans[subband] + (1 if total > LOUD * low else -1)
-            spans = 0 if total < PAUSE * low else min(max(spans, 0), 2 * self._jam_spans)
-            self._loud_spans[subband], self._sums[subband] = spans, 0
-            raised += self.passband[subband] & (spans >= self._jam_spans)
+            total, quiet = sums[subband], self.quiet[subband]
+            spans: cython.int = counts[subband] + (1 if total > loud * quiet else -1)
+            spans = 0 if total < pause * quiet else min(max(spans, 0), 2 * enough)
+            counts[subband], sums[subband] = spans, 0
+            raised += self.passband[subband] & (spans >= enough)
             judged += self.passband[subband]
         self._span_filled, self.jammed = 0, raised > JAM_SHARES[self.jammed] * judged
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def _low(self, subband: Index) -> cython.float:
-        return self.quiet_scale * self.quiet[subband]
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -72,7 +72,8 @@ class FloorMachine:
         return anew
 
     def _state_for(self, heard: float, is_jammed: bool, has_strong_signal: bool) -> FloorState:
-        least = max(self.faint_level, 0 if has_strong_signal else self.deaf_level)
+        may_have_sagged = has_strong_signal and self.state is not DEAF
+        least = max(self.faint_level, 0 if may_have_sagged else self.deaf_level)
         if heard < least * (self.step if self.state is DEAF else 1):
             return DEAF
         if is_jammed:

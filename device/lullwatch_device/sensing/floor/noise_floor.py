@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from lullwatch_device.sensing.filter_bank import FilterBank
 from lullwatch_device.sensing.floor.censoring import LEVEL_ENERGIES, CensoredMean
 from lullwatch_device.sensing.floor.gauge import Gauge
-from lullwatch_device.sensing.floor.machine import (
-    DEAF,
-    JAMMED,
-    SAGGED,
-    SECOND,
-    FloorMachine,
+from lullwatch_device.sensing.floor.machine import DEAF, JAMMED, SAGGED, SECOND, FloorMachine
+from lullwatch_device.sensing.floor.quiet import (
+    JAM_RISE,
+    MOST_RISE,
+    STRONG_RISE,
+    SURE_FALL,
+    QuietFloor,
 )
-from lullwatch_device.sensing.floor.quiet import JAM_RISE, STRONG_RISE, SURE_FALL, QuietFloor
 from lullwatch_device.sensing.floor.shape import Shape, find_shape
 from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
@@ -35,6 +35,8 @@ RENEWAL_S = 120.0
 SETTLING_S = 3600.0
 WARMUP_ERROR = 0.035  # Of a sub-band's mean. Any noisier, and the first shape shows false signals.
 WARMUP_PERIODS = (3, 12)  # At least enough for the clean-up to settle; at most 0.4 s.
+FEWEST_STEPS = 8  # Fewer say nothing about the noise.
+TOO_STEADY = 0.3  # Of the variance of noise. It takes a constant envelope 8 dB over the noise.
 LEAST_STEP = 1.12  # 0.5 dB. Smaller changes of the level are drift.
 MOVE_DB = 2.5  # A quiet floor that has changed by less is still the same floor.
 DEAF_FALL = 10**0.9  # 9 dB, so that a fall of 10 dB can't be mistaken.
@@ -59,6 +61,7 @@ class NoiseFloor:
         """The sum of the quiet floor's lasting steps."""
         self.grid, self.capture, self.bank, self._steps = grid, capture, bank, steps
         law = NoiseLaw.of(grid, grid.subband_bins)
+        self._variance = law.variance
         self.gauge = gauge = Gauge(grid, law, bank, steps)
         self._history, self._period = np.asarray(gauge.history), gauge.period_steps
         self._mean = CensoredMean(law, gauge.shape, gauge.free)
@@ -108,7 +111,7 @@ class NoiseFloor:
     def read_ahead(self, conditions: NDArray[np.uint8], opening: Floats) -> None:
         """Learns from steps, `(steps, subbands)`, that are yet to be divided."""
         gauge, good = self.gauge, opening[conditions <= Condition.DEAF]
-        if len(good) < 8:  # Fewer say nothing about the noise.
+        if len(good) < FEWEST_STEPS:
             return
         # A recording with too little noise still shows its strong bursts, if it has any.
         totals = good.sum(axis=1, dtype=np.float64)
@@ -141,16 +144,20 @@ class NoiseFloor:
     def _calibrate(self) -> None:
         """Takes the first floor, unless the noise is too faint."""
         gauge, machine, steps = self.gauge, self.machine, self._history[: self.gauge.filled]
-        if len(steps) < 8:
+        if len(steps) < FEWEST_STEPS:
             return
         measured = self._mean.subbands(steps)
         if median(measured.tolist()) < machine.faint_level:
             machine.state, gauge.condition, gauge.filled = DEAF, Condition.DEAF, 0
             self._report(steps)
             return
-        remembered = self.recall(len(measured))
-        self.quiet = remembered or QuietFloor(*2 * [measured / self._full_scale])
+        opening, remembered = measured / self._full_scale, self.recall(len(measured))
+        self.quiet = remembered or QuietFloor(opening, opening)
         self._set_floor(measured, has_sagged=True)
+        if not remembered and self._is_too_steady(steps):
+            hidden = np.minimum(measured, self.shape.floor / MOST_RISE) / self._full_scale
+            self.quiet = QuietFloor(hidden, hidden)
+            self._set_floor(measured)
         loudest = steps.max(axis=0)
         subband = int((loudest / self.shape.floor).argmax())
         if not remembered and loudest[subband] > STRONG_RISE**2 * self.shape.floor[subband]:
@@ -160,6 +167,13 @@ class NoiseFloor:
         for period in steps[: gauge.filled].reshape(-1, self._period, len(measured)):
             self._flatten(period, self._mean.level(period))
 
+    def _is_too_steady(self, steps: Floats) -> bool:
+        """The power of noise varies from step to step. That of a swept or FM jammer doesn't."""
+        floor = self.shape.floor[self.shape.passband].astype(np.float64)
+        can_tell = len(steps) >= self._warmup_steps and self.machine.level > self._one_lsb
+        spread = steps.sum(axis=1, dtype=np.float64).var()
+        return can_tell and spread < TOO_STEADY * self._variance * float(floor @ floor)
+
     def _flatten(self, period: Floats, heard: float) -> None:
         """Keeps the level's moves out of the history, but leaves a signal standing over it."""
         machine = self.machine
@@ -168,10 +182,8 @@ class NoiseFloor:
     def _begin(self, steps: Floats) -> None:
         """Enters the state that these steps show, as if it had always been so."""
         gauge, machine = self.gauge, self.machine
-        self._heard, self._reported_level = (
-            self._mean.level(steps),
-            self._level_of(self.quiet.current),
-        )
+        self._heard = self._mean.level(steps)
+        self._reported_level = self._level_of(self.quiet.current)
         if machine.level / SURE_FALL < self._heard < machine.ceiling:
             machine.level = self._heard
         self._restart_gauge(self._mean.subbands(steps))
@@ -192,23 +204,19 @@ class NoiseFloor:
             self._opening_signal, rise = None, self._mean.level(clear) / machine.level
             if machine.step < rise < JAM_RISE * STRONG_RISE and machine.state is not JAMMED:
                 self.quiet, self._least = self.quiet.scaled(rise), rise * self._least
-                machine.level, self._reported_level = (
-                    rise * machine.level,
-                    rise * self._reported_level,
-                )
+                machine.level *= rise
+                self._reported_level *= rise
                 self._set_limits()
 
     def _review(self) -> None:
         """Measures the history, and renews the shape and the quiet floor."""
         gauge, state, size = self.gauge, self.machine.state, len(self._history)
         means = self._mean.subbands(self._history[: gauge.filled])
-        # A young shape rests on few steps, so it is redone whenever their number doubles.
         passed_s, self._reviewed_s = self.heard_s - self._reviewed_s, self.heard_s
+        # A young shape rests on few steps, so it is redone whenever their number doubles.
         gauge.filled, self._due = gauge.filled % size, min(2 * self._due, size)
         if state is DEAF:  # That explains any fall that led up to it.
-            self.quiet = replace(
-                self.quiet, current=np.maximum(self.quiet.current, self.quiet.baseline)
-            )
+            self.quiet = self.quiet.restored()
         if state in (SAGGED, DEAF):
             self._set_floor(self._heard * means, has_sagged=True)
             return
@@ -257,12 +265,13 @@ class NoiseFloor:
         self.machine.deaf_level = fallen if self.quiet.settled else 0
 
     def _level_of(self, quiet: Floats) -> float:
-        return median((quiet / self.gauge.shape)[self.shape.free].tolist()) * self._full_scale
+        levels = (quiet / self.gauge.shape)[self.shape.free]
+        return float(median(levels.tolist()) * self._full_scale)
 
     def _report(self, steps: Floats) -> None:
         """The steps stand in for the floor when that is not following the noise."""
         bank, noise = self.bank, self.machine.level
-        in_filters = noise * np.asarray(self.gauge.filter_shape, np.float64)
+        in_filters: Floats = noise * np.asarray(self.gauge.filter_shape, np.float64)
         if self.machine.state in (JAMMED, DEAF):
             means = steps.mean(axis=0, dtype=np.float64)
             noise, in_filters = median(means.tolist()), bank.energies(means)

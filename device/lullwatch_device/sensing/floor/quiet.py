@@ -34,7 +34,7 @@ class QuietFloor:
     @property
     def reference(self) -> Floats:
         """What a jammer stands `JAM_RISE` over. Small rises can't add up to a large one."""
-        return np.minimum(self.current, MOST_RISE / JAM_RISE * self.baseline)
+        return np.asarray(np.minimum(self.current, MOST_RISE / JAM_RISE * self.baseline))
 
     def lowered(self, heard: Floats) -> "QuietFloor":
         return self._at(np.where(SURE_FALL * heard < self.current, heard, self.current))
@@ -45,6 +45,10 @@ class QuietFloor:
         if median((least / lowest).tolist()) > HARMLESS_RISE:
             return self
         return self._at(np.where(least < MOST_RISE * lowest, least, self.current))
+
+    def restored(self) -> "QuietFloor":
+        """Takes back any fall under the baseline."""
+        return replace(self, current=np.maximum(self.current, self.baseline))
 
     def scaled(self, ratio: float) -> "QuietFloor":
         return QuietFloor(ratio * self.current, ratio * self.baseline, self.settled)
@@ -63,7 +67,7 @@ class QuietFloor:
             # The roll-off and the notch belong to the old tuning, and not to the frequency.
             margin = round(count * (1 - USABLE_FRACTION) / 2)
             least = 0 if is_same else np.quantile(powers[margin : count - margin], 0.25)
-            return width * np.array([powers[run].max(initial=least) for run in runs])
+            return np.array([width * powers[run].max(initial=least) for run in runs])
 
         return QuietFloor(moved(self.current), moved(self.baseline), self.settled)
 

@@ -101,7 +101,7 @@ def _tilt_db(levels_db: Doubles) -> float:
 
 
 def _places(count: int) -> Doubles:
-    return (np.arange(count) + 0.5) / count * 2 - 1
+    return np.linspace(1 / count - 1, 1 - 1 / count, count)
 
 
 def _until(side: Indexes, stop: Flags) -> Indexes:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lullwatch_device.sensing.floor import noise_floor
+from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.status import Status
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 from tests.device.sensing.air import Air
@@ -144,6 +145,14 @@ def test_only_a_large_fall_under_a_settled_floor_is_a_lost_antenna(
         assert caplog.text.count("Check the antenna") == 1
     else:
         assert_quiet(cells[1600:4500], status[1600:4500])
+
+
+def test_neither_our_own_radio_nor_a_loud_neighbour_hides_a_lost_antenna(monkeypatch):
+    monkeypatch.setattr(noise_floor, "SETTLING_S", 0.0)
+    air, on_air = dongle(2).louder(-11, 1), Spans()
+    for first in range(500, 2000, 40):
+        on_air.add(first, first + 10)
+    assert IDLE not in air.tone(50_000, 25, 1.5, 1.7).cells(on_air=on_air)[1100:]
 
 
 def test_a_settled_floor_ignores_a_short_dip(monkeypatch):

@@ -81,6 +81,18 @@ def test_a_wide_signal_from_the_start_is_busy_if_it_has_an_edge(
     assert (air.cells(sample_format=CS16)[400:, covered] == BUSY).mean() > 0.97
 
 
+@pytest.mark.parametrize("rate_hz", [250_000, 2_400_000])
+@pytest.mark.parametrize(("share", "rise_db"), [(1, 10), (1, 20), (0.75, 35)])
+def test_a_swept_jammer_from_the_start_shows_by_its_steady_power(rate_hz, share, rise_db):
+    air = Air(1.2, rate_hz, noise_lsb=0.5)
+    turns = np.cumsum(share * (np.arange(round(0.7 * rate_hz)) * 1037 / rate_hz % 1 - 0.5))
+    air.volts[: len(turns)] += 0.5 * np.sqrt(2 * 10 ** (rise_db / 10)) * np.exp(2j * np.pi * turns)
+    cells, status = air.heard(sample_format=CS16)
+    assert IDLE not in cells[:700, 1:7]
+    assert (status[1000:] == Status.OK).all()
+    assert (cells[1000:] == IDLE).mean(axis=0).min() > 0.98
+
+
 def test_a_wide_signal_shows_inside_a_narrow_filter():
     air = Air(0.7).band(-100e3, 75e3, 10).filter(FILTERS["slope"](0.8))
     assert (air.cells(sample_format=CS16)[400:, :7] == BUSY).all()

@@ -29,7 +29,7 @@ _Levels = Annotated[
 ]
 
 
-class _Setting(msgspec.Struct, frozen=True):
+class _FloorKey(msgspec.Struct, frozen=True):
     """All that moves the noise, and is ours to choose."""
 
     receiver: str
@@ -42,7 +42,7 @@ class _Setting(msgspec.Struct, frozen=True):
         digest = hashlib.sha256(msgspec.json.encode(self)).hexdigest()
         return f"floor-{self.center_hz}-{digest[:12]}"
 
-    def overlap(self, other: "_Setting") -> float:
+    def overlap(self, other: "_FloorKey") -> float:
         """The share of our usable band that the other's covers."""
         ours, its = (USABLE_FRACTION * one.sample_rate_hz for one in (self, other))
         shared_hz = min((ours + its) / 2 - abs(self.center_hz - other.center_hz), ours, its)
@@ -51,7 +51,7 @@ class _Setting(msgspec.Struct, frozen=True):
 
 class _StoredFloor(msgspec.Struct, frozen=True):
     version: Literal[1]
-    setting: _Setting
+    setting: _FloorKey
     settled: bool
     baseline_dbfs: _Levels = msgspec.field(name="usual_dbfs")
     current_dbfs: _Levels = msgspec.field(name="lowest_dbfs")
@@ -135,12 +135,12 @@ class FloorMemory:
             1, self._setting(capture), floor.settled, *levels_dbfs.round(2).tolist()
         )
 
-    def _setting(self, capture: Capture) -> _Setting:
-        return _Setting(self._identify(), self.gain_db, capture.center_hz, capture.sample_rate_hz)
+    def _setting(self, capture: Capture) -> _FloorKey:
+        return _FloorKey(self._identify(), self.gain_db, capture.center_hz, capture.sample_rate_hz)
 
 
 def _overlapping(
-    store: Store, setting: _Setting
+    store: Store, setting: _FloorKey
 ) -> Iterator[tuple[tuple[int, float], _StoredFloor]]:
     """Each with its merit: how much it covers, to the nearest half, and then how new it is."""
     for path in store.folder.glob("floor-*"):

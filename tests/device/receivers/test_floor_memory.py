@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lullwatch_device.agent.sources.detected import DetectedSource
+from lullwatch_device.receivers.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor import noise_floor
-from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.quiet import QuietFloor
 from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.system import store

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lullwatch_device.receivers.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.machine import DEAF, JAMMED
-from lullwatch_device.sensing.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.noise_floor import FAINT_LSB, NoiseFloor
 from lullwatch_device.sensing.floor.quiet import QuietFloor
 from lullwatch_device.system.fault_log import FaultLog

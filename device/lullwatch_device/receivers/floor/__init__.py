@@ -1,0 +1,1 @@
+"""What outlasts a run, and what the user is told, of a receiver's noise floor."""
