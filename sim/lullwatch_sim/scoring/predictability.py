@@ -48,6 +48,7 @@ class Predictability:
         if self.word == "low":
             return "This band isn't predictable; the duty average does as well."
         return (
-            f"This band is predictable: {who} has a Brier skill of {skill:+.2f}, and an AUC "
-            f"of {self.auc:.2f} against the duty average's {self.duty_auc:.2f}."
+            f"This band is predictable: {who} errs {skill:.0%} less than a guess from the duty "
+            f"(Brier skill {skill:+.2f}). It ranks a frame that is hit over a clear one "
+            f"{self.auc:.0%} of the time (AUC), against the duty average's {self.duty_auc:.0%}."
         )
