@@ -148,7 +148,7 @@ def _open_to_service(system: TargetSystem, folder: Path) -> None:
     if subprocess.run(["runuser", "-u", "lullwatch", "--", "test", "-w", folder]).returncode:
         raise InputError(
             f"The service's user, lullwatch, may not write to {folder}.",
-            f"Give it leave to, or name a place under {SERVICE_STATE_DIR}.",
+            f"Let it write there, or name a place under {SERVICE_STATE_DIR}.",
         )
 
 
