@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from lullwatch_device.config.timing import LONGEST_TICK_MS
 from lullwatch_device.formats.trace.reader import TraceSource
 from tests.support.command import advice_in, report, start
 from tests.support.live import (
@@ -48,7 +49,7 @@ def test_a_blind_agent_says_why_advises_nothing_and_recovers(kind, standin, pmr4
     faults = {"hang": "NO_SDR", "unplug": "NO_SDR", "repeat": "STUCK", "constant": "STUCK"}
     with advising(standin.source(kind), *PMR446, *LONG_LEAD) as radio:
         until(radio, "OK")
-        for fault, status in (faults | {"ring 15": "STUCK"}).items():
+        for fault, status in (faults | {"ring 4": "STUCK"}).items():
             assert_sound(steady_frames(radio, 30)[0])
             standin.inject(fault)
             assert len(until(radio, status, within_s=2)) < 20 + 15 * ("ring" in fault)
@@ -83,7 +84,8 @@ def test_lost_samples_are_a_gap_and_late_ones_only_cost_advice(standin, pmr446, 
             assert sum(b - a - 1 for a, b in pairwise(map(seq, lines))) >= 20
         steady_frames(radio, 20)
     cells = np.concatenate([block.cells for block in TraceSource(tmp_path / "a.csv").blocks()])
-    assert (cells[500:] == -1).all(axis=1).sum() == pytest.approx(300, abs=25)
+    # The block in which the loss may lie is left out too.
+    assert (cells[500:] == -1).all(axis=1).sum() == pytest.approx(300 + LONGEST_TICK_MS, abs=15)
 
 
 def test_a_silent_band_and_a_chattering_driver_give_steady_lines_and_a_short_log(standin):
