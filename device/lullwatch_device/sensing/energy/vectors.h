@@ -21,10 +21,9 @@ typedef struct {
     float i_zero, q_zero, q_into_i, q_gain;
 } Correction;
 
-/* One register of AVX2, or two of NEON. */
-typedef float Lanes __attribute__((vector_size(8 * sizeof(float))));
+/* As wide as NEON. There, the compiler keeps wider ones in memory and compares lane by lane. */
+typedef float Lanes __attribute__((vector_size(4 * sizeof(float))));
 typedef int32_t Flags __attribute__((vector_size(sizeof(Lanes))));
-typedef float Half __attribute__((vector_size(sizeof(Lanes) / 2)));
 
 typedef struct {
     float i, q;
@@ -65,39 +64,31 @@ WIDEST static void prepare(Format format, const void *values, Correction c, cons
     }
 }
 
-/* Lanes go by address, since processors with no AVX pass them differently. */
-INLINE void add_squares(Lanes *sums, const float *values)
+INLINE Lanes lanes_at(const float *values)
 {
     Lanes lanes;
     memcpy(&lanes, values, sizeof lanes);
-    *sums += lanes * lanes;
+    return lanes;
 }
 
-INLINE float total_of(const Lanes *sums)
-{
-    Lanes all = *sums;
-    Half half = (Half){all[0], all[1], all[2], all[3]} + (Half){all[4], all[5], all[6], all[7]};
-    return (half[0] + half[2]) + (half[1] + half[3]);
-}
+INLINE Lanes squares_at(const float *values) { return lanes_at(values) * lanes_at(values); }
+
+INLINE float total_of(Lanes sums) { return (sums[0] + sums[2]) + (sums[1] + sums[3]); }
 
 INLINE void add_up_as(size_t bins, const float *spectrum, const int *first_bins, size_t runs,
                       float scale, float *out)
 {
     for (size_t run = 0; run < runs; run++) {
-        const float *values = spectrum + 2 * first_bins[run];
+        const float *at = spectrum + 2 * first_bins[run];
         Lanes even = {0}, odd = {0};
-        size_t bin = 0;
-        for (; bin + 8 <= bins; bin += 8) {
-            add_squares(&even, values + 2 * bin);
-            add_squares(&odd, values + 2 * bin + 8);
+        for (size_t n = 0; n < bins / 8; n++, at += 16) {
+            even += squares_at(at) + squares_at(at + 8);
+            odd += squares_at(at + 4) + squares_at(at + 12);
         }
-        if (bins & 4)
-            add_squares(&even, values + 2 * bin);
-        even += odd;
-        float total = total_of(&even);
-        for (bin = bins & ~(size_t)3; bin < bins; bin++)
-            total += values[2 * bin] * values[2 * bin] + values[2 * bin + 1] * values[2 * bin + 1];
-        out[run] = scale * total;
+        for (size_t n = 0; n < bins % 8 / 2; n++, at += 4)
+            even += squares_at(at);
+        float total = total_of(even + odd);
+        out[run] = scale * (bins % 2 ? total + (at[0] * at[0] + at[1] * at[1]) : total);
     }
 }
 
@@ -114,23 +105,22 @@ WIDEST static void add_up(const float *spectrum, const int *first_bins, size_t r
 /* How many of the values are at most `cut`. Their sum goes in `total`. */
 WIDEST static size_t sum_under(const float *values, size_t size, float cut, float *total)
 {
-    Lanes sums[2] = {{0}}, lanes;
+    Lanes sums[4] = {{0}};
     Flags counts = {0};
-    size_t at = 0, count = 0;
+    size_t at = 0;
     for (; at + 16 <= size; at += 16)
-        for (int half = 0; half < 2; half++) {
-            memcpy(&lanes, values + at + 8 * half, sizeof lanes);
+        for (int part = 0; part < 4; part++) {
+            Lanes lanes = lanes_at(values + at + 4 * part);
             Flags under = lanes <= cut;
-            sums[half] += (Lanes)((Flags)lanes & under);
+            sums[part] += (Lanes)((Flags)lanes & under);
             counts -= under;
         }
-    sums[0] += sums[1];
-    *total = total_of(sums);
-    for (int lane = 0; lane < 8; lane++)
-        count += counts[lane];
+    float sum = total_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    size_t count = counts[0] + counts[1] + counts[2] + counts[3];
     for (; at < size; at++) {
-        *total += values[at] <= cut ? values[at] : 0;
+        sum += values[at] <= cut ? values[at] : 0;
         count += values[at] <= cut;
     }
+    *total = sum;
     return count;
 }
