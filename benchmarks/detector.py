@@ -1,6 +1,6 @@
-"""Measures the detector's figures in docs/results.md.
+"""Measures the detector's figures, and publishes them if it is given recordings.
 
-python benchmarks/detector.py [FOLDER]
+python -m benchmarks.detector [FOLDER]
 
 FOLDER holds 250 kS/s `*.cu8` recordings, each beside a `*.bursts.csv` of `start_s,end_s,decoded`.
 """
@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.results import publish, table
 from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.sensing.tuning import split_capture
@@ -248,16 +249,19 @@ def main() -> None:
     folder = parser.parse_args().folder
     logging.disable(logging.WARNING)  # The steps and jammers are meant.
     figures: dict[str, Callable[[], str]] = {
-        "False alarms at a requested 1%": false_alarms,
+        "False alarms at a requested 1%, with roll-off, DC, image and drift": false_alarms,
         "Detection at +10 dB": detection,
         "Wrong slots after a step in the noise": gain_step,
         "A rise of 6 dB for 3 s": jamming,
-        "SNR loss at Pd 0.9, Pf 0.01": snr_loss,
+        "SNR loss against an ideal energy detector, at Pd 0.9, Pf 0.01": snr_loss,
     }
     if folder:
         figures["Recordings"] = partial(recordings, folder)
-    for name, measure in figures.items():
-        print(f"{name}: {measure()}", flush=True)
+    results = table(("measure", "result"), ((name, measure()) for name, measure in figures.items()))
+    if folder:
+        publish("detector", results)
+    else:
+        print(results)
 
 
 if __name__ == "__main__":

@@ -75,9 +75,25 @@ INLINE Lanes squares_at(const float *values) { return lanes_at(values) * lanes_a
 
 INLINE float total_of(Lanes sums) { return (sums[0] + sums[2]) + (sums[1] + sums[3]); }
 
-INLINE void add_up_as(size_t bins, const float *spectrum, const int *first_bins, size_t runs,
-                      float scale, float *out)
+/* What sub-bands and narrow channels mostly have. With no loop, wider lanes cost NEON nothing. */
+INLINE float sixteen_bins(const float *at)
 {
+    float __attribute__((vector_size(2 * sizeof(Lanes)))) a, b, c, d;
+    memcpy(&a, at, sizeof a), memcpy(&b, at + 8, sizeof b);
+    memcpy(&c, at + 16, sizeof c), memcpy(&d, at + 24, sizeof d);
+    a = (a * a + b * b) + (c * c + d * d);
+    return total_of((Lanes){a[0], a[1], a[2], a[3]} + (Lanes){a[4], a[5], a[6], a[7]});
+}
+
+/* For each of `runs` runs of `bins` complex bins, `scale` times the sum of their powers. */
+WIDEST static void add_up(const float *spectrum, const int *first_bins, size_t runs, size_t bins,
+                          float scale, float *out)
+{
+    if (bins == 16) {
+        for (size_t run = 0; run < runs; run++)
+            out[run] = scale * sixteen_bins(spectrum + 2 * first_bins[run]);
+        return;
+    }
     for (size_t run = 0; run < runs; run++) {
         const float *at = spectrum + 2 * first_bins[run];
         Lanes even = {0}, odd = {0};
@@ -90,16 +106,6 @@ INLINE void add_up_as(size_t bins, const float *spectrum, const int *first_bins,
         float total = total_of(even + odd);
         out[run] = scale * (bins % 2 ? total + (at[0] * at[0] + at[1] * at[1]) : total);
     }
-}
-
-/* For each of `runs` runs of `bins` complex bins, `scale` times the sum of their powers. */
-WIDEST static void add_up(const float *spectrum, const int *first_bins, size_t runs, size_t bins,
-                          float scale, float *out)
-{
-    if (bins == 16) /* What sub-bands and narrow channels mostly have. It then needs no loop. */
-        add_up_as(16, spectrum, first_bins, runs, scale, out);
-    else
-        add_up_as(bins, spectrum, first_bins, runs, scale, out);
 }
 
 /* How many of the values are at most `cut`. Their sum goes in `total`. */

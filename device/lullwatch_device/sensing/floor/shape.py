@@ -28,7 +28,7 @@ SIGNAL_DB = 1.0  # What stands this far over the fit is a signal.
 STEP_DB = 2.5  # Ripple is smaller than this, and the edge of a wide signal larger.
 PASSBAND_DB = 10.0  # Further under the middle, the receiver hears too little.
 STOPBAND_DB = 25.0  # A fall this deep on both sides is taken for a filter's,
-SURE_STOPBAND_DB = 45.0  # and from this depth on, no signal could have made it without clipping.
+SURE_STOPBAND_DB = 45.0  # and from this depth on, with no word of doubt.
 
 
 @dataclass(frozen=True)
