@@ -117,6 +117,10 @@ class Belief:
         for counts in (np.asarray(self._lone), np.asarray(self._expected)):
             counts *= exp(-slots / MEMORY_SLOTS)
 
+    def forget(self, channel: int) -> None:
+        for values in (self.busy, self.heard, np.asarray(self._lone), np.asarray(self._expected)):
+            values[channel] = 0
+
     def span(self, first: int, end: int, channels: slice) -> Floats:
         """`(2, channels, slots)`: the chance that a slot was busy, and 1 if it was heard."""
         busy, heard, start = self.busy[channels], self.heard[channels], first % HISTORY_SLOTS

@@ -106,6 +106,12 @@ class CombPredictor:
         for sums in (np.asarray(self._totals), np.asarray(self._covariance)):
             sums *= exp(-slots / MEMORY_SLOTS)
 
+    def forget(self, channel: int) -> None:
+        for values in [self.strength, self._totals, self._covariance, self._reach]:
+            np.asarray(values)[channel] = 0
+        _clear(self._wave)
+        self._convolver.keep(channel)
+
     def refit(self, channels: slice) -> None:
         """Brings the filters up to what has been learnt."""
         wave: Row = self._wave

@@ -158,6 +158,10 @@ class CurveReader:
             history[now, 0] = _START_BINS * peak_bin + cython.cast(cython.int, start * _START_SCALE)
             history[now, 1] = cython.cast(cython.int, wait * _WAIT_SCALE)
 
+    def forget(self, channel: int) -> None:
+        for values in map(np.asarray, [self._coming, self._history, self._kept]):
+            values[channel] = 0
+
     def read(self, first_now: cython.longlong, step: Index, frames: Index) -> None:
         """Fills in the contexts and `INPUTS` of some frames that have fallen due."""
         if frames > self._inputs.shape[0]:

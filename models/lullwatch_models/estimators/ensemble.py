@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_models.belief import Belief, frame_beliefs
-from lullwatch_models.estimators import curves, recency, tables
+from lullwatch_models.estimators import curves, onsets, recency, tables
 from lullwatch_models.estimators.comb import CombPredictor
 from lullwatch_models.estimators.curves import AHEAD_SLOTS, CURVE_SLOTS, CurveReader
 from lullwatch_models.estimators.tables import BATCH_SLOTS, Outputs, Table, Tables
 from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon
-from lullwatch_models.occupancy import Cells, Floats, SensingErrors, unknown_cells
+from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, SensingErrors, unknown_cells
 from lullwatch_models.scales import log_time
 
 HIT_STRIDE = 2
@@ -35,16 +35,21 @@ KEPT_SLOTS = AHEAD_SLOTS + 2
 
 # Stored bundles name the comb filter's curve "echo", and the periodic senders' curve "beat".
 _CURVES = ("echo", "beat")
-_CONTEXTS = recency.CONTEXTS | {
-    curve + suffix: bins
-    for curve in _CURVES
-    for suffix, bins in zip(("", "_wait"), curves.CONTEXT_BINS, strict=True)
-}
+_CONTEXTS = (
+    recency.CONTEXTS
+    | {
+        curve + suffix: bins
+        for curve in _CURVES
+        for suffix, bins in zip(("", "_wait"), curves.CONTEXT_BINS, strict=True)
+    }
+    | onsets.CONTEXTS
+)
 _HIT_CONTEXTS = (*recency.CONTEXTS, "echo", "beat")
 _START_CONTEXTS = ("in_state", "since_onset", "overdue", "busy_16", "echo", "beat")
 _IDLE_CONTEXTS = ("in_state", "since_onset", "overdue", "echo_wait", "beat_wait")
-_CONTEXT_COLUMNS = np.s_[:6, 6:8, 8:]
-"""Those of the recency, and of each curve."""
+_CONTEXT_COLUMNS = np.s_[:6, 6:8, 8:10, 10:]
+"""Those of the recency, of each curve, and of the onsets."""
+_RARE_CONTEXTS = ("beat", "beat_wait", *onsets.CONTEXTS)
 
 INPUTS = (
     *(f"{target}_blend" for target in ("hit", "start", "idle")),
@@ -58,15 +63,20 @@ _STRENGTH = INPUTS.index("echo_strength")
 
 
 def end_row(now: int) -> int:
-    """Of `Ensemble.cells`, which slide up at every multiple of `AHEAD_SLOTS`."""
+    """Of `kept_cells`, which slide up at every multiple of `AHEAD_SLOTS`."""
     return KEPT_SLOTS + 1 + (now - 1) % AHEAD_SLOTS
+
+
+def kept_cells(channels: int) -> Cells:
+    """Room for the latest slots, up to `end_row`."""
+    return unknown_cells(KEPT_SLOTS + AHEAD_SLOTS, channels)
 
 
 class Senders(Protocol):
     """Follows periodic senders."""
 
-    def look_ahead(self, cells: Cells, belief: Belief, now: int, channels: slice) -> Floats:
-        """Takes the `(channels, AHEAD_SLOTS)` before `now`. Gives `(channels, CURVE_SLOTS)`."""
+    def look_ahead(self, belief: Belief, now: int, channels: slice) -> Floats:
+        """Learns from the slots before `now`, and gives `(channels, CURVE_SLOTS)`."""
 
     def jump(self, slots: int) -> None:
         """So many unknown slots have passed, which `now` doesn't count."""
@@ -75,23 +85,28 @@ class Senders(Protocol):
 class Ensemble:
     def __init__(
         self,
+        cells: Cells,
         horizon: Horizon,
         errors: SensingErrors,
         senders: Senders,
         inputs: Floats,
-        comb_settles: bool = False,
+        comb_settles: bool,
+        onset_inputs: Floats | None,
     ) -> None:
-        """The `readers` fill in `inputs`, which is `(frames, channels, INPUTS)`."""
+        """The caller keeps `cells`, which are `kept_cells`, and tells the `hearers` which are new.
+
+        The `readers` fill in `inputs`, which is `(frames, channels, INPUTS)`, and likewise any
+        `onset_inputs`.
+        """
         self._comb_settles = comb_settles
         frames, channels, _ = inputs.shape
         self._horizon, self._senders, self._inputs = horizon, senders, inputs
-        self.cells = unknown_cells(KEPT_SLOTS + AHEAD_SLOTS, channels)
-        """The caller keeps the latest slots here, up to `end_row`, and says which are new."""
+        self.cells = cells
         self._belief = Belief(channels, errors)
         self._comb = CombPredictor(self._belief)
 
         contexts = np.zeros((frames, channels, len(_CONTEXTS)), np.int16)
-        recent, *of_curves = (contexts[..., columns] for columns in _CONTEXT_COLUMNS)
+        recent, *of_curves, of_onsets = (contexts[..., columns] for columns in _CONTEXT_COLUMNS)
         self._recency = recency.Recency(
             self.cells, horizon.lead_slots, recent, self._columns("", recency.INPUTS)
         )
@@ -99,14 +114,20 @@ class Ensemble:
             CurveReader(horizon, own, self._columns(f"{curve}_", curves.INPUTS))
             for curve, own in zip(_CURVES, of_curves, strict=True)
         )
-        self._hit = self._tables("hit", _HIT_CONTEXTS, contexts, first_guess=0.2)
-        self._start = self._tables("start", _START_CONTEXTS, contexts, first_guess=0.2)
+        self._describers = [self._recency, self._comb_reader, self._sender_reader]
+        hit, start, self._onsets = [*_HIT_CONTEXTS], [*_START_CONTEXTS], None
+        if onset_inputs is not None:
+            self._onsets = onsets.Onsets(cells, horizon, errors, of_onsets, onset_inputs)
+            self._describers.append(self._onsets)
+            hit.append("onset")
+            start.append("reply")
+        self._hit = self._tables("hit", hit, contexts, first_guess=0.2)
+        self._start = self._tables("start", start, contexts, first_guess=0.2)
         self._idle = self._tables("idle", _IDLE_CONTEXTS, contexts, first_guess=0.6, gain=IDLE_GAIN)
-        self.hear = self._recency.hear
-        self.curve_copiers = self._comb_reader.copy, self._sender_reader.copy
-        self.readers = (
-            *(self._recency.read, self._comb_reader.read, self._sender_reader.read),
-            *(self._hit.read, self._start.read, self._idle.read),
+        self.hearers = tuple(one.hear for one in (self._recency, self._onsets) if one)
+        self.curve_copiers = tuple(one.copy for one in self._describers[1:])
+        self.readers = tuple(
+            one.read for one in (*self._describers, self._hit, self._start, self._idle)
         )
         """In order. Each takes the `now` of a frame, the slots between frames, and how many."""
 
@@ -127,7 +148,7 @@ class Ensemble:
             Table(
                 column=list(_CONTEXTS).index(name),
                 bins=_CONTEXTS[name],
-                memory_slots=SENDER_MEMORY_SLOTS if "beat" in name else TABLE_MEMORY_SLOTS,
+                memory_slots=SENDER_MEMORY_SLOTS if name in _RARE_CONTEXTS else TABLE_MEMORY_SLOTS,
             )
             for name in names
         ]
@@ -144,6 +165,14 @@ class Ensemble:
         for part in (self._belief, self._comb, self._hit, self._start, self._idle):
             part.fade(slots)
         self._senders.jump(slots)
+
+    def forget(self, channel: int) -> None:
+        """Makes it a channel that has never been heard."""
+        self.cells[:, channel] = UNKNOWN
+        self._inputs[:, channel, _STRENGTH] = 0
+        tabled = self._hit, self._start, self._idle
+        for part in (self._belief, self._comb, *self._describers, *tabled):
+            part.forget(channel)
 
     def jobs(self, channels: slice, now: int, pause: int) -> Iterator[int]:
         """One group's learning, for a `Schedule`. It repeats every `BATCH_SLOTS`."""
@@ -195,12 +224,13 @@ class Ensemble:
             self._belief.learn(self._latest(slots + 2, now, channels), now - 1 - slots, channels)
 
     def _look_ahead(self, now: int, channels: slice) -> None:
-        cells = self._latest(AHEAD_SLOTS, now, channels)
-        curve = np.empty((len(cells), CURVE_SLOTS), np.float32)
+        curve = np.empty((channels.stop - channels.start, CURVE_SLOTS), np.float32)
         self._comb.predict(now - 1, channels, curve)
         self._comb_reader.take(curve, now, channels.start)
-        curve = self._senders.look_ahead(cells, self._belief, now, channels)
+        curve = self._senders.look_ahead(self._belief, now, channels)
         self._sender_reader.take(curve, now, channels.start)
+        if self._onsets:
+            self._onsets.look_ahead(curve, channels.start)
 
     def _contexts(self, starts: range, channels: slice) -> NDArray[np.int16]:
         """As they stood when frames with these first slots fell due."""
@@ -208,7 +238,6 @@ class Ensemble:
         nows = range(starts.start - lead, starts.stop - lead, starts.step)
         shape = channels.stop - channels.start, len(nows), len(_CONTEXTS)
         contexts = np.empty(shape, np.int16).swapaxes(0, 1)  # Each channel's lie together.
-        recalls = self._recency.recall, self._comb_reader.recall, self._sender_reader.recall
-        for recall, columns in zip(recalls, _CONTEXT_COLUMNS, strict=True):
-            recall(nows, channels.start, contexts[..., columns])
+        for describer, columns in zip(self._describers, _CONTEXT_COLUMNS, strict=False):
+            describer.recall(nows, channels.start, contexts[..., columns])
         return contexts

@@ -15,7 +15,7 @@ from lullwatch_models.estimators.ensemble import KEPT_SLOTS, Ensemble, end_row
 from lullwatch_models.estimators.schedule import Schedule
 from lullwatch_models.forecast import skip_in_three_steps
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import UNKNOWN, Cells, Floats
+from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, Ints
 
 Index = cython.typedef(cython.Py_ssize_t)
 _AHEAD = cython.declare(Index, AHEAD_SLOTS)
@@ -24,24 +24,37 @@ _KEPT = cython.declare(Index, KEPT_SLOTS)
 
 @cython.cclass
 class Feeder:
-    """The `Features` of an ensemble whose inputs are columns of `rows`."""
+    """The `Features` of an ensemble whose inputs are columns of `rows`.
 
+    The ensemble has a *seat* for each channel, or else for those on a shortlist.
+    """
+
+    seats = cython.declare(object, visibility="readonly")  # The channel in each.
+    _seats: cython.longlong[::1]
     _ensemble: object
-    _hear: object
+    _hearers: tuple[object, ...]
     _readers: tuple[object, ...]
     _curve_copiers: tuple[object, ...]
     _schedule: object
     _rows: Floats
-    _cells: cython.schar[:, ::1]
+    _cells: cython.schar[:, ::1]  # Of the whole band, and of the seats.
+    _seated_cells: cython.schar[:, ::1]
     _frame_slots: Index
     _now: cython.longlong  # The estimators' own, which leaves out the slots that were jumped.
     _jumped_slots: cython.longlong
     _next_job: cython.longlong  # The `now` of each of these.
     _next_frame: cython.longlong
 
-    def __init__(self, ensemble: Ensemble, horizon: Horizon, rows: Floats) -> None:
-        self._ensemble, self._hear, self._readers = ensemble, ensemble.hear, ensemble.readers
-        self._rows, self._cells, self._frame_slots = rows, ensemble.cells, horizon.frame_slots
+    def __init__(
+        self, ensemble: Ensemble, horizon: Horizon, rows: Floats, cells: Cells, seats: Ints
+    ) -> None:
+        """`cells` are the whole band's `kept_cells`."""
+        if ensemble.cells.shape != (len(cells), len(seats)):
+            raise ValueError("the ensemble doesn't have those seats")
+        self._ensemble, self._hearers, self._readers = ensemble, ensemble.hearers, ensemble.readers
+        self._rows, self._frame_slots = rows, horizon.frame_slots
+        self._cells, self._seated_cells = cells, ensemble.cells
+        self._seats = self.seats = seats
         self._curve_copiers = ensemble.curve_copiers
         self._schedule = Schedule(rows.shape[1], ensemble.jobs)
         self._next_job = self._schedule.run()
@@ -83,16 +96,38 @@ class Feeder:
         under `AHEAD_SLOTS`.
 
         The rows are the comb filter's busy score, the periodic senders' chance of being busy, and
-        the chance that another burst begins. One that these inputs don't have is left alone.
+        the chance that another burst begins. One that these inputs don't have is left alone. A
+        channel with no seat has zeros.
         """
+        if (seat := self._seat_of(channel)) < 0:
+            curves.fill(0)
+            return
         for row, copy in enumerate(self._curve_copiers):
-            copy(channel, self._now - slots_ago, curves, row)
+            copy(seat, self._now - slots_ago, curves, row)
+
+    def seat(self, channel: int, instead_of: int) -> None:
+        """The seat's estimators start afresh. The period tracker hears every channel anyway."""
+        seat = self._seat_of(instead_of)
+        if seat < 0 or not 0 <= channel < self._cells.shape[1] or self._seat_of(channel) >= 0:
+            raise ValueError(f"channel {channel} can't take the seat of channel {instead_of}")
+        self._seats[seat] = channel
+        self._ensemble.forget(seat)
 
     def amend(self, channel: int, slots_ago: int, cells: Cells) -> None:
-        """Fills in one channel's unknown slots from `slots_ago` on, for what has yet to learn."""
-        if len(cells) <= slots_ago <= KEPT_SLOTS:
-            kept = self._ensemble.cells[end_row(self._now) - slots_ago :, channel][: len(cells)]
-            np.copyto(kept, cells, where=kept == UNKNOWN)
+        """Corrects one channel's slots from `slots_ago` on, for what has yet to learn from them."""
+        cells, slots_ago = cells[max(slots_ago - _KEPT, 0) : slots_ago], min(slots_ago, _KEPT)
+        rows = slice(first := end_row(self._now) - slots_ago, first + len(cells))
+        np.copyto(np.asarray(self._cells)[rows, channel], cells, where=cells != UNKNOWN)
+        if (seat := self._seat_of(channel)) >= 0:
+            np.copyto(self._ensemble.cells[rows, seat], cells, where=cells != UNKNOWN)
+
+    @cython.cfunc
+    def _seat_of(self, channel: Index) -> Index:
+        """-1 if it has none."""
+        for seat in range(self._seats.shape[0]):
+            if self._seats[seat] == channel:
+                return seat
+        return -1
 
     def _jump(self, slots: int) -> None:
         self._ensemble.jump(slots)
@@ -106,14 +141,18 @@ class Feeder:
     ) -> cython.void:
         """A job falls due at every multiple of `AHEAD_SLOTS`, so these slots never cross one."""
         cells: cython.schar[:, ::1] = self._cells
+        seated: cython.schar[:, ::1] = self._seated_cells
         row: Index = _KEPT + self._now % _AHEAD
         if row == _KEPT:
-            cells[:_KEPT] = cells[_AHEAD:]
+            cells[:_KEPT], seated[:_KEPT] = cells[_AHEAD:], seated[_AHEAD:]
         for slot in range(slots):
             for channel in range(cells.shape[1]):
                 cells[row + slot, channel] = given[first + slot, channel]
+            for seat in range(seated.shape[1]):
+                seated[row + slot, seat] = cells[row + slot, self._seats[seat]]
         self._now += slots
-        self._hear(row, row + slots)
+        for hear in self._hearers:
+            hear(row, row + slots)
 
     @cython.cfunc
     def _pass_frames(self) -> cython.longlong:

@@ -127,6 +127,10 @@ class Recency:
                 self._ages[now, channel], self._totals[now, channel] = ages, totals
         self._now = (self._now + end_row - first_row) & _WRAP
 
+    def forget(self, channel: int) -> None:
+        np.asarray(self._ages)[:, channel] = MAX_AGE_SLOTS
+        np.asarray(self._totals)[:, channel] = 0
+
     def read(self, first_now: cython.longlong, step: Index, frames: Index) -> None:
         """Fills in the `CONTEXTS` and `INPUTS` of some frames that have fallen due."""
         if frames > self._inputs.shape[0]:

@@ -45,6 +45,10 @@ class Regression:
         self._weights = self.weights = np.array([first_weights] * channels, np.float64)
         self._curvature = np.zeros((channels, size, size))
 
+    def forget(self, channel: int) -> None:
+        self.weights[channel] = self._first_weights
+        np.asarray(self._curvature)[channel] = 0
+
     def learn(
         self, channel: Index, examples: Index, offset: cython.float, slots: cython.double
     ) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lullwatch_models.belief import Belief
 from lullwatch_models.estimators.curves import AHEAD_SLOTS, CURVE_SLOTS
-from lullwatch_models.occupancy import Cells, Flags, Floats
+from lullwatch_models.occupancy import Flags, Floats
 from lullwatch_models.scales import sigmoid
 
 QUIET_SLOTS = 128
@@ -43,7 +43,7 @@ class SlowSenders:
     def jump(self, slots: int) -> None:
         self._jumped_slots += slots
 
-    def look_ahead(self, cells: Cells, belief: Belief, now: int, channels: slice) -> Floats:
+    def look_ahead(self, belief: Belief, now: int, channels: slice) -> Floats:
         first = now - 1 - AHEAD_SLOTS
         fresh = belief.span(first, now - 1, channels)[0] > 0.5
         curves = np.zeros((len(fresh), CURVE_SLOTS), np.float32)

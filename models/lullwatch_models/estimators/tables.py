@@ -189,6 +189,12 @@ class Tables:
             self._learn_bins(first_channel + column, past, column, wanted[column], worth[column])
             self._refit(first_channel + column)
 
+    def forget(self, channel: int) -> None:
+        np.asarray(self._bins).reshape(len(self._fits), -1)[channel] = 0
+        np.asarray(self._sums)[channel] = np.asarray(self._errors)[channel] = 0
+        self._regression.forget(channel)
+        self._refit(channel)
+
     def fade(self, slots: int) -> None:
         """Forgets as much as it would in so many unknown slots."""
         channels, width = self._contexts.shape[1], self._contexts.shape[2]

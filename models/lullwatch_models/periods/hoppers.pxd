@@ -19,6 +19,7 @@ cdef class Hopper:
 @cython.final
 cdef class Hoppers:
     cdef readonly list hoppers
+    cdef readonly double explained_share  # Of the latest strays, those of likely hoppers.
     cdef list _sure
     cdef list _crowds  # A track from each crowd of senders that share a period, largest first.
     cdef list _reported

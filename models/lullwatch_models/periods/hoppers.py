@@ -184,6 +184,7 @@ class Hoppers:
         if not period:
             self._bursts += 1 - self._bursts / RATE_MEMORY_BURSTS
             self._silence += max(end - self._last_end, 0) - self._silence / RATE_MEMORY_BURSTS
+            self.explained_share += (likely - self.explained_share) / CENSUS_BURSTS
             self._last_end, self._strays = end, self._strays + 1
             if self._strays % CENSUS_BURSTS == 0:
                 self._find_crowds()

@@ -25,8 +25,6 @@ BAND_EFFORT = 4
 STEP_SLOTS = 256
 """Hoppers are brought up to date this often."""
 
-_EVERY_CHANNEL = slice(None)
-
 
 @dataclass(frozen=True)
 class Sender:
@@ -115,10 +113,10 @@ class PeriodTracker:
             for number, channel in enumerate(self._channels):
                 channel.report_to(self._hoppers, number)
 
-    def learn(self, cells: Cells, channels: slice = _EVERY_CHANNEL) -> None:
-        """Takes the next `(channels, slots)`. To find hoppers, it must get all channels at once."""
+    def learn(self, cells: Cells) -> None:
+        """Takes the next `(channels, slots)`."""
         if not self._hoppers:
-            kernel.learn(self._channels[channels], cells)
+            kernel.learn(self._channels, cells)
             return
         while cells.shape[1]:
             slots = STEP_SLOTS - self.slots_learnt(0) % STEP_SLOTS
@@ -180,6 +178,11 @@ class PeriodTracker:
         numbers = np.empty((len(some), 3), np.float32)
         kernel.describe(some, numbers)
         return numbers
+
+    @property
+    def hopped_share(self) -> float:
+        """Of the latest bursts that no channel's own senders explain, those that hoppers do."""
+        return self._hoppers.explained_share if self._hoppers else 0.0
 
     def slots_learnt(self, channel: int) -> int:
         return int(self._channels[channel].now)

@@ -4,47 +4,61 @@ import math
 
 import numpy as np
 
-from lullwatch_models.estimators import ensemble, tracked_senders
+from lullwatch_models.estimators import ensemble, onsets, tracked_senders
 from lullwatch_models.estimators.curves import AHEAD_SLOTS
 from lullwatch_models.estimators.feeder import Feeder
 from lullwatch_models.estimators.slow_senders import SlowSenders
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import Band, Floats, SensingErrors
+from lullwatch_models.occupancy import MAX_CHANNELS, Band, Floats, SensingErrors
 from lullwatch_models.periods.tracker import PeriodTracker, Sender
 
-VERSION = 2
+VERSION = 3
 """Bundles name the version that they were trained on. Any change to an input needs a new one.
 
 Version 2 has the period tracker and its three numbers, and a comb filter that settles.
+Version 3 adds hoppers, slot grids and replies, and allows a shortlist.
 """
 
 _SETTING = ("frame", "lead", "false_alarms")
-INPUTS = (*ensemble.INPUTS, *_SETTING, *tracked_senders.INPUTS)
+INPUTS = (*ensemble.INPUTS, *_SETTING, *tracked_senders.INPUTS, *onsets.INPUTS)
 """Those of the newest version. An older one has the first `input_count` of them."""
 _SETTING_COLUMNS = slice(len(ensemble.INPUTS), len(ensemble.INPUTS) + len(_SETTING))
+_SENDER_COLUMNS = slice(_SETTING_COLUMNS.stop, len(INPUTS) - len(onsets.INPUTS))
 
 
 def input_count(version: int) -> int:
-    return len(INPUTS) if version >= 2 else _SETTING_COLUMNS.stop
+    return (INPUTS.index("strays_fast"), INPUTS.index("hopped"), len(INPUTS))[version - 1]
 
 
 class DefaultFeatures(Feeder):
-    def __init__(self, band: Band, horizon: Horizon, version: int = VERSION) -> None:
+    def __init__(
+        self, band: Band, horizon: Horizon, version: int = VERSION, most_seats: int = MAX_CHANNELS
+    ) -> None:
+        """Before version 3, every channel has a seat."""
         channels, errors = len(band.channels_hz), band.errors
-        self.periods = PeriodTracker(band, finds_hoppers=False) if version >= 2 else None
+        seats = np.arange(min(channels, most_seats) if version >= 3 else channels, dtype=np.int64)
+        cells = ensemble.kept_cells(channels)
         # Room for the frames between two jobs.
         frames = AHEAD_SLOTS // horizon.frame_slots + 1
-        rows = np.zeros((frames, channels, input_count(version)), np.float32)
+        rows = np.zeros((frames, len(seats), input_count(version)), np.float32)
         rows[..., _SETTING_COLUMNS] = _setting(horizon, errors)
+        self.periods = PeriodTracker(band, finds_hoppers=version >= 3) if version >= 2 else None
         senders: ensemble.Senders = (
-            tracked_senders.TrackedSenders(self.periods, rows[..., _SETTING_COLUMNS.stop :])
+            tracked_senders.TrackedSenders(self.periods, cells, seats, rows[..., _SENDER_COLUMNS])
             if self.periods
             else SlowSenders(channels)
         )
-        learnt = rows[..., : len(ensemble.INPUTS)]
-        estimators = ensemble.Ensemble(horizon, errors, senders, learnt, comb_settles=version >= 2)
-        super().__init__(estimators, horizon, rows)
+        estimators = ensemble.Ensemble(
+            ensemble.kept_cells(len(seats)),
+            horizon,
+            errors,
+            senders,
+            rows[..., : len(ensemble.INPUTS)],
+            comb_settles=version >= 2,
+            onset_inputs=rows[..., _SENDER_COLUMNS.stop :] if version >= 3 else None,
+        )
+        super().__init__(estimators, horizon, rows, cells, seats)
 
 
 def default_features(forecaster: Forecaster) -> DefaultFeatures | None:
