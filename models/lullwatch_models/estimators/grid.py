@@ -22,6 +22,8 @@ MOST_PAUSE_SLOTS = 32_768
 """Between two searches. The pause doubles up to this while they find nothing."""
 LEAST_SHARE = 0.4
 """Of the starts, those that must fall on the grid, over and above luck."""
+MOST_JITTER = 0.08
+"""Of the spacing. A grid that is looser could be fitted to any starts."""
 MEMORY_STARTS = 32
 WANDER = 2e-6
 """The variance that a grid's phase gains in one slot."""
@@ -55,7 +57,8 @@ class Grid:
 
     def is_lost(self, now: int) -> bool:
         blurred = self._errors_at(self._lines_to(now))[0] > (self._spacing / 8) ** 2
-        return blurred or (self._starts >= LEAST_STARTS and self.share < LEAST_SHARE)
+        is_loose = self._jitter > (MOST_JITTER * self._spacing) ** 2 + 1 / 8
+        return blurred or (self._starts >= LEAST_STARTS and (is_loose or self.share < LEAST_SHARE))
 
     def hear(self, start: int, start_seen: bool) -> None:
         """A burst whose start was hidden is put on the line before."""
@@ -67,7 +70,7 @@ class Grid:
         phase, both, spacing = self._errors
         error, variance = start - self._time, phase + self._jitter
         gate = min(3 * math.sqrt(variance) + 0.2, self._spacing / 4)
-        on_line, luck = abs(error) <= gate, 2 * gate / self._spacing
+        on_line, luck = abs(error) <= gate, (2 * gate + 1) / self._spacing
         self._starts += 1
         weight = 1 / min(self._starts, MEMORY_STARTS)
         self.share += weight * ((on_line - luck) / (1 - luck) - self.share)

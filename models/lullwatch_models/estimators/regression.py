@@ -97,7 +97,7 @@ class Regression:
         curvature: cython.float[144],
         slots: cython.double,
     ) -> cython.void:
-        system = cython.declare(cython.double[12][13])
+        system = cython.declare(cython.double[13][13])
         size: Index = self._weights.shape[1]
         keep = exp(-slots / _MEMORY_SLOTS)
         for i in range(size):

@@ -160,17 +160,18 @@ def _clearest(counts: cython.p_float, least_delay: Index) -> Window:
     while width <= _WIDEST:
         # Traffic clusters, so a peak must stand over both of its flanks.
         flank: Index = 2 * width + 8
-        first: Index = max(least_delay - width, 0)
+        first: Index = max(least_delay - width, width // 2 + 2)
         while (end := first + width) <= _DELAYS:
             count: cython.float = sums[end] - sums[first]
             if count >= 3 and count > 2 * overall * width:
                 low, high = max(first - width - flank, 0), min(end + width + flank, _DELAYS)
-                before: cython.float = (sums[max(first - width, 0)] - sums[low]) / flank
+                near: Index = max(first - width, first // 2)
+                before: cython.float = (sums[near] - sums[low]) / (near - low)
                 after: cython.float = (sums[high] - sums[min(end + width, _DELAYS)]) / flank
                 background: cython.float = max(overall, max(before, after))
                 expected: cython.float = background * width
                 evidence: cython.float = count * log(count / expected) - count + expected
-                if count > expected and evidence > best.evidence:
+                if count > 2 * expected and evidence > best.evidence:
                     best = Window(first, end, background, evidence)
             first += max(width // 2, 1)
         width *= 2
