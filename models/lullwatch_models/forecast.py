@@ -94,7 +94,7 @@ class Recipe(Protocol):
     def reads_outputs_apart(self) -> bool:
         """Whether `read` makes each of a forecast's three numbers from one output alone."""
 
-    def features(self, band: Band, horizon: Horizon) -> Features: ...
+    def features(self, band: Band, horizon: Horizon, most_seats: int = ...) -> Features: ...
 
     def read(self, mode: Floats, channel: Floats) -> Forecast:
         """Takes the nets' outputs, `(frames, channels, 1)` and `(frames, channels, 2)`."""

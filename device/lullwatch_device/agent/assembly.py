@@ -48,8 +48,9 @@ from lullwatch_device.wire.advice_lines import (
     wire_s,
 )
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
-from lullwatch_models.bundle.loaded import LoadedBundle
+from lullwatch_models.bundle.loaded import SHORTLIST_SEATS, LoadedBundle
 from lullwatch_models.errors import InputError, LullwatchError, RunError
+from lullwatch_models.occupancy import MAX_CHANNELS
 
 if TYPE_CHECKING:
     from lullwatch_device.follower.kiss.settings import BridgeSettings
@@ -93,6 +94,8 @@ class AgentSettings:
     metrics: str | None = None
     fleet: FleetSettings | None = None
     kiss: KissSettings | None = None
+    every_channel: bool = False
+    """Whether all channels get a full forecast, and not just a shortlist."""
 
 
 class Runtime:
@@ -142,14 +145,14 @@ class Runtime:
         if stored.active is not base:
             log.info("Running the bundle %s, which was flashed earlier.", stored.active.id[:12])
         self.model = LoadedBundle(stored.active)
-        advisor = Advisor(
-            band, horizon, self.model.forecaster(band, horizon), _rules(listening), listening.on_air
-        )
+        seats = MAX_CHANNELS if settings.every_channel else SHORTLIST_SEATS
+        forecaster = self.model.forecaster(band, horizon, seats)
+        advisor = Advisor(band, horizon, forecaster, _rules(listening), listening.on_air)
         self.agent = Agent(advisor, schedule=listening.opened.schedule)
         self.agent.line_s = None if self.has_wire else line_s
 
         self.recent = RecentSlots(band)
-        self._swapper = Swapper(self.agent, self.recent, self.model)
+        self._swapper = Swapper(self.agent, self.recent, self.model, seats)
         self._bundles = self._manage_bundles(stored, slots)
         self.health = Health(
             lambda: self.agent.snapshot, self._bundles, listening.short_name, bool(slots)

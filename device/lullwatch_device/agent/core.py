@@ -115,7 +115,7 @@ class Agent:
 
     def _snapshot(self) -> Snapshot:
         advisor, link = self.advisor, self.advisor.link
-        score, budget = advisor.outcomes.self_score, advisor.outcomes.budget
+        calibration, budget = advisor.calibration, advisor.policy.budget
         return Snapshot(
             band=advisor.band,
             horizon=advisor.horizon,
@@ -124,9 +124,9 @@ class Agent:
             late_frames=self._late_frames + self._late_lines,
             delays_s=self.delays_s.copy(),
             floor_dbfs=self._floor_dbfs,
-            busy_shares=score.busy_shares(),
-            skill=score.skill,
-            fallback_channels=int(np.count_nonzero(score.losing)),
+            busy_shares=calibration.duty.busy_shares(),
+            skill=calibration.skill,
+            fallback_channels=int(np.count_nonzero(calibration.fallbacks())),
             tr_limit=budget.limit,
             tr_hit_share=budget.hit_share,
             collision_budget=advisor.rules.collision_budget,

@@ -18,8 +18,10 @@ PAUSE_S = 0.004
 class Swapper:
     """Call it from any thread but the agent's, which does only the last few slots of the work."""
 
-    def __init__(self, agent: Agent, recent: RecentSlots, loaded: LoadedBundle) -> None:
-        self._loaded = loaded
+    def __init__(
+        self, agent: Agent, recent: RecentSlots, loaded: LoadedBundle, most_seats: int
+    ) -> None:
+        self._loaded, self._most_seats = loaded, most_seats
         self._agent = agent
         self._recent = recent
 
@@ -29,10 +31,10 @@ class Swapper:
         same_inputs = _inputs(self._loaded) == _inputs(loaded) and advisor.horizon == horizon
         if same_inputs and isinstance(running, NetForecaster):
             # The estimators belong to the band and not to the nets, so they keep what they know.
-            forecaster = NetForecaster(loaded.nets(len(advisor.band.channels_hz)), running.features)
+            forecaster = NetForecaster(loaded, running.features, len(advisor.band.channels_hz))
             self._agent.call(lambda: advisor.replace(forecaster, horizon))
         else:
-            self._start_afresh(loaded.forecaster(advisor.band, horizon), horizon)
+            self._start_afresh(loaded.forecaster(advisor.band, horizon, self._most_seats), horizon)
         self._loaded = loaded
 
     def _start_afresh(self, forecaster: NetForecaster, horizon: Horizon) -> None:

@@ -4,19 +4,19 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
-from lullwatch_device.policy.ageing import Ageing
 from lullwatch_device.policy.backlog import Backlog
+from lullwatch_device.policy.budget import Budget
+from lullwatch_device.policy.calibration import Calibration
 from lullwatch_device.policy.chooser import Chooser
 from lullwatch_device.policy.decision import Decider
-from lullwatch_device.policy.hearing import Finding, Hearing
-from lullwatch_device.policy.keep_offs import KeepOffs
 from lullwatch_device.policy.link_log import LinkLog
 from lullwatch_device.policy.moments import Moments
-from lullwatch_device.policy.outcomes import OutcomeScorer
 from lullwatch_device.policy.own_signal import guarded, implied_cells, without
+from lullwatch_device.policy.policy import Policy
+from lullwatch_device.policy.safeguard import Safeguard
+from lullwatch_device.policy.shortlist import Shortlist
 from lullwatch_device.values.advice import (
     ORDER_NAMES,
     Advice,
@@ -49,8 +49,8 @@ class Rules:
     hold_ms: float = 1000.0
     tie_seed: int = 0
     """Different on each device."""
-    fall_back: bool = True
-    """Whether the duty average takes over from a forecaster that does worse."""
+    calibrates: bool = True
+    """Whether a forecaster's risk is corrected by how it has come true."""
     scanning: bool = False
     """Whether channels are heard in turns, so that forecasts must fade with their age."""
     full_duplex: bool = False
@@ -73,7 +73,7 @@ class Advisor:
         self.forecaster = forecaster
         self.on_air = on_air or Spans()
         self.link = LinkLog(band.slot_ms)
-        self.outcomes = OutcomeScorer(band, horizon, rules.collision_budget)
+        self.calibration = Calibration(band, horizon.frame_slots, rules.calibrates, rules.scanning)
         self.heard = Block(0, unknown_cells(0, channels))
         """The last block, with our own transmissions made unknown."""
         self.rules = rules
@@ -81,35 +81,30 @@ class Advisor:
         self._result_slots: deque[int] = deque()
         # What results imply: when each arrived, its channel, its first slot, and the cells.
         self._exchanges: deque[tuple[float, int, int, Cells]] = deque()
-        self._keep_offs = KeepOffs(channels)
-        self._hearing = Hearing(channels, band.slot_ms, horizon, rules.scanning)
-        self._ageing = Ageing(band, horizon.frame_slots) if rules.scanning else None
+        self._safeguard = Safeguard(channels, band.slot_ms, horizon, rules.scanning)
         self._chooser = Chooser(
             channels, rules.hold_ms / frame_ms, rules.tie_seed, rules.scanning, horizon.frame_slots
         )
+        budget = Budget(rules.collision_budget, misses_slots=band.errors.miss_rate > 0)
+        self.policy = Policy(band, self._chooser, budget, rules.full_duplex)
         self._decider = Decider(
-            band.slot_ms,
-            rules.collision_budget,
-            rules.full_duplex,
-            rules.fall_back,
-            self._hearing,
-            self._ageing,
-            self._chooser,
-            self._keep_offs,
-            self.outcomes,
+            band, horizon, rules.collision_budget, self.calibration, self._safeguard, self.policy
         )
+        self._shortlist = Shortlist.of(forecaster, channels, horizon.frame_slots)
         self._backlog = Backlog(channels)
         self._moments = Moments(band, horizon.frame_slots)
         self._review_frames = max(REVIEW_SLOTS // horizon.frame_slots, LEAST_REVIEW_FRAMES)
         self._frames = 0
+        self._best: int | None = None
         self._advised_to_slot = 0
 
     def replace(self, forecaster: Forecaster, horizon: Horizon) -> None:
-        """From the next block on. What the old forecasts earned is no guide to the new ones."""
+        """From the next block on."""
         self.forecaster, self.horizon = forecaster, horizon
-        self._hearing.set_horizon(horizon)
+        self._safeguard.set_horizon(horizon)
         self._moments = Moments(self.band, horizon.frame_slots)
-        self.outcomes.start_over()
+        self._shortlist = Shortlist.of(forecaster, len(self.band.channels_hz), horizon.frame_slots)
+        self._decider.start_over()
 
     def obey(self, order: Order, slot: float) -> None:
         """Takes an order that arrived at time `slot`, from any thread.
@@ -123,7 +118,7 @@ class Advisor:
             self._result_slots.append(math.ceil(slot))
 
     def keep_off_for_fleet(self, channel: int, until_slot: float) -> None:
-        self._keep_offs.extend_for_fleet(channel, math.ceil(until_slot))
+        self.policy.keep_offs.extend_for_fleet(channel, math.ceil(until_slot))
 
     def advise(self, block: Block) -> list[Advice]:
         """Advice for each frame that falls due in the block."""
@@ -163,44 +158,54 @@ class Advisor:
     def _advise_rows(
         self, block: Block, ours: Flags | None, row: int, end_row: int
     ) -> list[Advice]:
-        """In parts, since the curves behind a forecast are kept only for so long."""
+        """In parts, since the curves behind a forecast are kept only for so long.
+
+        They end at fixed slots, and only there does the shortlist change.
+        """
         advice = []
-        for first in range(row, end_row, AHEAD_SLOTS):
-            advice += self._advise_part(block, ours, first, min(first + AHEAD_SLOTS, end_row))
+        while row < end_row:
+            stop = row + AHEAD_SLOTS - (block.first_slot + row) % AHEAD_SLOTS
+            advice += self._advise_part(block, ours, row, min(stop, end_row))
+            if self._shortlist and stop <= end_row:
+                needed = self._chooser.pinned, self._chooser.current, self._best
+                self._shortlist.review(block.first_slot + stop, self.calibration.duty, needed)
+            row = stop
         return advice
 
     def _advise_part(
         self, block: Block, ours: Flags | None, row: int, end_row: int
     ) -> list[Advice]:
-        first, cells, hearing = block.first_slot, block.cells[row:end_row], self._hearing
+        first, cells = block.first_slot, block.cells[row:end_row]
         nows = self.horizon.due_range(first + row, first + end_row)
         said = self.forecaster.advance(cells)
-        forecasts = said.stacked()
-        trust = self._ageing.hear(first + row, cells, np.array(nows, int)) if self._ageing else None
+        nets, wants_tr = said.stacked(), said.wants_tr
         self._backlog.add(cells)
         self._moments.hear(first + row, cells)
 
         advice = []
         for frame, now in enumerate(nows):
-            hearing.hear(block.cells, block.status, ours, row, now - first)
-            row, own = now - first, forecasts[:, frame]
-            if self._ageing and trust is not None:
-                own = self._ageing.fade(own, trust[frame])
-            one = self._frame(now, own, None if said.wants_tr is None else said.wants_tr[frame])
+            self._hear(block, ours, row, now - first)
+            row = now - first
+            one = self._frame(now, nets[:, frame], None if wants_tr is None else wants_tr[frame])
             # After a change to a shorter lead, the first frames to fall due have had their advice.
             if one.slot > self._advised_to_slot:
                 self._advised_to_slot = one.slot
                 advice.append(self._with_moment(one, now, first + end_row - now))
         if row < end_row:
-            hearing.hear(block.cells, block.status, ours, row, end_row)
+            self._hear(block, ours, row, end_row)
         return advice
+
+    def _hear(self, block: Block, ours: Flags | None, row: int, end_row: int) -> None:
+        self._safeguard.hear(block.cells, block.status, ours, row, end_row)
+        if self.rules.scanning:
+            self.calibration.hear(block.first_slot + row, block.cells[row:end_row])
 
     def _with_moment(self, advice: Advice, now: int, slots_ago: int) -> Advice:
         """A channel that is kept off, hardly heard or in an endless burst has no good moment."""
         channel, moments = advice.channel, self._moments
         if channel is None or advice.keep_off_ms:
             return advice
-        if self._hearing.finding(channel) is not Finding.NOTHING:
+        if self._safeguard.veto(channel):
             return advice
         if features := default_features(self.forecaster):
             features.curves(channel, slots_ago, moments.curves)
@@ -213,31 +218,24 @@ class Advisor:
         """A long gap gets advice for its last frame only."""
         self.heard = gap
         self.forecaster.skip(len(gap.cells))
-        self._hearing.skip(len(gap.cells))
+        self._safeguard.skip(len(gap.cells))
         self._moments.skip()
-        self.outcomes.drop_unscored()
+        self._decider.skip(len(gap.cells))
         self._backlog = Backlog(len(self.band.channels_hz), gap.end_slot)
         self._take_orders(until_slot=gap.end_slot)
         now = self.horizon.due_range(gap.first_slot, gap.end_slot)[-1]
-        return self._decider.blind(
-            now + self.horizon.lead_slots, Status.STALE, self._chooser.pinned
-        )
+        return self.policy.blind(now + self.horizon.lead_slots, Status.STALE)
 
-    def _frame(self, now: int, own: Floats, wants_tr: Flags | None) -> Advice:
-        """Advises one frame from the forecaster's `own` forecast, and learns when it is time."""
-        frame_slots, slot = self.horizon.frame_slots, now + self.horizon.lead_slots
+    def _frame(self, now: int, nets: Floats, wants_tr: Flags | None) -> Advice:
+        """Advises one frame, and learns when it is time."""
+        slot = now + self.horizon.lead_slots
         if self._orders:
             self._take_orders(until_slot=slot)
-        last_over = now - now % frame_slots - frame_slots
-        self.outcomes.tr_gate.settle(last_over, self._hearing)
-
-        advice = self._decider.decide(slot, own, wants_tr)
+        advice = self._decider.decide(now, slot, nets, wants_tr)
+        self._best = advice.best
         self._frames += 1
         if self._frames % self._review_frames == 0:
-            cells = self._backlog.take(now)
-            self.outcomes.review(cells, now)
-            if self._ageing:
-                self._ageing.review(cells)
+            self._decider.review(self._backlog.take(now), now)
         return advice
 
     def _learn_results(self, now: int) -> None:
@@ -261,10 +259,8 @@ class Advisor:
                 case OnAir(duration_ms, packet_ms):
                     self.link.note_on_air(slot, slot + duration_ms / slot_ms, self._chooser.current)
                     self._moments.note_exchange(packet_ms or duration_ms)
-                case Pin(pinned) if pinned is None or pinned in channels:
-                    self._chooser.pinned = pinned
-                case KeepOff(channel, duration_ms) if channel in channels:
-                    self._keep_offs.set(channel, math.ceil(slot + duration_ms / slot_ms))
+                case Pin() | KeepOff():
+                    self.policy.obey(order, slot)
                 case Result(channel) if channel in channels:
                     self._take_result(order, slot)
                 case Summary():
@@ -275,7 +271,7 @@ class Advisor:
         frame_slots, sent = self.horizon.frame_slots, self.link.note_result(result)
         # With no `$PLWT` to go by, the exchange is taken to have just ended.
         first, end = (sent.first_slot, sent.end_slot) if sent else (slot - frame_slots, slot)
-        self.outcomes.note_result(int(first), int(end), channel, delivered)
+        self._decider.note_result(int(first), int(end), channel, delivered)
         if sent and end - first <= MOST_PLACED_FRAMES * frame_slots:
             cells = implied_cells(sent.end_slot - sent.first_slot, delivered)
             self._exchanges.append((slot, channel, sent.first_slot, cells))

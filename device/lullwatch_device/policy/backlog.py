@@ -18,17 +18,17 @@ class Backlog:
         self._parts.append(cells)
 
     def amend(self, channel: int, first_slot: int, cells: Cells) -> None:
-        """Fills in one channel's unknown slots among those added, unless some have been taken."""
-        if first_slot >= self.first_slot:
-            self._amendments.append((channel, first_slot, cells))
+        """Corrects one channel's slots among those added, as far as they have not been taken."""
+        taken = max(self.first_slot - first_slot, 0)
+        self._amendments.append((channel, first_slot + taken, cells[taken:]))
 
     def take(self, end_slot: int) -> Cells:
         """From `OVERLAP_SLOTS` before `first_slot` up to `end_slot`, which becomes the first."""
         cells = np.concatenate(self._parts)
-        while self._amendments:
-            channel, first_slot, implied = self._amendments.pop()
-            kept = cells[OVERLAP_SLOTS + first_slot - self.first_slot :, channel][: len(implied)]
-            np.copyto(kept, implied, where=kept == UNKNOWN)
+        for channel, first_slot, known in self._amendments:
+            kept = cells[OVERLAP_SLOTS + first_slot - self.first_slot :, channel][: len(known)]
+            np.copyto(kept, known, where=known != UNKNOWN)
+        self._amendments.clear()
         count, self.first_slot = end_slot - self.first_slot, end_slot
         self._parts = [cells[count:]]
         return cells[: OVERLAP_SLOTS + count]

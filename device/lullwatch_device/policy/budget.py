@@ -13,6 +13,8 @@ MAX_TR_RISK = 0.5
 """Past this, TS carries more than TR does, whatever the budget."""
 MAX_BUDGETS_PER_FRAME = 30
 """A quiet band leaves budget to spare. That is no reason to call a doubtful frame clear."""
+MISS_MARGIN = 0.9
+"""Of the budget, for a source that is known to miss busy slots: its hits are counted short."""
 MEMORY_COLLISIONS = 60
 """Outcomes are remembered for as many frames as the budget takes to allow this many collisions."""
 MIX_MEMORY_FRAMES = 512
@@ -46,6 +48,11 @@ class Results:
     starts_busy: Floats
     """As heard, or else as forecast."""
 
+    @property
+    def tr_hits(self) -> int:
+        """Frames that were heard only in part count too."""
+        return round(float((self.deserved_tr * (1 - self.starts_busy) * self.hit).sum()))
+
 
 class Budget:
     """Learns how often frames of each forecast risk are really hit, TR or not.
@@ -54,13 +61,16 @@ class Budget:
     are scored too, which is the way back from all-TS.
     """
 
-    def __init__(self, budget: float) -> None:
-        self.limit = 0.0
-        """Advise TR when the risk is under this."""
-        self._budget = budget
+    def __init__(self, budget: float, misses_slots: bool = False) -> None:
+        self._budget = budget = budget * (MISS_MARGIN if misses_slots else 1)
         self._allowed = min(MAX_BUDGETS_PER_FRAME * budget, MAX_TR_RISK) >= _EDGES
         self._memory_frames = MEMORY_COLLISIONS / max(budget, 1e-4)
         self._trust = np.minimum(TRUST_COLLISIONS / _RISKS, MOST_TRUST_FRAMES)
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.limit = 0.0
+        """Advise TR when the risk is under this."""
         self._mix = np.zeros(len(_EDGES))
         self._tallies = np.zeros((2, len(_EDGES)))  # The frames heard in each bin, and their hits.
         self._tr = np.zeros(2)  # The TR frames heard, and their hits.

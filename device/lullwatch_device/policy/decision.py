@@ -1,82 +1,104 @@
-"""Advises one frame: corrects its forecast, picks the channel, and then the mode."""
+"""Takes an agent's frame from the nets' output to its advice, and learns from how it turned out.
 
-from dataclasses import dataclass
+    nets -> calibration -> what the nets can't know yet -> the risk -> channel and label -> TR gate
 
-import numpy as np
+What they can't know is what was just heard, which the safeguard and the alarm bring in, and the loss
+at the far end. Nothing before the risk knows of TR or TS.
+"""
 
-from lullwatch_device.policy.ageing import Ageing
-from lullwatch_device.policy.chooser import Chooser
-from lullwatch_device.policy.hearing import Finding, Hearing
-from lullwatch_device.policy.keep_offs import KeepOffs
-from lullwatch_device.policy.modes import mode_for
-from lullwatch_device.policy.outcomes import Offer, OutcomeScorer
+from msgspec.structs import replace
+
+from lullwatch_device.policy.alarm import Alarm
+from lullwatch_device.policy.calibration import Calibration
+from lullwatch_device.policy.far_end import FarEndLoss
+from lullwatch_device.policy.frame_log import FrameLog, OpenFrame
+from lullwatch_device.policy.policy import Policy
+from lullwatch_device.policy.safeguard import Safeguard, Veto
+from lullwatch_device.policy.tr_gate import TrGate
 from lullwatch_device.values.advice import Advice, Mode
 from lullwatch_device.values.status import Status
-from lullwatch_models.occupancy import Flags, Floats
+from lullwatch_models.horizon import Horizon
+from lullwatch_models.occupancy import Band, Cells, Flags, Floats
 
 
-@dataclass(frozen=True, slots=True)
 class Decider:
-    slot_ms: float
-    collision_budget: float
-    full_duplex: bool
-    fall_back: bool
-    hearing: Hearing
-    ageing: Ageing | None
-    chooser: Chooser
-    keep_offs: KeepOffs
-    outcomes: OutcomeScorer
+    def __init__(
+        self,
+        band: Band,
+        horizon: Horizon,
+        collision_budget: float,
+        calibration: Calibration,
+        safeguard: Safeguard,
+        policy: Policy,
+    ) -> None:
+        self._slot_s, self._frame_slots = band.slot_ms / 1000, horizon.frame_slots
+        self._collision_budget = collision_budget
+        self._calibration, self._safeguard, self._policy = calibration, safeguard, policy
+        self._far_end = FarEndLoss(len(band.channels_hz))
+        self._has_own_rule = False
+        self._alarm = Alarm(band, collision_budget)
+        self._gate = TrGate(band, horizon.frame_slots, collision_budget)
+        self._log = FrameLog(band, horizon.frame_slots)
 
-    def decide(self, slot: int, own: Floats, wants_tr: Flags | None) -> Advice:
-        """`own` is the forecaster's `(3, channels)`. The frame is noted, to be scored later."""
-        outcomes = self.outcomes
-        forecast = own.copy()
-        falls_back = outcomes.self_score.any_losing and self.fall_back and wants_tr is None
-        if falls_back:
-            # The self-score's average rests on too few frames of a channel that is seldom heard.
-            average = self.ageing.average if self.ageing else outcomes.self_score.baseline
-            np.copyto(forecast, average, where=outcomes.self_score.replaced)
-        status = self.hearing.check(forecast)
+    def decide(self, now: int, slot: int, nets: Floats, wants_tr: Flags | None) -> Advice:
+        """For the frame from `slot`. A recipe with its own rule for TR says what it `wants_tr`."""
+        last_over = now - now % self._frame_slots - self._frame_slots
+        self._gate.settle(last_over, self._safeguard.sent_in_last_frame)
+        self._alarm.settle(last_over, self._safeguard)
+        self._has_own_rule = wants_tr is not None
+        forecast = self._calibration.apply(now, nets)
+        status = self._safeguard.check(forecast)
         if status is not Status.OK:
-            outcomes.note(slot, own, forecast, None)
-            return self.blind(slot, status, self.chooser.pinned)
-        local = forecast
-        if outcomes.far_end.any:
-            forecast = outcomes.far_end.added_to(local)
+            self._log.note(slot, nets, forecast, None)
+            return self._policy.blind(slot, status)
 
-        allowed = self.keep_offs.allowed(slot)
-        channel, best = self.chooser.choose(forecast, allowed)
-        finding = self.hearing.finding(channel)
-        risk, starts_idle, idle_slots = forecast[:, channel].tolist()
-        keep_off_slots = 0 if allowed is None else self.keep_offs.slots_left(channel, slot)
-        if finding is Finding.BURST_GOES_ON and wants_tr is None:
-            risk = 1 - starts_idle * (1 - risk)  # An idle start is no longer worth supposing.
-        if keep_off_slots or finding is Finding.STALE:
-            mode = Mode.WAIT
-        elif wants_tr is not None:
-            mode = Mode.TR if wants_tr[channel] and finding is not Finding.HARDLY_HEARD else Mode.TS
-        else:
-            mode = mode_for(risk, starts_idle, self._tr_limit(channel), self.full_duplex)
-        deserved_tr, offer = mode is Mode.TR, None
-        if deserved_tr and wants_tr is None and not outcomes.tr_gate.grant(slot, channel):
-            risk = max(risk, outcomes.tr_gate.alarm_risk)
-            mode = mode_for(risk, starts_idle, 0, self.full_duplex)
-        if (deserved_tr or mode is not Mode.WAIT) and finding is Finding.NOTHING:
-            offer = Offer(channel, local.item(0, channel), starts_idle, deserved_tr)
-        outcomes.note(slot, own, local, offer)
+        heard = self._alarm.added_to(forecast) if wants_tr is None else forecast
+        advice = self._policy.advise(slot, self._far_end.added_to(heard))
+        opened = None
+        if (channel := advice.channel) is not None:
+            risk, starts_idle, _ = forecast[:, channel].tolist()
+            veto, mode = self._safeguard.veto(channel), self._mode(advice, channel, wants_tr)
+            self._alarm.watch(slot, channel, risk, starts_idle)
+            if mode is not Mode.WAIT and not veto:
+                opened = OpenFrame(channel, heard.item(0, channel), starts_idle, mode is Mode.TR)
+            if mode is Mode.TR and wants_tr is None and not self._gate.grant(slot):
+                mode = Mode.TS
+            if veto is Veto.BURST_GOES_ON and wants_tr is None:
+                # An idle start is no longer worth supposing.
+                advice = replace(advice, risk=1 - starts_idle * (1 - (advice.risk or 0)))
+            fallback = self._calibration.falls_back(channel)
+            if fallback or mode is not advice.mode:
+                advice = replace(advice, mode=mode, fallback=fallback)
+        self._log.note(slot, nets, heard, opened)
+        return advice
 
-        if finding is Finding.STALE:
-            return self.blind(slot, Status.STALE, channel)
-        fell_back = falls_back and bool(outcomes.self_score.losing[channel])
-        idle_ms, keep_off_ms = idle_slots * self.slot_ms, keep_off_slots * self.slot_ms
-        details = idle_ms, fell_back, forecast, starts_idle, keep_off_ms
-        return Advice(slot, status, mode, channel, best, risk, *details)
+    def _mode(self, advice: Advice, channel: int, wants_tr: Flags | None) -> Mode:
+        """The policy's, unless the recipe has its own rule or the far end has spent the budget."""
+        if wants_tr is not None and not advice.keep_off_ms:
+            return Mode.TR if wants_tr[channel] and not self._safeguard.veto(channel) else Mode.TS
+        is_spent = self._far_end.any and self._far_end.loss[channel] > self._collision_budget
+        return Mode.TS if is_spent and advice.mode is Mode.TR else advice.mode
 
-    def blind(self, slot: int, status: Status, channel: int | None) -> Advice:
-        left = 0 if channel is None else self.keep_offs.slots_left(channel, slot)
-        return Advice(slot, status, keep_off_ms=left * self.slot_ms)
+    def review(self, cells: Cells, now: int) -> None:
+        """Learns from the frames that are settled by `cells`: a `Backlog`'s up to `now`."""
+        if settled := self._log.settle(cells, now):
+            self._calibration.learn(settled.nets, settled.seen, only_score=self._has_own_rule)
+            self._policy.budget.learn(settled.results, len(settled.nets))
+            for _ in range(settled.results.tr_hits):
+                self._gate.note_hit()
+        self._calibration.duty.review(cells)
+        self._far_end.forget(len(cells) * self._slot_s)
 
-    def _tr_limit(self, channel: int) -> float:
-        far_end = self.outcomes.far_end
-        spent_there = far_end.any and far_end.loss[channel] > self.collision_budget
-        return 0 if spent_there else self.outcomes.budget.limit
+    def note_result(self, first_slot: int, end_slot: int, channel: int, delivered: bool) -> None:
+        if (risk := self._log.risk_of(first_slot, end_slot, channel)) is not None:
+            self._far_end.learn(channel, risk, delivered)
+
+    def skip(self, slots: int) -> None:
+        self._log.clear()
+        self._calibration.duty.skip(slots)
+
+    def start_over(self) -> None:
+        """What the old forecasts earned is no guide to new ones."""
+        self._log.clear()
+        self._calibration.start_over()
+        self._policy.budget.start_over()

@@ -39,7 +39,9 @@ class FarEndLoss:
             self._estimate()
 
     def added_to(self, forecast: Floats) -> Floats:
-        """Takes a `(3, channels)`, and gives another."""
+        """Takes a `(3, channels)`, and gives another if there is any loss."""
+        if not self.any:
+            return forecast
         whole = forecast.copy()
         whole[0] += (1 - whole[0]) * self.loss
         return whole

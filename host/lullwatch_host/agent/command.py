@@ -50,7 +50,12 @@ def run(
         source_settings = options.settings(setup.state_dir)
         if setup.web:
             source_settings = replace(source_settings, realtime=True)
-        settings = replace(setup.settings(), fleet=fleet.settings(), kiss=kiss.settings(setup.baud))
+        settings = replace(
+            setup.settings(),
+            fleet=fleet.settings(),
+            kiss=kiss.settings(setup.baud),
+            every_channel=per_channel or bool(setup.web),
+        )
         make_runtime = partial(Runtime, source, source_settings, settings, stack, SCHEMES)
         if setup.web:
             from lullwatch_host.web.feed import feed_page

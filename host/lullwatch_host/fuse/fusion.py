@@ -1,4 +1,4 @@
-"""The server's pure core: the fleet's forecasts in, advice out.
+"""The server's pure core: makes one forecast of the fleet's, and gives it to an agent's policy.
 
 The worst sensor decides. Sensors mostly hear the same emitters, so their risks are not independent,
 and multiplying them would make a large fleet call every channel busy.
@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.policy.budget import Budget
 from lullwatch_device.policy.chooser import Chooser
-from lullwatch_device.policy.modes import WAIT_BELOW, mode_for
+from lullwatch_device.policy.policy import WAIT_BELOW, Policy
 from lullwatch_device.services.fleet.messages import PERIOD_S, KeepOffMessage, Layout
-from lullwatch_device.values.advice import Advice, KeepOff, Mode, Order, Pin
+from lullwatch_device.values.advice import Advice, Mode, Order
 from lullwatch_device.values.status import Status
 from lullwatch_host.fuse.last_known import faded
 from lullwatch_host.fuse.outcomes import FusedOutcomes
@@ -45,10 +46,12 @@ def combine(roster: Roster, layout: Layout, quorum: int, now_s: float) -> Combin
     """Only sensors that can see make a channel usable, but any sensor's last word can spoil it."""
     channels, sensors = len(layout.channels_hz), roster.last_known(now_s)
     if not sensors:
-        return Combined(np.full((3, channels), np.nan), np.zeros(channels, dtype=np.bool_))
+        return Combined(
+            np.full((3, channels), np.nan, np.float32), np.zeros(channels, dtype=np.bool_)
+        )
     risk, starts_idle, idle_ms = faded(sensors, now_s)
     idle_slots = np.minimum(np.fmin.reduce(idle_ms) / layout.slot_ms, MAX_IDLE_SLOTS)
-    forecast = np.array([np.fmax.reduce(risk), np.fmin.reduce(starts_idle), idle_slots])
+    forecast = np.array([np.fmax.reduce(risk), np.fmin.reduce(starts_idle), idle_slots], "f4")
 
     # A name counts once, or a sensor that restarts would make a quorum with its former self.
     seeing = {one.name: one.values[:3] for one in roster.fused(now_s) if one.values is not None}
@@ -67,14 +70,14 @@ class Fuser:
     def __init__(self, roster: Roster, layout: Layout, rules: Rules, quorum: int) -> None:
         roster.layout = self.layout = layout
         self.horizon = Horizon(layout.frame_slots, math.ceil(LEAD_MS / layout.slot_ms))
-        self.outcomes = FusedOutcomes(rules.collision_budget)
         self.combined = combine(roster, layout, quorum, 0)
-        channels = len(layout.channels_hz)
         self._roster = roster
         self._quorum = quorum
-        self._full_duplex = rules.full_duplex
-        self._chooser = Chooser(channels, rules.hold_ms / layout.frame_ms, rules.tie_seed)
-        self._free_from_s = np.zeros(channels)
+        chooser = Chooser(len(layout.channels_hz), rules.hold_ms / layout.frame_ms, rules.tie_seed)
+        self._policy = Policy(
+            layout.band, chooser, Budget(rules.collision_budget), rules.full_duplex
+        )
+        self._outcomes = FusedOutcomes(self._policy.budget)
         self._in_use: int | None = None
         self._refresh_s = self._settle_s = -math.inf
 
@@ -83,16 +86,11 @@ class Fuser:
         counts = self._roster.state(member, now_s) in (State.FUSED, State.BLIND)
         if counts and member.message and member.values is not None:
             span_s = member.message.channels.span_ms / 1000
-            self.outcomes.charge(member.values[-1], now_s - span_s, now_s)
+            self._outcomes.charge(member.values[-1], now_s - span_s, now_s)
 
     def obey(self, order: Order, now_s: float) -> None:
         """`OnAir` is for a receiver beside the radio, and a server has none."""
-        channels = range(len(self.layout.channels_hz))
-        match order:
-            case Pin(pinned) if pinned is None or pinned in channels:
-                self._chooser.pinned = pinned
-            case KeepOff(channel, duration_ms) if channel in channels:
-                self._free_from_s[channel] = now_s + duration_ms / 1000
+        self._policy.obey(order, self._slot(now_s))
 
     def keep_off(self, now_s: float) -> KeepOffMessage | None:
         """Traffic that every sensor hears needs none: each agent's own forecast knows its gaps.
@@ -103,7 +101,8 @@ class Fuser:
         hidden = self.combined.hidden.copy()
         if self._in_use is not None:
             hidden[self._in_use] = False
-        forbidden = np.flatnonzero(hidden | (self._free_from_s > now_s))
+        allowed = self._policy.keep_offs.allowed(math.floor(self._slot(now_s)))
+        forbidden = np.flatnonzero(hidden if allowed is None else hidden | ~allowed)
         channels_hz = frozenset(self.layout.channels_hz[channel] for channel in forbidden)
         return (
             KeepOffMessage(channels_hz, KEEP_OFF_MS, self._roster.rehearsal)
@@ -114,40 +113,18 @@ class Fuser:
     def advise(self, slot: int, now_s: float) -> Advice:
         """For the frame that begins at `slot`."""
         self._keep_up(now_s)
-        self._in_use = None
-        forecast, start_s = self.combined.forecast, slot * self.layout.slot_ms / 1000
-        visible = ~np.isnan(forecast[0])
-        if self.combined.status or not visible.any():
-            return self._blind(slot, self.combined.status or Status.STALE, start_s)
-        usable = visible & (forecast[1] >= WAIT_BELOW) & (self._free_from_s <= start_s)
-        channel, best = self._chooser.choose(forecast.astype(np.float32), usable)
-        if not visible[channel]:
-            return self._blind(slot, Status.STALE, start_s)
+        forecast, status = self.combined.forecast, self.combined.status
+        if status or np.isnan(forecast[0]).all():
+            advice = self._policy.blind(slot, status or Status.STALE)
+        else:
+            # A fused forecast is of seconds, so a channel that is busy now is no use to wait on.
+            advice = self._policy.advise(slot, forecast, usable=forecast[1] >= WAIT_BELOW)
+        self._in_use = None if advice.mode is Mode.WAIT else advice.channel
+        self._outcomes.note((slot * self.layout.slot_ms + self.layout.frame_ms) / 1000, advice)
+        return advice
 
-        risk, starts_idle, idle_slots = forecast[:, channel].tolist()
-        mode = mode_for(risk, starts_idle, self.outcomes.budget.limit, self._full_duplex)
-        mode = mode if usable[channel] else Mode.WAIT
-        self._in_use = None if mode == Mode.WAIT else channel
-        self.outcomes.note(start_s + self.layout.frame_ms / 1000, channel, risk, starts_idle, mode)
-        idle_ms = idle_slots * self.layout.slot_ms
-        return Advice(
-            slot,
-            Status.OK,
-            mode,
-            channel,
-            best,
-            risk,
-            idle_ms,
-            forecast=forecast,
-            starts_idle=starts_idle,
-            keep_off_ms=self._keep_off_ms(channel, start_s),
-        )
-
-    def _blind(self, slot: int, status: Status, start_s: float) -> Advice:
-        return Advice(slot, status, keep_off_ms=self._keep_off_ms(self._chooser.pinned, start_s))
-
-    def _keep_off_ms(self, channel: int | None, start_s: float) -> float:
-        return 0 if channel is None else 1000 * max(float(self._free_from_s[channel]) - start_s, 0)
+    def _slot(self, time_s: float) -> float:
+        return 1000 * time_s / self.layout.slot_ms
 
     def _keep_up(self, now_s: float) -> None:
         if now_s >= self._refresh_s:
@@ -156,4 +133,4 @@ class Fuser:
             self.combined = combine(self._roster, self.layout, self._quorum, self._refresh_s)
         if now_s >= self._settle_s:
             self._settle_s = now_s + PERIOD_S
-            self.outcomes.settle(now_s)
+            self._outcomes.settle(now_s)

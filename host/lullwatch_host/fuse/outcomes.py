@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lullwatch_device.policy.budget import Budget, Results
-from lullwatch_device.values.advice import Mode
+from lullwatch_device.values.advice import Advice, Mode
 from lullwatch_host.fuse.roster import STALE_S
 from lullwatch_models.occupancy import Floats
 
@@ -29,13 +29,14 @@ class FusedOutcomes:
     Where sensors' messages overlap, a burst is charged up to twice, which errs towards TS.
     """
 
-    def __init__(self, collision_budget: float) -> None:
-        self.budget = Budget(collision_budget)
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
         self._open: deque[_Frame] = deque()
 
-    def note(self, end_s: float, channel: int, risk: float, starts_idle: float, mode: Mode) -> None:
-        if mode != Mode.WAIT:
-            self._open.append(_Frame(end_s, channel, risk, starts_idle, mode == Mode.TR))
+    def note(self, end_s: float, advice: Advice) -> None:
+        if advice.mode is not Mode.WAIT and advice.channel is not None:
+            chances = advice.risk or 0, advice.starts_idle or 0
+            self._open.append(_Frame(end_s, advice.channel, *chances, advice.mode is Mode.TR))
 
     def charge(self, hit: Floats, from_s: float, to_s: float) -> None:
         """`hit` is one sensor's `(channels,)`, with NaN where it can't say."""
@@ -57,4 +58,4 @@ class FusedOutcomes:
             ).T
             hit /= starts_idle  # The budget is a share of the frames that the radio can start.
             never = np.zeros(len(told))
-            self.budget.learn(Results(risk, was_tr > 0, never > 0, hit, never), len(settled))
+            self._budget.learn(Results(risk, was_tr > 0, never > 0, hit, never), len(settled))

@@ -7,9 +7,10 @@ from lullwatch_models.bundle.archive import Bundle, BundleError
 from lullwatch_models.bundle.int8 import NetPair
 from lullwatch_models.bundle.manifest import NetRecord
 from lullwatch_models.bundle.net import Net
+from lullwatch_models.estimators.feeder import Feeder
 from lullwatch_models.forecast import Features, Forecast, Recipe
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import Band, Cells
+from lullwatch_models.occupancy import MAX_CHANNELS, Band, Cells
 from lullwatch_models.recipes.default import DefaultRecipe
 from lullwatch_models.recipes.paper import PaperRecipe
 
@@ -18,6 +19,8 @@ RECIPES: dict[str, type[DefaultRecipe | PaperRecipe]] = {
     "paper": PaperRecipe,
 }
 
+SHORTLIST_SEATS = 8
+"""The channels that an agent forecasts in full, unless somebody looks at them all."""
 SELF_TEST_STEPS = 4
 """The two runtimes round differently, by up to three int8 steps."""
 
@@ -34,9 +37,13 @@ class LoadedBundle:
             "channel", bundle.channel_model, manifest.channel, self.recipe.channel_inputs, outputs=2
         )
 
-    def forecaster(self, band: Band, horizon: Horizon) -> "NetForecaster":
+    def forecaster(
+        self, band: Band, horizon: Horizon, most_seats: int = MAX_CHANNELS
+    ) -> "NetForecaster":
+        """It forecasts up to `most_seats` channels at a time, if its inputs allow a shortlist."""
         check_fit(self.bundle, band.slot_ms, horizon)
-        return NetForecaster(self.nets(len(band.channels_hz)), self.recipe.features(band, horizon))
+        features = self.recipe.features(band, horizon, most_seats)
+        return NetForecaster(self, features, len(band.channels_hz))
 
     def nets(self, channels: int) -> NetPair:
         runners, recipe = (self.mode_net.runner, self.channel_net.runner), self.recipe
@@ -66,13 +73,19 @@ class LoadedBundle:
 
 
 class NetForecaster:
-    def __init__(self, nets: NetPair, features: Features) -> None:
-        self._nets = nets
-        self.features = features
+    def __init__(self, loaded: LoadedBundle, features: Features, channels: int) -> None:
+        self.features, self._channels = features, channels
+        self._shortlisted = (
+            features if isinstance(features, Feeder) and len(features.seats) < channels else None
+        )
+        seats = len(self._shortlisted.seats) if self._shortlisted else channels
+        self._nets = loaded.nets(seats)
 
     def advance(self, cells: Cells) -> Forecast:
+        """A channel has NaN while it has no seat, and until its estimators have warmed up."""
         self.features.feed(cells, self._nets.take)
-        return self._nets.forecast()
+        said = self._nets.forecast()
+        return Forecast.of(self._shortlisted.spread(said.stacked())) if self._shortlisted else said
 
     def skip(self, slots: int) -> None:
         self.features.skip(slots)

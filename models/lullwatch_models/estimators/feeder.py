@@ -17,8 +17,12 @@ from lullwatch_models.forecast import skip_in_three_steps
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, Ints
 
+WARM_UP_SLOTS = 2048
+"""Until a channel has had its seat for so long, the duty average knows it better."""
+
 Index = cython.typedef(cython.Py_ssize_t)
 _AHEAD = cython.declare(Index, AHEAD_SLOTS)
+_NAN = cython.declare(cython.float, float("nan"))
 _KEPT = cython.declare(Index, KEPT_SLOTS)
 
 
@@ -31,6 +35,7 @@ class Feeder:
 
     seats = cython.declare(object, visibility="readonly")  # The channel in each.
     _seats: cython.longlong[::1]
+    _warm_at: cython.longlong[::1]  # For each seat, a `now`.
     _ensemble: object
     _hearers: tuple[object, ...]
     _readers: tuple[object, ...]
@@ -55,6 +60,7 @@ class Feeder:
         self._rows, self._frame_slots = rows, horizon.frame_slots
         self._cells, self._seated_cells = cells, ensemble.cells
         self._seats = self.seats = seats
+        self._warm_at = np.full(len(seats), -1, np.longlong)
         self._curve_copiers = ensemble.curve_copiers
         self._schedule = Schedule(rows.shape[1], ensemble.jobs)
         self._next_job = self._schedule.run()
@@ -110,8 +116,26 @@ class Feeder:
         seat = self._seat_of(instead_of)
         if seat < 0 or not 0 <= channel < self._cells.shape[1] or self._seat_of(channel) >= 0:
             raise ValueError(f"channel {channel} can't take the seat of channel {instead_of}")
-        self._seats[seat] = channel
+        self._seats[seat], self._warm_at[seat] = channel, self._now + WARM_UP_SLOTS
         self._ensemble.forget(seat)
+
+    def spread(self, forecast: Floats) -> Floats:
+        """From `(3, frames, seats)` to `(3, frames, channels)`, for the frames just fed.
+
+        A channel gets NaN unless it had a seat that was warm when the frame fell due.
+        """
+        given: cython.float[:, :, ::1] = forecast
+        if given.shape[0] != 3 or given.shape[2] != self._seats.shape[0]:
+            raise ValueError("that is not a forecast for these seats")
+        whole = np.empty((3, given.shape[1], self._cells.shape[1]), np.float32)
+        out: cython.float[:, :, ::1] = whole
+        out[:, :, :] = _NAN
+        for frame in range(given.shape[1]):
+            due = self._next_frame - (given.shape[1] - frame) * self._frame_slots
+            for seat in range(given.shape[2]):
+                for row in range(3 if due > self._warm_at[seat] else 0):
+                    out[row, frame, self._seats[seat]] = given[row, frame, seat]
+        return whole
 
     def amend(self, channel: int, slots_ago: int, cells: Cells) -> None:
         """Corrects one channel's slots from `slots_ago` on, for what has yet to learn from them."""

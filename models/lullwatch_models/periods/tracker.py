@@ -168,6 +168,13 @@ class PeriodTracker:
         channel, *rest = np.array(rows, np.float64).reshape(-1, len(Turns._fields)).T
         return Turns(channel.astype(np.int64), *rest)
 
+    def unplaced_rate(self, channel: int, slot: float) -> float:
+        """Bursts per slot that `turns` leaves out by then: strays, and turns that run together."""
+        tracks = self._channels[channel].tracks[:]
+        lost = (one for one in tracks if not one.turns_between(slot, slot + one.period))
+        strays = float(self.strays([channel])[0, 1]) * (1 - self.hopped_share)
+        return strays + sum(one.sent / one.period for one in lost)
+
     def strays(self, channels: Sequence[int] | None = None) -> Floats:
         """`(channels, 3)`: what the curves leave out.
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from lullwatch_models.forecast import Features, Forecast
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import Band, Floats
+from lullwatch_models.occupancy import MAX_CHANNELS, Band, Floats
 from lullwatch_models.recipes import default_inputs
 from lullwatch_models.scales import sigmoid, slots_from_log_time
 
@@ -25,8 +25,8 @@ class DefaultRecipe:
         if options:
             raise ValueError("the default recipe has no options")
 
-    def features(self, band: Band, horizon: Horizon) -> Features:
-        return default_inputs.DefaultFeatures(band, horizon, self.feature_version)
+    def features(self, band: Band, horizon: Horizon, most_seats: int = MAX_CHANNELS) -> Features:
+        return default_inputs.DefaultFeatures(band, horizon, self.feature_version, most_seats)
 
     def read(self, mode: Floats, channel: Floats) -> Forecast:
         return Forecast(

@@ -135,7 +135,7 @@ class PaperRecipe:
         self.mode_inputs = slice(0, self._history_slots)
         self.channel_inputs = slice(self._history_slots, self._history_slots + 2 * self._tau_slots)
 
-    def features(self, band: Band, horizon: Horizon) -> Features:
+    def features(self, band: Band, horizon: Horizon, most_seats: int = 0) -> Features:
         return PaperFeatures(len(band.channels_hz), horizon, self._history_slots, self._tau_slots)
 
     def read(self, mode: Floats, channel: Floats) -> Forecast:

@@ -83,8 +83,8 @@ def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Run:
 def replay_baselines(
     recording: Recording, setting: Setting, baselines: Mapping[str, MakeForecaster] = BASELINES
 ) -> dict[str, Run]:
-    """Without the fall-back, so that what is scored is each one's own forecast."""
-    plain = replace(setting, rules=replace(setting.rules, fall_back=False))
+    """Not calibrated, so that what is scored is each one's own forecast."""
+    plain = replace(setting, rules=replace(setting.rules, calibrates=False))
     return {name: replay(recording, make, plain) for name, make in baselines.items()}
 
 

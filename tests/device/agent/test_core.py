@@ -26,7 +26,7 @@ def rig(monkeypatch):
         band(2),
         HORIZON,
         Scripted(HORIZON, lambda _: [0.01, 0.4]),
-        Rules(fall_back=False),
+        Rules(calibrates=False),
         rig.on_air,
     )
     rig.agent = Agent(advisor)

@@ -35,10 +35,10 @@ def risks(*runs):
     """By frame. Each run is a bundle and a horizon, and takes over at the next of `SWAP_SLOTS`."""
     recording, ((loaded, horizon), *later), sent = simulated("three", 10), runs, []
     forecaster = loaded.forecaster(recording.band, horizon)
-    agent = Agent(Advisor(recording.band, horizon, forecaster, Rules(fall_back=False)))
+    agent = Agent(Advisor(recording.band, horizon, forecaster, Rules(calibrates=False)))
     recent = RecentSlots(recording.band)
     swapper, swaps = (
-        swap.Swapper(agent, recent, loaded),
+        swap.Swapper(agent, recent, loaded, most_seats=8),
         dict(zip(SWAP_SLOTS, later, strict=False)),
     )
     agent.call = lambda job: job()

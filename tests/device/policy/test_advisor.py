@@ -57,18 +57,20 @@ class TestMode:
     @pytest.mark.parametrize("claimed", [0.0005, 0.03])
     def test_where_the_budget_cannot_be_met_the_advice_is_ts(self, claimed):
         cells = hits_at(np.full(10_000, 0.03))
-        assert tr_results(Bench(1, lambda _: claimed, fall_back=False).feed(cells), cells)[0] < 0.01
+        assert (
+            tr_results(Bench(1, lambda _: claimed, calibrates=False).feed(cells), cells)[0] < 0.01
+        )
 
     def test_tr_stops_when_the_band_fills_unforeseen_and_returns_when_it_empties(self):
         cells = hits_at(np.repeat([0, 0.1, 0], [3000, 1000, 20_000]))
-        advice = Bench(1, lambda _: 0.002, fall_back=False).feed(cells)
+        advice = Bench(1, lambda _: 0.002, calibrates=False).feed(cells)
         assert {a.mode for a in advice[2900:2990]} == {a.mode for a in advice[-100:]} == {Mode.TR}
         assert {a.mode for a in advice[3300:4000]} == {Mode.TS}
 
     def test_known_false_alarms_are_not_charged_to_the_budget(self):
         cells = (np.random.default_rng(0).random((200_000, 1)) < 0.002).astype(np.int8)
         told = Bench(1, lambda _: 0.001, errors={"false_alarm_rate": 0.002}).feed(cells)
-        untold = Bench(1, lambda _: 0.001, fall_back=False).feed(cells)
+        untold = Bench(1, lambda _: 0.001, calibrates=False).feed(cells)
         assert tr_results(told, cells)[0] > 0.9
         assert tr_results(untold, cells)[0] < 0.1
 
@@ -80,7 +82,9 @@ class TestMode:
         assert Bench(1, lambda _: risk, full_duplex=full_duplex).feed(10)[0].mode == mode
 
     def test_a_run_of_luck_gives_no_tr_at_a_high_risk(self):
-        assert {a.mode for a in Bench(1, lambda _: 0.05, fall_back=False).feed(30_000)} == {Mode.TS}
+        assert {a.mode for a in Bench(1, lambda _: 0.05, calibrates=False).feed(30_000)} == {
+            Mode.TS
+        }
 
     def test_a_budget_of_zero_never_allows_tr(self):
         advice = Bench(1, lambda _: 0.0, collision_budget=0).feed(50_000)
@@ -112,17 +116,17 @@ class TestChannel:
         return np.where(starts < 300, [0.1, 0.9, 0.95], [0.9, 0.1, 0.95])
 
     def test_without_a_hold_each_frame_takes_the_best(self):
-        advice = Bench(3, self.swapping, hold_ms=0, fall_back=False).feed(500)
+        advice = Bench(3, self.swapping, hold_ms=0, calibrates=False).feed(500)
         assert [a.channel for a in advice] == [int(a.slot >= 300) for a in advice]
 
     def test_a_hold_delays_the_move_and_best_announces_it(self):
-        advice = Bench(3, self.swapping, fall_back=False).feed(1500)
+        advice = Bench(3, self.swapping, calibrates=False).feed(1500)
         assert [a.channel for a in advice] == [0] * 100 + [1] * 50
         assert advice[95].best == 1
 
     def test_noise_between_equal_channels_causes_no_move(self):
         noise = np.random.default_rng(0).uniform(0.2, 0.4, (3010, 4))
-        advice = Bench(4, lambda starts: noise[starts[:, 0] // 10], fall_back=False).feed(30_000)
+        advice = Bench(4, lambda starts: noise[starts[:, 0] // 10], calibrates=False).feed(30_000)
         assert len({a.channel for a in advice}) == 1
 
     @pytest.mark.parametrize("seed", range(3))
@@ -130,21 +134,21 @@ class TestChannel:
         def risk(starts):
             return np.where(starts % 100 < 40, [0.05, 0.9], [0.05, 0.002])
 
-        assert Bench(2, risk, tie_seed=seed, fall_back=False).feed(2000)[-1].channel == 1
+        assert Bench(2, risk, tie_seed=seed, calibrates=False).feed(2000)[-1].channel == 1
 
     def test_devices_spread_over_equal_channels(self):
         firsts = {Bench(8, lambda _: 0.01, tie_seed=seed).feed(10)[0].channel for seed in range(24)}
         assert len(firsts) >= 6
 
     def test_keep_off_moves_at_once_and_expires(self):
-        bench = Bench(2, lambda _: [0.01, 0.25], fall_back=False)
+        bench = Bench(2, lambda _: [0.01, 0.25], calibrates=False)
         assert bench.feed(100)[-1].channel == 0
         bench.order(KeepOff(0, 1900))
         advice = bench.feed(2500)
         assert [a.channel for a in advice] == [int(a.slot < 2000) for a in advice]
 
     def test_a_pinned_channel_is_kept_and_a_move_only_suggested(self):
-        bench = Bench(2, lambda _: [0.01, 0.25], fall_back=False)
+        bench = Bench(2, lambda _: [0.01, 0.25], calibrates=False)
         bench.order(Pin(1))
         assert {(a.channel, a.best, a.risk) for a in bench.feed(3000)[100:]} == {(1, 0, 0.25)}
         bench.order(KeepOff(1, 200))
@@ -177,7 +181,7 @@ class TestStaleness:
         assert [a.status for a in bench.feed(dark)] == [Status.OK] * 99 + [Status.STALE] * 51
 
     def test_an_unheard_channel_is_never_advised_however_good_it_looks(self):
-        bench = Bench(2, lambda _: [0.0, 0.4], fall_back=False)
+        bench = Bench(2, lambda _: [0.0, 0.4], calibrates=False)
         cells = np.tile(np.int8([UNKNOWN, BUSY]), (3000, 1))
         assert {(a.channel, a.best) for a in bench.feed(cells)} == {(1, 1)}
         bench.order(Pin(0))

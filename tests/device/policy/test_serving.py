@@ -80,12 +80,12 @@ class TestResults:
         assert advice[-1].risk == pytest.approx(0.3, abs=0.08)
 
     def test_losses_that_were_forecast_change_nothing(self):
-        bench, luck = Bench(2, lambda _: 0.2, fall_back=False), np.random.default_rng(1)
+        bench, luck = Bench(2, lambda _: 0.2, calibrates=False), np.random.default_rng(1)
         advice, _ = play(bench.advisor, self.QUIET, by_chance(0.2), lambda _: luck.random() < 0.2)
         assert max(one.risk for one in advice) == pytest.approx(0.2)
 
     def test_results_count_without_on_air_lines(self):
-        bench = Bench(2, lambda _: [0.001, 0.02], fall_back=False)
+        bench = Bench(2, lambda _: [0.001, 0.02], calibrates=False)
         for _ in range(40):
             last = bench.feed(100)[-1]
             bench.order(Result(0, delivered=False))

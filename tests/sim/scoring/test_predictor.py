@@ -58,7 +58,7 @@ def test_a_fault_in_a_predictor_is_one_clear_error(predict, words):
         forecaster(predict).advance(np.zeros((20, 2), dtype=np.int8))
 
 
-def test_a_poor_predictor_is_scored_as_it_is_and_not_by_the_fall_back():
+def test_a_poor_predictor_is_scored_as_it_is_and_not_calibrated():
     result = score(simulated("tdma", 10), predictors={"poor": calling(lambda past: [0.9])})
     assert result.forecasts["poor"]["mean_risk"] == pytest.approx(0.9)
 

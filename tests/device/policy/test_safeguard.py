@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from lullwatch_device.policy.chooser import Chooser
-from lullwatch_device.policy.hearing import Hearing
+from lullwatch_device.policy.safeguard import Safeguard
 from lullwatch_device.values.advice import Mode, OnAir
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.kernel
 
 def sure(channels=1, **settings):
     """Its forecaster calls every frame clear."""
-    return Bench(channels, lambda _: 0.001, fall_back=False, **settings)
+    return Bench(channels, lambda _: 0.001, calibrates=False, **settings)
 
 
 def cells(*runs, repeat=1):
@@ -131,14 +131,14 @@ class TestSilence:
     st.integers(-2, 3),
 )
 def test_the_kernels_take_any_values_and_refuse_wrong_shapes(block, forecast, end, pinned):
-    hearing, chooser = Hearing(2, 1.0, Horizon(2, 0), False), Chooser(2, 10, 0)
+    safeguard, chooser = Safeguard(2, 1.0, Horizon(2, 0), False), Chooser(2, 10, 0)
     chooser.pinned = pinned
     for call, fits in (
         (
-            lambda: hearing.hear(block, None, None, 0, end),
+            lambda: safeguard.hear(block, None, None, 0, end),
             block.shape[1] == 2 and 0 <= end <= len(block),
         ),
-        (lambda: hearing.check(forecast.copy()), forecast.shape == (3, 2)),
+        (lambda: safeguard.check(forecast.copy()), forecast.shape == (3, 2)),
         (lambda: chooser.choose(forecast), forecast.shape == (3, 2) and -1 <= pinned < 2),
     ):
         if fits:

@@ -1,8 +1,8 @@
 # mypy: disable-error-code="valid-type"
-"""Checks each forecast against what was just heard. A forecast never outvotes that.
+"""Sees to it that there is never a go into a channel that is busy or unheard.
 
-The nets know what usually happens. They are slow to believe a signal that has never been there
-before, and they take a channel that nobody has listened to for a quiet one.
+The nets know what usually happens, and anyone can flash others. So whatever they say, what was just
+heard has a veto.
 """
 
 from enum import IntEnum
@@ -10,7 +10,7 @@ from enum import IntEnum
 import cython
 import numpy as np
 
-from lullwatch_device.policy.modes import WAIT_BELOW
+from lullwatch_device.policy.policy import WAIT_BELOW
 from lullwatch_device.values.status import STALE_MS, Status
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, UNKNOWN
@@ -27,8 +27,8 @@ KEPT_BURSTS = cython.declare(cython.int, 64)
 NEVER = cython.declare(cython.longlong, -(2**40))
 
 
-class Finding(IntEnum):
-    NOTHING = 0
+class Veto(IntEnum):
+    NONE = 0
     STALE = 1  # Not heard for `STALE_MS`. There is no forecast.
     HARDLY_HEARD = 2
     BURST_GOES_ON = 3
@@ -39,12 +39,12 @@ _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 _WAIT_BELOW = cython.declare(cython.float, WAIT_BELOW)
 _NAN = cython.declare(cython.float, float("nan"))
 _STATUSES = {int(status): status for status in Status}
-_FINDINGS = tuple(Finding)
+_VETOES = tuple(Veto)
 
 
 @cython.final
 @cython.cclass
-class Hearing:
+class Safeguard:
     now = cython.declare(cython.longlong, visibility="readonly")
     """How many slots have been taken."""
     sent_in_last_frame = cython.declare(cython.bint, visibility="readonly")
@@ -60,7 +60,7 @@ class Hearing:
     _bursts: cython.longlong[:, ::1]  # The lengths of the last `KEPT_BURSTS`.
     _burst_count: cython.longlong[::1]
     _busy_slots: cython.int[:, ::1]  # In this frame so far, and in the last whole one.
-    _findings: cython.uchar[::1]
+    _vetoes: cython.uchar[::1]
 
     _channels: cython.Py_ssize_t
     _frame_slots: cython.int
@@ -77,7 +77,7 @@ class Hearing:
         self._channels = channels
         self._heard_until = np.full(channels, NEVER, dtype=np.longlong)
         self._heard_share = np.ones(channels, dtype=np.float32)
-        self._ever_idle, self._findings = np.zeros((2, channels), dtype=np.uint8)
+        self._ever_idle, self._vetoes = np.zeros((2, channels), dtype=np.uint8)
         counts = np.zeros((4, channels), dtype=np.longlong)
         self._missed, self._burst_slots, self._gap_slots, self._burst_count = counts
         self._bursts = np.zeros((channels, KEPT_BURSTS), dtype=np.longlong)
@@ -179,9 +179,9 @@ class Hearing:
             raise ValueError("the forecast has the wrong shape")
         sees: cython.bint = False
         for channel in range(self._channels):
-            self._findings[channel] = 0
+            self._vetoes[channel] = 0
             if self.now - self._heard_until[channel] >= self._stale_slots:
-                self._findings[channel] = Finding.STALE
+                self._vetoes[channel] = Veto.STALE
                 forecast[0, channel] = forecast[1, channel] = forecast[2, channel] = _NAN
                 continue
             sees = True
@@ -189,7 +189,7 @@ class Hearing:
                 self._missed[channel] >= self._unheard_slots
                 or self._heard_share[channel] < LEAST_HEARD_SHARE
             ):
-                self._findings[channel] = Finding.HARDLY_HEARD
+                self._vetoes[channel] = Veto.HARDLY_HEARD
                 forecast[0, channel] = max(forecast[0, channel], UNHEARD_RISK)
                 forecast[1, channel] = min(forecast[1, channel], UNHEARD_STARTS_IDLE)
             if self._burst_slots[channel] > self._frame_slots or not self._ever_idle[channel]:
@@ -221,8 +221,8 @@ class Hearing:
         if age > expected and self._heard_until[channel] == self.now:
             # The risk is for a frame that starts idle, so it rises only as the burst overruns.
             forecast[0, channel] = max(forecast[0, channel], 1 - expected / age)
-        if not self._findings[channel]:
-            self._findings[channel] = Finding.BURST_GOES_ON
+        if not self._vetoes[channel]:
+            self._vetoes[channel] = Veto.BURST_GOES_ON
         forecast[1, channel] = min(forecast[1, channel], GOING_ON_STARTS_IDLE)
 
     def busy_in_last_frame(self, channel: cython.Py_ssize_t) -> int:
@@ -231,9 +231,9 @@ class Hearing:
         slots: int = self._busy_slots[channel, 1]
         return slots
 
-    def finding(self, channel: cython.Py_ssize_t) -> Finding:
-        """What the last `check` found."""
+    def veto(self, channel: cython.Py_ssize_t) -> Veto:
+        """That of the last `check`."""
         if not 0 <= channel < self._channels:
             raise IndexError(channel)
-        finding: Finding = _FINDINGS[self._findings[channel]]
-        return finding
+        veto: Veto = _VETOES[self._vetoes[channel]]
+        return veto
