@@ -189,12 +189,10 @@ def _stepped(fit: Fit, on_slope: cython.double, on_bias: cython.double, keep: cy
     on_bias -= (1 - keep) * PRIOR_HITS * fit.bias
     slopes, both = fit.curvature[0] + PRIOR_HITS, fit.curvature[1]
     biases = fit.curvature[2] + PRIOR_HITS
-    determinant = slopes * biases - both * both
-    slope_step = (biases * on_slope - both * on_bias) / determinant
-    bias_step = (slopes * on_bias - both * on_slope) / determinant
-    excess: cython.double = max(max(abs(slope_step), abs(bias_step)) / MOST_STEP, 1)
-    fit.slope = min(max(fit.slope + slope_step / excess, 0), MOST_SLOPE)
-    fit.bias += bias_step / excess
+    wanted = (biases * on_slope - both * on_bias) / (slopes * biases - both * both)
+    step = min(max(wanted, max(-MOST_STEP, -fit.slope)), min(MOST_STEP, MOST_SLOPE - fit.slope))
+    fit.slope += step
+    fit.bias += min(max((on_bias - both * step) / biases, -MOST_STEP), MOST_STEP)
     return fit
 
 
