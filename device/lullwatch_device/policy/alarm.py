@@ -17,6 +17,8 @@ MOST_FRAMES = 50.0
 BURST_FRAMES = 4
 """Busy frames in a row count as one burst, up to this many."""
 BUSY_MEMORY_FRAMES = 6
+MOST_RISK = 0.45
+"""It knows nothing of the moment, so it alone never causes WAIT."""
 LAPSE_FRAMES = 100
 """With no frame called safe for this long, the forecast has learnt the signal."""
 
@@ -59,5 +61,5 @@ class Alarm:
         if not self._frames_left:
             return forecast
         raised, least = forecast.copy(), max(self._busy_share, BURSTS / self._window_frames)
-        raised[0, self._channel] = max(forecast[0, self._channel], min(least, 1))
+        raised[0, self._channel] = max(forecast[0, self._channel], min(least, MOST_RISK))
         return raised

@@ -17,8 +17,8 @@ from lullwatch_device.policy.duty_average import DutyAverage
 from lullwatch_models.belief import FrameBeliefs
 from lullwatch_models.occupancy import UNKNOWN, Band, Cells, Flags, Floats
 
-FALLBACK_SLOPE = 0.5
-"""Under this, the duty average has more say than the nets."""
+FALLBACK_SLOPE = 0.3
+"""Under this, the nets have so little say that the duty average is said to stand in."""
 MOST_SLOPE = cython.declare(cython.double, 1.25)
 PRIOR_HITS = cython.declare(cython.double, 20)
 """The pull toward the nets' own word. A few unlucky frames must not undo what they know."""
