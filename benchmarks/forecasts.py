@@ -1,6 +1,6 @@
-"""Prints the tables of forecasts and advice in the docs, by running `lullwatch eval` as users do.
+"""Writes the tables of forecasts and advice in the docs, by running `lullwatch eval` as users do.
 
-python benchmarks/forecasts.py [--traces FOLDER] [--model BUNDLE] [SECTION ...]
+python -m benchmarks.forecasts [--traces FOLDER] [--model BUNDLE] [SECTION ...]
 """
 
 import argparse
@@ -8,12 +8,12 @@ import json
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.results import publish, table
 from lullwatch_device.formats.trace.reader import TraceSource
 from lullwatch_models.horizon import Horizon, outcomes
 from lullwatch_models.occupancy import BUSY
@@ -21,6 +21,8 @@ from lullwatch_sim.scenario import load_scenario, scenario_names
 from lullwatch_sim.scoring.measures import auc
 from lullwatch_sim.scoring.recording import hold
 
+LIKE_OTHERS = ("beacon", "csit", "hidden", "shift", "weather")
+"""Scenarios whose rows would say nothing new."""
 TREE_SLOTS = 1024
 TREE_EXAMPLES = 60_000
 
@@ -28,13 +30,6 @@ TREE_EXAMPLES = 60_000
 def lullwatch(*arguments: object) -> dict:
     command = [sys.executable, "-m", "lullwatch_host", *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def show(headings: list[str], row_of, cases) -> None:
-    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings))
-    with ThreadPoolExecutor(2) as pool:
-        for row in pool.map(row_of, cases):
-            print("| " + " | ".join(row) + " |", flush=True)
 
 
 def cell(value: float | None, spec: str) -> str:
@@ -73,7 +68,8 @@ def open_loop(traces: list[Path], model: list[str]) -> None:
     headings = ["source", "AUC", "Brier skill", "collisions cut", "risk ÷ true rate"]
     headings += ["idle error, ms", "TR and clear", "collisions in TR"]
     heard_whole = [name for name in scenario_names() if load_scenario(name).retune_ms is None]
-    show(headings, row, [*traces, *(f"sim:{name}" for name in heard_whole)])
+    sources = [*traces, *(f"sim:{name}" for name in heard_whole if name not in LIKE_OTHERS)]
+    publish("forecasts", table(headings, map(row, sources)))
 
 
 def trees(traces: list[Path], model: list[str]) -> None:
@@ -91,7 +87,7 @@ def trees(traces: list[Path], model: list[str]) -> None:
         )
         return [name_of(trace), *(f"{one:.2f}" for one in aucs)]
 
-    show(["trace", "duty", "boosted trees", "lullwatch"], row, traces)
+    publish("trees", table(["trace", "duty", "boosted trees", "lullwatch"], map(row, traces)))
 
 
 def boosted_trees_auc(cells: np.ndarray, horizon: Horizon) -> float:
@@ -132,7 +128,9 @@ def channels(_: list[Path], model: list[str]) -> None:
         ]
 
     cases = [("crowded", 0), ("crowded", 1000), ("uneven", 1000)]
-    show(["scenario", *names, "TR and clear"], row, cases)
+    publish(
+        "channels", table(["scenario", "lullwatch", *names[1:], "TR and clear"], map(row, cases))
+    )
 
 
 def closed_loop(_: list[Path], model: list[str]) -> None:
@@ -151,7 +149,8 @@ def closed_loop(_: list[Path], model: list[str]) -> None:
         return [name, plain, outcome(name, *model)[1], trained]
 
     cases = ["tdma", "beacon", "multirate", "sensor", "pareto", "memoryless"]
-    show(["scenario", "always TS", "default bundle", "trained at the site"], row, cases)
+    headings = ["scenario", "always TS", "default bundle", "trained at the site"]
+    publish("closed-loop", table(headings, map(row, cases)))
 
 
 SECTIONS = {

@@ -71,7 +71,7 @@ def test_the_papers_sizes_are_options(tmp_path):
 def test_in_closed_loop_the_agent_follows_algorithm_1(paper):
     model, recording = LoadedBundle(read_bundle(paper)), simulated("tdma", 10, seed=5)
     setting = Setting(Horizon(10, 0), closed_loop=True, radio_is_sensor=True)
-    agent = replay(recording, model.forecaster, setting)
+    agent = replay(recording, model.forecaster, setting).whole()
     # The agent takes the time before it started to have been busy.
     readings = np.concatenate([np.ones((65, 1), dtype=bool), recording.cells > 0])
     played = play(Link(), readings, model.mode_net, np.random.default_rng(0))

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from lullwatch_device.policy.backlog import Backlog
 from lullwatch_device.policy.budget import Budget
 from lullwatch_device.policy.calibration import Calibration
 from lullwatch_device.policy.chooser import Chooser
-from lullwatch_device.policy.decision import Decider
+from lullwatch_device.policy.frame_advisor import FrameAdvisor
 from lullwatch_device.policy.link_log import LinkLog
 from lullwatch_device.policy.moments import Moments
 from lullwatch_device.policy.own_signal import guarded, implied_cells, without
 from lullwatch_device.policy.policy import Policy
 from lullwatch_device.policy.safeguard import Safeguard
 from lullwatch_device.policy.shortlist import Shortlist
+from lullwatch_device.policy.unreviewed import UnreviewedSlots
 from lullwatch_device.values.advice import (
     ORDER_NAMES,
     Advice,
@@ -87,11 +87,11 @@ class Advisor:
         )
         budget = Budget(rules.collision_budget, misses_slots=band.errors.miss_rate > 0)
         self.policy = Policy(band, self._chooser, budget, rules.full_duplex)
-        self._decider = Decider(
+        self._frame_advisor = FrameAdvisor(
             band, horizon, rules.collision_budget, self.calibration, self._safeguard, self.policy
         )
         self._shortlist = Shortlist.of(forecaster, channels, horizon.frame_slots)
-        self._backlog = Backlog(channels)
+        self._unreviewed = UnreviewedSlots(channels)
         self._moments = Moments(band, horizon.frame_slots)
         self._review_frames = max(REVIEW_SLOTS // horizon.frame_slots, LEAST_REVIEW_FRAMES)
         self._frames = 0
@@ -104,7 +104,7 @@ class Advisor:
         self._safeguard.set_horizon(horizon)
         self._moments = Moments(self.band, horizon.frame_slots)
         self._shortlist = Shortlist.of(forecaster, len(self.band.channels_hz), horizon.frame_slots)
-        self._decider.start_over()
+        self._frame_advisor.start_over()
 
     def obey(self, order: Order, slot: float) -> None:
         """Takes an order that arrived at time `slot`, from any thread.
@@ -179,7 +179,7 @@ class Advisor:
         nows = self.horizon.due_range(first + row, first + end_row)
         said = self.forecaster.advance(cells)
         nets, wants_tr = said.stacked(), said.wants_tr
-        self._backlog.add(cells)
+        self._unreviewed.add(cells)
         self._moments.hear(first + row, cells)
 
         advice = []
@@ -220,8 +220,8 @@ class Advisor:
         self.forecaster.skip(len(gap.cells))
         self._safeguard.skip(len(gap.cells))
         self._moments.skip()
-        self._decider.skip(len(gap.cells))
-        self._backlog = Backlog(len(self.band.channels_hz), gap.end_slot)
+        self._frame_advisor.skip(len(gap.cells))
+        self._unreviewed = UnreviewedSlots(len(self.band.channels_hz), gap.end_slot)
         self._take_orders(until_slot=gap.end_slot)
         now = self.horizon.due_range(gap.first_slot, gap.end_slot)[-1]
         return self.policy.blind(now + self.horizon.lead_slots, Status.STALE)
@@ -231,11 +231,11 @@ class Advisor:
         slot = now + self.horizon.lead_slots
         if self._orders:
             self._take_orders(until_slot=slot)
-        advice = self._decider.decide(now, slot, nets, wants_tr)
+        advice = self._frame_advisor.decide(now, slot, nets, wants_tr)
         self._best = advice.best
         self._frames += 1
         if self._frames % self._review_frames == 0:
-            self._decider.review(self._backlog.take(now), now)
+            self._frame_advisor.review(self._unreviewed.take(now), now)
         return advice
 
     def _learn_results(self, now: int) -> None:
@@ -246,7 +246,7 @@ class Advisor:
             self._amend(channel, first_slot, cells[: max(now - first_slot, 0)], now)
 
     def _amend(self, channel: int, first_slot: int, cells: Cells, now: int) -> None:
-        self._backlog.amend(channel, first_slot, cells)
+        self._unreviewed.amend(channel, first_slot, cells)
         if features := default_features(self.forecaster):
             features.amend(channel, now - first_slot, cells)
 
@@ -271,7 +271,7 @@ class Advisor:
         frame_slots, sent = self.horizon.frame_slots, self.link.note_result(result)
         # With no `$PLWT` to go by, the exchange is taken to have just ended.
         first, end = (sent.first_slot, sent.end_slot) if sent else (slot - frame_slots, slot)
-        self._decider.note_result(int(first), int(end), channel, delivered)
+        self._frame_advisor.note_result(int(first), int(end), channel, delivered)
         if sent and end - first <= MOST_PLACED_FRAMES * frame_slots:
             cells = implied_cells(sent.end_slot - sent.first_slot, delivered)
             self._exchanges.append((slot, channel, sent.first_slot, cells))

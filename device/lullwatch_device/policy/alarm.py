@@ -13,7 +13,7 @@ SAFE_STARTS_IDLE = 0.9
 BURSTS = 3
 COLLISIONS = 0.25
 MOST_FRAMES = 50.0
-"""So many bursts, in the safe frames for which the budget allows so many collisions, are no luck."""
+"""So many bursts, among safe frames for which the budget allows so many collisions, are no luck."""
 BURST_FRAMES = 4
 """Busy frames in a row count as one burst, up to this many."""
 BUSY_MEMORY_FRAMES = 6

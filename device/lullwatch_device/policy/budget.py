@@ -37,7 +37,7 @@ _LEAST_RATES = LEAST_BELIEVED * _RISKS
 
 
 @dataclass(frozen=True)
-class Results:
+class FrameResults:
     """What became of some advice. Each is `(frames,)`."""
 
     risk: Floats
@@ -82,7 +82,7 @@ class Budget:
         frames, hits = self._tr.tolist()
         return hits / frames if frames >= 1 else None
 
-    def learn(self, results: Results, frames: int) -> None:
+    def learn(self, results: FrameResults, frames: int) -> None:
         """Takes those of the last `frames` on which the radio could have sent."""
         bins = np.searchsorted(_EDGES, results.risk, side="right")
         self._mix = math.exp(-frames / MIX_MEMORY_FRAMES) * self._mix

@@ -25,6 +25,7 @@ PRIOR_HITS = cython.declare(cython.double, 20)
 MOST_STEP = cython.declare(cython.double, 0.25)
 """In one review. A Newton step overshoots when a rare event surprises it."""
 MEMORY_FRAMES = cython.declare(cython.double, 1024)
+"""Counted in frames that were heard, so deafness doesn't wear down what is known."""
 LEAST_LOSS = 1.0
 """In Brier score summed over frames: about one confident mistake."""
 AWAY_SLOTS = cython.declare(cython.float, 24)
@@ -135,9 +136,15 @@ class Calibration:
         frames: Index = said.shape[0]
         if nets.shape[1:] != (3, self._channels) or seen.hit.shape != (self._channels, frames):
             raise ValueError("the forecasts and their outcomes have the wrong shapes")
-        keep: cython.double = exp(-frames / MEMORY_FRAMES)
-        np.asarray(self._errors)[:] *= keep
         for channel in range(self._channels):
+            heard: cython.double = 0
+            for frame in range(frames):
+                heard += 0 if isnan(said[frame, 0, channel]) else start_heard[channel, frame]
+            if not heard:
+                continue
+            keep: cython.double = exp(-heard / MEMORY_FRAMES)
+            for k in range(4):
+                self._errors[channel, k // 2, k % 2] *= keep
             fit: Fit = self._fits[channel]
             duty = _logit(self._steady[0, channel])
             pulls = cython.declare(cython.double[2], [0, 0])

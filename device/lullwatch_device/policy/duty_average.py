@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lullwatch_device.policy.backlog import OVERLAP_SLOTS
+from lullwatch_device.policy.unreviewed import OVERLAP_SLOTS
 from lullwatch_models.baselines import steady_forecast
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats
 
@@ -32,8 +32,8 @@ class DutyAverage:
         return [min(one, 1) if is_heard[n] else None for n, one in enumerate(shares.tolist())]
 
     def review(self, cells: Cells) -> None:
-        """Takes a stretch from a `Backlog`. An onset follows `OVERLAP_SLOTS` idle ones, since a
-        missed slot inside a burst is not a gap.
+        """Takes a stretch from `UnreviewedSlots`. An onset follows `OVERLAP_SLOTS` idle ones,
+        since a missed slot inside a burst is not a gap.
         """
         idle, count = cells == IDLE, len(cells) - OVERLAP_SLOTS
         flags = np.empty((4, count, cells.shape[1]), np.bool_)

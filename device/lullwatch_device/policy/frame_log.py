@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from lullwatch_device.policy.backlog import OVERLAP_SLOTS
-from lullwatch_device.policy.budget import Results
+from lullwatch_device.policy.budget import FrameResults
 from lullwatch_device.policy.policy import WAIT_BELOW
+from lullwatch_device.policy.unreviewed import OVERLAP_SLOTS
 from lullwatch_models.belief import Belief, FrameBeliefs, frame_beliefs
 from lullwatch_models.horizon import MAX_LEAD_SLOTS
 from lullwatch_models.occupancy import BUSY, IDLE, Band, Cells, Floats
@@ -35,11 +35,11 @@ class Settled(NamedTuple):
     nets: Floats
     """`(frames, 3, channels)`"""
     seen: FrameBeliefs
-    results: Results
+    results: FrameResults
     """Of those that were open."""
 
 
-class _Entry(msgspec.Struct, frozen=True, gc=False):
+class _LoggedFrame(msgspec.Struct, frozen=True, gc=False):
     slot: int
     nets: Floats
     forecast: Floats
@@ -50,8 +50,10 @@ class FrameLog:
     def __init__(self, band: Band, frame_slots: int) -> None:
         self._misses_slots, self._frame_slots = band.errors.miss_rate > 0, frame_slots
         self._belief = Belief(len(band.channels_hz), band.errors)
-        self._unsettled: list[_Entry] = []
-        self._recent: deque[_Entry] = deque(maxlen=MAX_LEAD_SLOTS // frame_slots + RESULT_FRAMES)
+        self._unsettled: list[_LoggedFrame] = []
+        self._recent: deque[_LoggedFrame] = deque(
+            maxlen=MAX_LEAD_SLOTS // frame_slots + RESULT_FRAMES
+        )
 
     def clear(self) -> None:
         self._unsettled.clear()
@@ -59,7 +61,7 @@ class FrameLog:
 
     def note(self, slot: int, nets: Floats, forecast: Floats, opened: OpenFrame | None) -> None:
         """Both are `(3, channels)`: what the nets said, and what was made of it."""
-        entry = _Entry(slot, nets, forecast, opened)
+        entry = _LoggedFrame(slot, nets, forecast, opened)
         self._unsettled.append(entry)
         self._recent.append(entry)
 
@@ -81,7 +83,7 @@ class FrameLog:
         return min(max(summed, sum(risks) / len(risks)), 1) if risks else None
 
     def settle(self, cells: Cells, now: int) -> Settled | None:
-        """Gives up the frames that `cells`, a `Backlog`'s up to `now`, have settled."""
+        """Gives up the frames that `cells`, the `UnreviewedSlots` up to `now`, have settled."""
         # A slot is judged by both its neighbours, so the last one has to wait.
         count = len(cells) - OVERLAP_SLOTS
         if self._misses_slots:
@@ -99,7 +101,7 @@ class FrameLog:
         chosen = channel.astype(np.intp), rows.astype(np.intp)
         unjudged, hit = seen.scorable[chosen] <= 0.5, seen.hit[chosen]
         busy = np.where(seen.start_heard[chosen], seen.starts_busy[chosen] >= 0.5, 1 - starts_idle)
-        results = Results(risk, deserved_tr > 0, unjudged, hit, busy)
+        results = FrameResults(risk, deserved_tr > 0, unjudged, hit, busy)
         return Settled(np.array([one.nets for one in frames]), seen, results)
 
 

@@ -83,7 +83,9 @@ def run(
     # What a predictor prints must not get into the report.
     with bars() as bar, redirect_stdout(sys.stderr):
         contenders = Contenders.load(model or [], predictor or [])
-        results = list(_evaluate(source, options, contenders, runs, closed_loop, score_from, bar))
+        results = list(
+            _evaluate(source, options, contenders, runs, closed_loop, score_from, bool(dump), bar)
+        )
 
     (band, circumstances, _), evaluations = results[0], [result[-1] for result in results]
     if dump:
@@ -105,6 +107,7 @@ def _evaluate(
     seeds: range,
     closed_loop: bool,
     score_from_s: float | None,
+    dumps: bool,
     bar: ProgressBars,
 ) -> Iterator[tuple[Band, Circumstances, Evaluation]]:
     valid_for, bundles = contenders.valid_for(), contenders.bundles
@@ -124,7 +127,7 @@ def _evaluate(
             scanning=listening.is_scanning,
             full_duplex=plan.full_duplex,
         )
-        setting = Setting(horizon, rules, closed_loop, score_from_s)
+        setting = Setting(horizon, rules, closed_loop, score_from_s, keeps_frames=dumps)
         forecasters = {name: one.forecaster for name, one in bundles.items()}
         evaluation = evaluate(recording, forecasters, setting, contenders.predictors)
         if isinstance(opened := listening.opened, OpenedScenario) and (schedule := opened.schedule):

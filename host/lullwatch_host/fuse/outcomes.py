@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lullwatch_device.policy.budget import Budget, Results
+from lullwatch_device.policy.budget import Budget, FrameResults
 from lullwatch_device.values.advice import Advice, Mode
 from lullwatch_host.fuse.roster import STALE_S
 from lullwatch_models.occupancy import Floats
 
 
 @dataclass(slots=True)
-class _Frame:
+class _FusedFrame:
     end_s: float
     channel: int
     risk: float
@@ -31,12 +31,12 @@ class FusedOutcomes:
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._open: deque[_Frame] = deque()
+        self._open: deque[_FusedFrame] = deque()
 
     def note(self, end_s: float, advice: Advice) -> None:
         if advice.mode is not Mode.WAIT and advice.channel is not None:
             chances = advice.risk or 0, advice.starts_idle or 0
-            self._open.append(_Frame(end_s, advice.channel, *chances, advice.mode is Mode.TR))
+            self._open.append(_FusedFrame(end_s, advice.channel, *chances, advice.mode is Mode.TR))
 
     def charge(self, hit: Floats, from_s: float, to_s: float) -> None:
         """`hit` is one sensor's `(channels,)`, with NaN where it can't say."""
@@ -58,4 +58,4 @@ class FusedOutcomes:
             ).T
             hit /= starts_idle  # The budget is a share of the frames that the radio can start.
             never = np.zeros(len(told))
-            self._budget.learn(Results(risk, was_tr > 0, never > 0, hit, never), len(settled))
+            self._budget.learn(FrameResults(risk, was_tr > 0, never > 0, hit, never), len(settled))

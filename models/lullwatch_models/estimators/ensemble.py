@@ -11,7 +11,7 @@ from lullwatch_models.belief import Belief, frame_beliefs
 from lullwatch_models.estimators import curves, onsets, recency, tables
 from lullwatch_models.estimators.comb import CombPredictor
 from lullwatch_models.estimators.curves import AHEAD_SLOTS, CURVE_SLOTS, CurveReader
-from lullwatch_models.estimators.tables import BATCH_SLOTS, Outputs, Table, Tables
+from lullwatch_models.estimators.tables import BATCH_SLOTS, TableLayout, TableOutputs, Tables
 from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon
 from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, SensingErrors, unknown_cells
 from lullwatch_models.scales import log_time
@@ -72,7 +72,7 @@ def kept_cells(channels: int) -> Cells:
     return unknown_cells(KEPT_SLOTS + AHEAD_SLOTS, channels)
 
 
-class Senders(Protocol):
+class SenderCurves(Protocol):
     """Follows periodic senders."""
 
     def look_ahead(self, belief: Belief, now: int, channels: slice) -> Floats:
@@ -88,7 +88,7 @@ class Ensemble:
         cells: Cells,
         horizon: Horizon,
         errors: SensingErrors,
-        senders: Senders,
+        senders: SenderCurves,
         inputs: Floats,
         comb_settles: bool,
         onset_inputs: Floats | None,
@@ -145,14 +145,14 @@ class Ensemble:
         gain: float = 1,
     ) -> Tables:
         layout = [
-            Table(
+            TableLayout(
                 column=list(_CONTEXTS).index(name),
                 bins=_CONTEXTS[name],
                 memory_slots=SENDER_MEMORY_SLOTS if name in _RARE_CONTEXTS else TABLE_MEMORY_SLOTS,
             )
             for name in names
         ]
-        outputs = Outputs(
+        outputs = TableOutputs(
             blend=self._inputs[..., INPUTS.index(f"{target}_blend")],
             shifts=self._columns(f"{target}_by_", names),
             summary=self._columns(f"{target}_", tables.SUMMARY),
@@ -175,7 +175,7 @@ class Ensemble:
             part.forget(channel)
 
     def jobs(self, channels: slice, now: int, pause: int) -> Iterator[int]:
-        """One group's learning, for a `Schedule`. It repeats every `BATCH_SLOTS`."""
+        """One group's learning, for a `JobQueue`. It repeats every `BATCH_SLOTS`."""
         frame_slots, first_channel = self._horizon.frame_slots, channels.start
         fresh_slots = AHEAD_SLOTS
         for batch in count(1):

@@ -12,7 +12,7 @@ import numpy as np
 
 from lullwatch_models.estimators.curves import AHEAD_SLOTS
 from lullwatch_models.estimators.ensemble import KEPT_SLOTS, Ensemble, end_row
-from lullwatch_models.estimators.schedule import Schedule
+from lullwatch_models.estimators.schedule import JobQueue
 from lullwatch_models.forecast import skip_in_three_steps
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN, Cells, Floats, Ints
@@ -62,7 +62,7 @@ class Feeder:
         self._seats = self.seats = seats
         self._warm_at = np.full(len(seats), -1, np.longlong)
         self._curve_copiers = ensemble.curve_copiers
-        self._schedule = Schedule(rows.shape[1], ensemble.jobs)
+        self._schedule = JobQueue(rows.shape[1], ensemble.jobs)
         self._next_job = self._schedule.run()
         self._next_frame = horizon.due_range(0, 0).start
 

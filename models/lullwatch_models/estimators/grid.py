@@ -40,7 +40,7 @@ FRAME_WEIGHTS = (1.0, 0.4, 0.2)
 FRAME_PRIOR_LINES = 8
 
 
-class Grid:
+class SlotGrid:
     """A Kalman filter on the time of the latest line and on the spacing, and the lines' use."""
 
     def __init__(self, start: int, spacing: float) -> None:
@@ -158,7 +158,7 @@ class GridFinder:
     """Looks for one channel's grid, and follows it while it holds."""
 
     def __init__(self) -> None:
-        self.grid: Grid | None = None
+        self.grid: SlotGrid | None = None
         self._starts: deque[int] = deque(maxlen=SEARCH_STARTS)
         self._fresh = self._due = 0
         self._pause_slots = MOST_PAUSE_SLOTS // 32
@@ -184,7 +184,7 @@ class GridFinder:
     def _search(self) -> None:
         if spacing := _spacing(np.array(self._starts)):
             first, *others = self._starts
-            self.grid = Grid(first, spacing)
+            self.grid = SlotGrid(first, spacing)
             for start in others:
                 self.grid.hear(start, start_seen=True)
 

@@ -39,7 +39,7 @@ _SEARCH_SLOTS = cython.declare(Index, 512)
 Window = cython.struct(first=Index, end=Index, background=cython.float, evidence=cython.float)
 
 
-class Reply(NamedTuple):
+class UsualReply(NamedTuple):
     delay: float
     spread: float
     """The standard deviation of the delay."""
@@ -64,7 +64,7 @@ class Replies:
     _followers: cython.float[::1]
     _searched_cues: cython.float[::1]
     _searched_at: cython.longlong[::1]
-    _found: list[list[Reply]]
+    _found: list[list[UsualReply]]
     _recent: cython.longlong[:, ::1]  # A ring of the latest cues, and their times.
     _recent_count: cython.longlong
 
@@ -91,7 +91,7 @@ class Replies:
                 usual: cython.float = self._lengths[cue, delay // _LENGTH_STEP] or length
                 self._lengths[cue, delay // _LENGTH_STEP] = usual + (length - usual) / 4
 
-    def cue(self, cue: Index, time: cython.longlong) -> list[Reply]:
+    def cue(self, cue: Index, time: cython.longlong) -> list[UsualReply]:
         """Takes a cue, and gives the replies that it makes likely."""
         if not 0 <= cue < _CUES:
             raise IndexError(cue)
@@ -117,12 +117,12 @@ class Replies:
         self._searched_cues[cue] /= 2
 
     @cython.cfunc
-    def _search(self, cue: Index) -> list[Reply]:
+    def _search(self, cue: Index) -> list[UsualReply]:
         """Takes the clearest peak out of a copy of the histogram, until none is left."""
         counts = cython.declare(cython.float[2048])
         for delay in range(_DELAYS):
             counts[delay] = self._counts[cue, delay]
-        found: list[Reply] = []
+        found: list[UsualReply] = []
         for _ in range(_MOST_REPLIES):
             peak: Window = _clearest(counts, self._least_delay)
             if peak.evidence < _LEAST_EVIDENCE:
@@ -143,7 +143,7 @@ class Replies:
                 mean: cython.double = min(max(offsets / total, 0), peak.end - peak.first - 1)
                 spread = sqrt(max(squares / total - mean * mean, skirt * skirt / 10.0))
                 length = self._lengths[cue, cython.cast(Index, peak.first + mean) // _LENGTH_STEP]
-                found.append(Reply(peak.first + mean, spread, max(length, 1), chance))
+                found.append(UsualReply(peak.first + mean, spread, max(length, 1), chance))
         return found
 
 

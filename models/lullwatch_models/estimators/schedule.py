@@ -19,7 +19,7 @@ def groups(channels: int) -> list[slice]:
     return [slice(channels * n // count, channels * (n + 1) // count) for n in range(count)]
 
 
-class Schedule:
+class JobQueue:
     def __init__(self, channels: int, jobs: Callable[[slice, int, int], Iterator[int]]) -> None:
         """`jobs` takes a group, the `now` of its first job, and the pause to leave between jobs.
 

@@ -50,7 +50,7 @@ Fit = cython.struct(
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     column: int
     """Which of the contexts it goes by."""
     bins: int
@@ -58,7 +58,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class TableOutputs:
     """Where `Tables.read` writes, between -1 and 1. Each is `(frames, channels, ...)`."""
 
     blend: Floats
@@ -106,10 +106,10 @@ class Tables:
 
     def __init__(
         self,
-        tables: Sequence[Table],
+        tables: Sequence[TableLayout],
         first_guess: float,
         contexts: NDArray[np.int16],
-        outputs: Outputs,
+        outputs: TableOutputs,
     ) -> None:
         frames, channels, width = contexts.shape
         count = len(tables)

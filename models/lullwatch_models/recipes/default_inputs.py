@@ -44,7 +44,7 @@ class DefaultFeatures(Feeder):
         rows = np.zeros((frames, len(seats), input_count(version)), np.float32)
         rows[..., _SETTING_COLUMNS] = _setting(horizon, errors)
         self.periods = PeriodTracker(band, finds_hoppers=version >= 3) if version >= 2 else None
-        senders: ensemble.Senders = (
+        senders: ensemble.SenderCurves = (
             tracked_senders.TrackedSenders(self.periods, cells, seats, rows[..., _SENDER_COLUMNS])
             if self.periods
             else SlowSenders(channels)

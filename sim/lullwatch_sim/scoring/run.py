@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Final, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Run:
     """`(frames, channels)`, and NaN where the agent gave none."""
 
     @classmethod
-    def of(cls, batches: Iterable[Sequence[Advice]], channels: int) -> Self:
+    def of(cls, batches: Iterable[Iterable[Advice]], channels: int) -> Self:
         nothing = np.full((3, channels), np.nan, dtype=np.float32)
         rows = [np.empty(0, dtype="i8,i8,U4,?")]
         forecasts = [np.empty((0, 3, channels), dtype=np.float32)]
@@ -55,9 +55,28 @@ class Run:
             self.starts[rows], self.channel[rows], self.mode[rows], self.fallback[rows], forecast
         )
 
+    def take(self, starts: Ints) -> Self:
+        return self.where(np.isin(self.starts, starts))
+
     def always(self, mode: Mode) -> Self:
         """The same channels, with one mode throughout."""
         return replace(self, mode=np.where(self.channel == NO_CHANNEL, Mode.WAIT, mode))
+
+
+class Replay:
+    """A `Run` that is made as it is taken, and so is never held whole."""
+
+    def __init__(self, batches: Iterable[Sequence[Advice]], channels: int) -> None:
+        self._advice, self._channels = chain.from_iterable(batches), channels
+
+    def take(self, starts: Ints) -> Run:
+        """These frames are in a row, and after any that were taken before."""
+        first = int(starts[0])
+        wanted = islice(dropwhile(lambda one: one.slot < first, self._advice), len(starts))
+        return Run.of([wanted], self._channels)
+
+    def whole(self) -> Run:
+        return Run.of([self._advice], self._channels)
 
 
 def open_loop(advisor: Advisor, recording: Recording) -> Iterator[Sequence[Advice]]:

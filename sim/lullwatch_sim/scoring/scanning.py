@@ -71,10 +71,10 @@ def score_scan(scanned: Scanned, setting: Setting) -> Scores:
     listening = known.any(axis=1)
     listening_s = int(listening.sum()) * slot_ms / 1000
     away = max(np.diff(np.flatnonzero(np.r_[True, column, True])).max() - 1 for column in known.T)
-    run = scanned.run.where(np.isin(scanned.run.starts, starts))
+    run = scanned.run.take(starts)
     as_if_tr = replace(run, mode=np.where(run.mode == Mode.WAIT, Mode.WAIT, Mode.TR))
-    return card.modes(run) | {
-        "hit_rate": card.modes(as_if_tr)["collision_rate"],
+    return card.modes(run).scores() | {
+        "hit_rate": card.modes(as_if_tr).collision.value,
         "listening_share": float(listening.mean()),
         "idle_frames_per_s": found / listening_s if listening_s else None,
         "longest_away_ms": float(away * slot_ms),

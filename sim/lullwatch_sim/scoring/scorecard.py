@@ -1,21 +1,118 @@
-"""Scores runs against what happened: their forecasts, their modes and their channels."""
+"""Scores runs against what happened: their forecasts, their modes and their channels.
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+A long recording is scored a stretch at a time, so what a `Scorecard` gives can be added up.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_device.values.advice import Mode
-from lullwatch_models.horizon import idle_slots, outcomes
-from lullwatch_models.occupancy import BUSY, IDLE, Flags, Floats, Ints
-from lullwatch_sim.scoring import measures
-from lullwatch_sim.scoring.measures import Rates, mean
+from lullwatch_models.horizon import MAX_IDLE_SLOTS, idle_slots, outcomes
+from lullwatch_models.occupancy import BUSY, IDLE, Flags, Ints
+from lullwatch_sim.scoring.measures import Mean, Ranking, Rates, skill
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_sim.scoring.run import NO_CHANNEL, Run
 
 Scores: TypeAlias = dict[str, float | None]
 """None where there was nothing to measure."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Two of a kind add up field by field."""
+
+    def __add__(self, other: Self) -> Self:
+        names = [field.name for field in fields(self)]
+        return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
+
+
+@dataclass(frozen=True)
+class ForecastSums(Sums):
+    ranking: Ranking
+    risk: Mean
+    hit: Mean
+    idle_error_ms: Mean
+    error: Mean
+    duty_error: Mean
+    """Both squared, over the frames that both forecast."""
+
+    def scores(self, rates: Rates) -> Scores:
+        has_hits = self.hit.total > 0
+        return {
+            "scored_frames": self.hit.count,
+            "brier_skill": skill(self.error.value, self.duty_error.value) if has_hits else None,
+            "auc": self.ranking.auc(),
+            "mean_risk": self.risk.value,
+            "true_rate": self.hit.value,
+            "collisions_cut": self.ranking.collisions_cut(rates),
+            "idle_error_ms": self.idle_error_ms.value,
+        }
+
+
+@dataclass(frozen=True)
+class ModeSums(Sums):
+    collision: Mean
+    tr: Mean
+    clear_tr: Mean
+    throughput: Mean
+
+    def scores(self) -> Scores:
+        return {
+            "tr_frames": self.collision.count,
+            "collision_rate": self.collision.value,
+            "tr_share": self.tr.value,
+            "clear_tr_share": self.clear_tr.value,
+            "throughput": self.throughput.value,
+        }
+
+
+@dataclass(frozen=True)
+class ChannelSums:
+    clear: Mean
+    moves: Mean
+    ends: tuple[int, ...]
+    """The first channel advised and the last, if any was."""
+
+    def __add__(self, later: Self) -> Self:
+        moves, ends = self.moves + later.moves, self.ends + later.ends
+        if self.ends and later.ends:
+            moves += Mean(self.ends[-1] != later.ends[0], 1)
+        return type(self)(self.clear + later.clear, moves, ends[:1] + ends[-1:])
+
+    def scores(self, frame_ms: float) -> Scores:
+        moves = self.moves.value
+        per_s = None if moves is None else moves * 1000 / frame_ms
+        return {"clear_share": self.clear.value, "switches_per_s": per_s}
+
+
+@dataclass(frozen=True)
+class OverallSums(Sums):
+    advised: Ranking
+    """Of the frames that began idle on the advised channel, and were heard whole."""
+    fallback: Mean
+    times: Ints
+    """`(2, channels, slots)`: how often the idle time was so long, and the time that was heard."""
+
+    def scores(self, slot_ms: float) -> Scores:
+        return {
+            "frames": self.fallback.count,
+            "idle_frames": int(self.advised.hits.sum() + self.advised.clears.sum()),
+            "budget_for_half_tr": self.advised.budget_for_half(),
+            "median_idle_error_ms": self._median_error(slot_ms),
+            "fallback_share": self.fallback.value,
+        }
+
+    def _median_error(self, slot_ms: float) -> float | None:
+        """Of each channel's own median idle time, which is known only in hindsight."""
+        (idle, heard), slots = self.times, np.arange(MAX_IDLE_SLOTS + 1)
+        below = idle.cumsum(axis=1)
+        median = (2 * below < below[:, -1:]).sum(axis=1, keepdims=True)
+        # A forecast past the end of hearing counts only as far as that.
+        errors = idle * np.maximum(slots - median, 0) + (heard - idle) * np.minimum(slots, median)
+        return Mean(float(errors.sum()) * slot_ms, int(idle.sum())).value
 
 
 @dataclass(frozen=True)
@@ -43,41 +140,23 @@ class Scorecard:
         self._recording = recording
         self._starts = starts
         self._closed_loop = closed_loop
-        self._idle, self._heard = idle_slots(recording.labels, starts)
-        self._frames_per_s = 1000 / (frame_slots * recording.band.slot_ms)
+        reach = recording.labels[starts[0] : starts[-1] + MAX_IDLE_SLOTS + 1]
+        self._idle, self._heard = idle_slots(reach, starts - starts[0])
 
-    def risks(self, run: Run) -> tuple[Floats, Flags]:
-        """The risk and the outcome of every scorable frame, on every channel."""
-        rows = self._forecast_rows(run)
-        return run.forecast.risk[rows], self.seen.hit[rows]
-
-    def forecast(self, run: Run, duty: Run) -> Scores:
-        risk, hit = self.risks(run)
-        both = self._forecast_rows(run) & self._forecast_rows(duty)
-        curve = measures.trade_off(risk, hit, self.rates)
-        skill = measures.brier_skill(
-            run.forecast.risk[both], duty.forecast.risk[both], self.seen.hit[both]
+    def forecast(self, run: Run, duty: Run) -> ForecastSums:
+        """Over every scorable frame, on every channel."""
+        rows, hit = self._forecast_rows(run), self.seen.hit
+        risk, both = run.forecast.risk[rows], rows & self._forecast_rows(duty)
+        idle_errors = np.abs(np.minimum(run.forecast.idle_slots, self._heard) - self._idle)
+        return ForecastSums(
+            Ranking.of(risk, hit[rows]),
+            Mean.of(risk),
+            Mean.of(hit[rows]),
+            Mean.of(idle_errors[rows] * self._recording.band.slot_ms),
+            *(Mean.of((one.forecast.risk[both] - hit[both]) ** 2) for one in (run, duty)),
         )
-        return {
-            "scored_frames": len(hit),
-            "brier_skill": skill,
-            "auc": measures.auc(risk, hit),
-            "mean_risk": mean(risk),
-            "true_rate": mean(hit),
-            "collisions_cut": None if curve is None else measures.collisions_cut(curve),
-            "idle_error_ms": self._idle_error_ms(run.forecast.idle_slots, self._forecast_rows(run)),
-        }
 
-    def median_idle_error_ms(self, run: Run) -> float | None:
-        """Of each channel's own median idle time, which is known only in hindsight."""
-        rows = self._forecast_rows(run)
-        medians = [
-            np.median(idle[scored]) if scored.any() else 0
-            for idle, scored in zip(self._idle.T, rows.T, strict=True)
-        ]
-        return self._idle_error_ms(np.array(medians, dtype=np.float32), rows)
-
-    def modes(self, run: Run) -> Scores:
+    def modes(self, run: Run) -> ModeSums:
         chosen = _Chosen(run.channel)
         scorable, hit = chosen.flags(self.seen.scorable), chosen(self.seen.hit)
         judged = chosen(self.seen.heard)
@@ -85,39 +164,31 @@ class Scorecard:
         carried = self.rates.tr_clear * (tr & ~hit) + ts * self._ts_carries(run.channel, hit)
         if self._closed_loop:
             scorable &= chosen(self._recording.cells[self._starts]) == IDLE
-        return {
-            "tr_frames": int((tr & scorable).sum()),
-            "collision_rate": mean(hit[tr & scorable]),
-            "tr_share": mean(tr[judged]),
-            "clear_tr_share": mean((tr & ~hit)[judged]),
-            "throughput": mean(carried[scorable]),
-        }
+        parts = hit[tr & scorable], tr[judged], (tr & ~hit)[judged], carried[scorable]
+        return ModeSums(*map(Mean.of, parts))
 
-    def idle_frames(self, run: Run) -> int:
-        """Those that began idle on the advised channel, and were heard whole."""
-        return int(_Chosen(run.channel).flags(self.seen.scorable).sum())
-
-    def budget_for_half(self, run: Run) -> float | None:
-        chosen = _Chosen(run.channel)
-        rows = chosen.flags(self.seen.scorable)
-        return measures.budget_for_half(
-            chosen(run.forecast.risk)[rows], chosen(self.seen.hit)[rows]
+    def channels(self, channel: Ints) -> ChannelSums:
+        chosen, advised = _Chosen(channel), channel[channel != NO_CHANNEL]
+        return ChannelSums(
+            Mean.of(chosen.flags(self.seen.clear)[chosen(self.seen.heard)]),
+            Mean.of(advised[1:] != advised[:-1]),
+            (*advised[:1].tolist(), *advised[-1:].tolist()),
         )
 
-    def channels(self, channel: Ints) -> Scores:
-        chosen, advised = _Chosen(channel), channel[channel != NO_CHANNEL]
-        moves = mean(advised[1:] != advised[:-1])
-        return {
-            "clear_share": mean(chosen.flags(self.seen.clear)[chosen(self.seen.heard)]),
-            "switches_per_s": None if moves is None else moves * self._frames_per_s,
-        }
+    def overall(self, run: Run) -> OverallSums:
+        chosen, rows = _Chosen(run.channel), self._forecast_rows(run)
+        advised = chosen.flags(self.seen.scorable)
+        ranking = Ranking.of(chosen(run.forecast.risk)[advised], chosen(self.seen.hit)[advised])
+        times, channel = (
+            np.zeros((2, rows.shape[1], MAX_IDLE_SLOTS + 1), np.int64),
+            rows.nonzero()[1],
+        )
+        np.add.at(times[0], (channel, self._idle[rows]), 1)
+        np.add.at(times[1], (channel, self._heard[rows]), 1)
+        return OverallSums(ranking, Mean.of(run.fallback), times)
 
     def _forecast_rows(self, run: Run) -> Flags:
         return self.seen.scorable & ~np.isnan(run.forecast.risk)
-
-    def _idle_error_ms(self, idle_slots: Floats, rows: Flags) -> float | None:
-        errors = np.abs(np.minimum(idle_slots, self._heard) - self._idle)
-        return mean(errors[rows] * self._recording.band.slot_ms)
 
     def _ts_carries(self, channel: Ints, hit: Flags) -> NDArray[np.float64]:
         if not self._closed_loop:

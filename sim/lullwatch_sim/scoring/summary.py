@@ -29,7 +29,7 @@ class Pooled:
 
 
 @dataclass(frozen=True)
-class Tables:
+class ScoreTables:
     forecasts: dict[str, Scores]
     modes: dict[str, Scores]
     channels: dict[str, Scores]
@@ -38,15 +38,15 @@ class Tables:
 
 @dataclass(frozen=True)
 class Summary:
-    means: Tables
-    margins: Tables | None
+    means: ScoreTables
+    margins: ScoreTables | None
     """Half the width of each mean's 95% interval over seeds. None for a single run."""
 
 
 def summarise(evaluations: Sequence[Evaluation]) -> Summary:
-    def tables(margins: bool) -> Tables:
+    def tables(margins: bool) -> ScoreTables:
         table = partial(pool_table, margins=margins)
-        return Tables(
+        return ScoreTables(
             table([one.forecasts for one in evaluations]),
             table([one.modes for one in evaluations]),
             table([one.channels for one in evaluations]),
@@ -86,7 +86,7 @@ def pool(runs: Sequence[Scores], key: str) -> Pooled | None:
     return Pooled(mean, margin, sorted(values.tolist()))
 
 
-def verdict(tables: Tables, budget: float, unbudgeted: Collection[str] = ()) -> str:
+def verdict(tables: ScoreTables, budget: float, unbudgeted: Collection[str] = ()) -> str:
     """The band is judged by the best contender. Those in `unbudgeted` pick their own modes."""
     skills = {
         name: scores["brier_skill"] or 0
@@ -115,7 +115,7 @@ def verdict(tables: Tables, budget: float, unbudgeted: Collection[str] = ()) -> 
     return " ".join(sentences)
 
 
-def _about_budget(tables: Tables, name: str, budget: float, named: bool) -> str:
+def _about_budget(tables: ScoreTables, name: str, budget: float, named: bool) -> str:
     tr_frames, needed = tables.modes[name]["tr_frames"] or 0, tables.overall["budget_for_half_tr"]
     share = tr_frames / (tables.overall["idle_frames"] or 1)
     amount = f"{share:.0%}" if share >= 0.01 else "under 1%" if share else "none"

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, logit
 
 from lullwatch_models.estimators.regression import Regression
-from lullwatch_models.estimators.tables import SUMMARY, Outputs, Table, Tables
+from lullwatch_models.estimators.tables import SUMMARY, TableLayout, TableOutputs, Tables
 from lullwatch_models.scales import MAX_LOGIT
 
 pytestmark = pytest.mark.kernel
@@ -13,8 +13,8 @@ RATES = np.array([0.02, 0.2, 0.5, 0.9])
 def taught():
     """The first context sets the target's rate, and the second means nothing."""
     rng, contexts = np.random.default_rng(0), np.zeros((4, 1, 2), np.int16)
-    outputs = Outputs(*(np.zeros((4, 1, *shape), np.float32) for shape in ((), (2,), (7,))))
-    tables = Tables([Table(0, 4, 10**6), Table(1, 3, 10**6)], 0.2, contexts, outputs)
+    outputs = TableOutputs(*(np.zeros((4, 1, *shape), np.float32) for shape in ((), (2,), (7,))))
+    tables = Tables([TableLayout(0, 4, 10**6), TableLayout(1, 3, 10**6)], 0.2, contexts, outputs)
     for _ in range(200):
         past = rng.integers(0, [4, 3], (512, 1, 2), np.int16)
         targets = (rng.random(512) < RATES[past[:, 0, 0]]).astype(np.float32)[None]

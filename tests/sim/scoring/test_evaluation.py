@@ -8,9 +8,10 @@ from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import UNKNOWN
+from lullwatch_sim.scoring import evaluation
 from lullwatch_sim.scoring.evaluation import Setting, evaluate, replay
 from lullwatch_sim.scoring.recording import hold
-from lullwatch_sim.scoring.summary import Tables, pool, summarise, verdict
+from lullwatch_sim.scoring.summary import ScoreTables, pool, summarise, verdict
 from tests.support.bands import Scripted, default_model, simulated
 
 HORIZON = Horizon(10, 20)
@@ -27,7 +28,8 @@ def oracle_for(recording):
 
 def test_an_oracle_scores_perfectly_and_the_fixed_modes_as_theory_says():
     recording = simulated("tdma", 60)
-    result = evaluate(recording, {"oracle": oracle_for(recording)}, Setting(HORIZON))
+    as_said = Setting(HORIZON, Rules(calibrates=False))
+    result = evaluate(recording, {"oracle": oracle_for(recording)}, as_said)
     scores, modes = result.forecasts["oracle"], result.modes
     assert (scores["auc"], scores["brier_skill"], scores["collisions_cut"]) == (1, 1, 1)
     assert modes["oracle"]["collision_rate"] == 0
@@ -46,7 +48,7 @@ def test_in_closed_loop_the_agent_is_deaf_in_a_tr_frame_and_its_guards():
         oracle = oracle_for(recording)(band, horizon)
         return SimpleNamespace(advance=lambda cells: heard.append(cells) or oracle.advance(cells))
 
-    run = replay(recording, spying, Setting(HORIZON, closed_loop=True))
+    run = replay(recording, spying, Setting(HORIZON, closed_loop=True)).whole()
     starts = run.starts[(run.mode == "TR") & (run.starts < 10_000)]
     sent = starts[recording.cells[starts, 0] == 0]
     assert len(sent) > 300
@@ -68,6 +70,18 @@ def test_channel_baselines_rank_as_they_must():
         "perfect foresight",
     ]
     assert channels["random"]["switches_per_s"] == pytest.approx(100 * 7 / 8, rel=0.05)
+
+
+def test_scoring_a_stretch_at_a_time_gives_what_scoring_at_once_does(monkeypatch):
+    def tables(cells):
+        monkeypatch.setattr(evaluation, "STRETCH_CELLS", cells)
+        models, setting = {"model": default_model().forecaster}, Setting(HORIZON, Rules(hold_ms=50))
+        result = evaluate(simulated("uneven", 10), models, setting)
+        del result.channels["random"]
+        rows = [*result.forecasts.values(), *result.modes.values(), *result.channels.values()]
+        return [value or 0 for row in (*rows, result.overall) for value in row.values()]
+
+    assert tables(5000) == pytest.approx(tables(10**9), rel=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +131,7 @@ def test_scarce_tr_is_explained(tr_frames, needed, words):
     forecast = {"brier_skill": 0.5, "auc": 0.9, "scored_frames": 1000, "true_rate": 0.1}
     overall = {"idle_frames": 1000, "budget_for_half_tr": needed}
     modes = {"model": {"tr_frames": tr_frames}}
-    tables = Tables({"model": forecast, "duty": forecast}, modes, {}, overall)
+    tables = ScoreTables({"model": forecast, "duty": forecast}, modes, {}, overall)
     assert words in verdict(tables, budget=0.01)
 
 

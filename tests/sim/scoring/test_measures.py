@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from lullwatch_sim.scoring import measures
-from lullwatch_sim.scoring.measures import Rates
+from lullwatch_sim.scoring.measures import Ranking, Rates
 
 RNG = np.random.default_rng(0)
 RISK = RNG.beta(0.3, 2, 5000).round(2)
@@ -39,14 +39,12 @@ def test_hindsight_figures_equal_a_search_over_thresholds():
             cuts.append(1 - HIT[tr].sum() / HIT.sum())
         if tr.mean() >= 0.5:
             budgets.append(HIT[tr].mean())
-    assert measures.collisions_cut(measures.trade_off(RISK, HIT, Rates(10))) == pytest.approx(
-        max(cuts)
-    )
-    assert measures.budget_for_half(RISK, HIT) == pytest.approx(min(budgets))
+    assert Ranking.of(RISK, HIT).collisions_cut(Rates(10)) == pytest.approx(max(cuts))
+    assert Ranking.of(RISK, HIT).budget_for_half() == pytest.approx(min(budgets))
 
 
 def test_true_risks_lie_on_the_calibration_diagonal():
-    bins = measures.calibration(RISK, HIT)
+    bins = Ranking.of(RISK, HIT).calibration()
     assert sum(one.frames for one in bins) == 5000
     for one in bins:
         assert abs(one.hit_rate - one.mean_risk) <= 4 * np.sqrt(one.mean_risk / one.frames)

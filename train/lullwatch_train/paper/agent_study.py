@@ -61,9 +61,10 @@ def study_agent(effort: Effort, seed: int, progress: Progress) -> Iterator[Agent
 def _row(traffic: str, loaded: LoadedBundle, recording: Recording) -> AgentRow:
     horizon, starts = SETTING.horizon, scored_starts(recording, SETTING)
     card = Scorecard(recording, starts, horizon.frame_slots, closed_loop=True)
-    run = replay(recording, loaded.forecaster, SETTING)
+    run = replay(recording, loaded.forecaster, SETTING).whole()
     scored = np.isin(run.starts, starts)
-    ours, always = card.modes(run.where(scored)), card.modes(run.where(scored).always(Mode.TR))
+    run = run.where(scored)
+    ours, always = (card.modes(one).scores() for one in (run, run.always(Mode.TR)))
 
     # (8) is measured while only listening, as the paper's test sets are.
     forecast = loaded.forecaster(recording.band, horizon).advance(recording.cells)

@@ -8,7 +8,7 @@ OVERLAP_SLOTS = 3
 """A slot is judged by those before it, so each stretch starts with the end of the last."""
 
 
-class Backlog:
+class UnreviewedSlots:
     def __init__(self, channels: int, first_slot: int = 0) -> None:
         self.first_slot = first_slot
         self._parts = [unknown_cells(OVERLAP_SLOTS, channels)]

@@ -2,8 +2,8 @@
 
     nets -> calibration -> what the nets can't know yet -> the risk -> channel and label -> TR gate
 
-What they can't know is what was just heard, which the safeguard and the alarm bring in, and the loss
-at the far end. Nothing before the risk knows of TR or TS.
+What they can't know is what was just heard, which the safeguard and the alarm bring in, and the
+loss at the far end. Nothing before the risk knows of TR or TS.
 """
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Flags, Floats
 
 
-class Decider:
+class FrameAdvisor:
     def __init__(
         self,
         band: Band,
@@ -80,7 +80,7 @@ class Decider:
         return Mode.TS if is_spent and advice.mode is Mode.TR else advice.mode
 
     def review(self, cells: Cells, now: int) -> None:
-        """Learns from the frames that are settled by `cells`: a `Backlog`'s up to `now`."""
+        """Learns from the frames that are settled by `cells`: the `UnreviewedSlots` up to `now`."""
         if settled := self._log.settle(cells, now):
             self._calibration.learn(settled.nets, settled.seen, only_score=self._has_own_rule)
             self._policy.budget.learn(settled.results, len(settled.nets))
