@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,6 +25,11 @@ HORIZON = Horizon(10, 20)
 def band(channels, slot_ms=1, **errors):
     centers_hz = tuple(433_100_000 + 25_000 * n for n in range(channels))
     return Band(centers_hz, slot_ms, SensingErrors(**errors))
+
+
+def fixed_model():
+    """For tests of the plumbing, which a refit of the shipped bundle must not disturb."""
+    return LoadedBundle(read_bundle(Path(__file__).with_name("fixed.lull")))
 
 
 def default_model():

@@ -19,7 +19,7 @@ from lullwatch_models.occupancy import Band
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.source import Simulation
 from lullwatch_sim.traffic import misread
-from tests.support.bands import band, default_model
+from tests.support.bands import band, fixed_model
 
 SERVER = "5" * 12
 RUN = "a" * 12
@@ -81,7 +81,7 @@ def rehearse(sources, duration_s, seed, budget=0.01):
         scenario, late = load_scenario(source), int(rng.integers(PERIOD_SLOTS))
         cells = misread(Simulation(scenario, seed).traffic().read(slots), scenario.errors, rng)
         heard = Band(plan.channels_hz, 1.0, scenario.errors)
-        advisor = Advisor(heard, horizon, default_model().forecaster(heard, horizon), rules)
+        advisor = Advisor(heard, horizon, fixed_model().forecaster(heard, horizon), rules)
         digest, advice = Digest(plan, scenario.errors), []
         for seq, first in enumerate(range(late, slots - PERIOD_SLOTS, PERIOD_SLOTS)):
             block = Block(first - late, cells[first : first + PERIOD_SLOTS])

@@ -1,6 +1,7 @@
 """The link that `link`, `survey` and `eval` all play on a source, so that their verdicts agree."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.link.options import LEAST_PACKET_MS, LinkOptions
-from lullwatch_models.bundle.loaded import LoadedBundle, check_fit
+from lullwatch_models.bundle.loaded import SHORTLIST_SEATS, LoadedBundle, check_fit
 from lullwatch_models.errors import LullwatchError
 from lullwatch_sim.link.air import Air, part_of
 from lullwatch_sim.link.schemes import AgentSetup
@@ -43,7 +44,8 @@ def agent_for(listening: Listening, bundle: LoadedBundle, baud: int = DEFAULT_BA
     horizon = dongle_horizon(listening.timing, slot_ms, baud)
     check_fit(bundle.bundle, slot_ms, horizon)
     rules = Rules(plan.collision_budget, plan.hold_ms, scanning=listening.is_scanning)
-    return AgentSetup(bundle.forecaster, horizon, rules, baud)
+    forecaster = partial(bundle.forecaster, most_seats=SHORTLIST_SEATS)
+    return AgentSetup(forecaster, horizon, rules, baud)
 
 
 def air_of(listening: Listening, recording: Recording, channels: Sequence[int] = ()) -> Air:

@@ -11,7 +11,7 @@ from lullwatch_models.bundle.archive import read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon
 from tests.released.cases import FILES
-from tests.support.bands import blocks_of, default_model, simulated
+from tests.support.bands import blocks_of, fixed_model, simulated
 
 HORIZON = Horizon(10, 20)
 SWAP_SLOTS = 3003, 6006
@@ -21,9 +21,7 @@ SWAP_SLOTS = 3003, 6006
 def bundles():
     """The released two have the same inputs, and different nets."""
     released = {name: read_bundle(FILES / f"{name}.lull") for name in ("default", "site")}
-    return {name: LoadedBundle(one) for name, one in released.items()} | {
-        "shipped": default_model()
-    }
+    return {name: LoadedBundle(one) for name, one in released.items()} | {"shipped": fixed_model()}
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import unknown_blocks
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import BUSY, UNKNOWN
-from tests.support.bands import Bench, blocks_of, comparable, default_model, simulated
+from tests.support.bands import Bench, blocks_of, comparable, fixed_model, simulated
 
 HORIZON = Horizon(10, 20)
 
@@ -32,7 +32,7 @@ def test_advice_is_causal_and_ignores_block_size(sizes, cut):
     recording = simulated("crowded", 5)
 
     def advice(cells, sizes):
-        forecaster = default_model().forecaster(recording.band, HORIZON)
+        forecaster = fixed_model().forecaster(recording.band, HORIZON)
         advisor = Advisor(recording.band, HORIZON, forecaster, Rules(collision_budget=0.05))
         return [comparable(a) for block in blocks_of(cells, sizes) for a in advisor.advise(block)]
 

@@ -12,19 +12,19 @@ from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import unknown_cells
 from lullwatch_models.recipes.default_inputs import VERSION
 from tests.released.cases import FILES
-from tests.support.bands import band, blocks_of, default_model, simulated
+from tests.support.bands import band, blocks_of, fixed_model, simulated
 from tests.support.bundles import edited
 
 
 def test_the_shipped_nets_have_the_papers_hidden_layers():
-    model = default_model()
+    model = fixed_model()
     assert model.mode_net.layer_sizes()[1:] == [15, 20, 1]
     assert model.channel_net.layer_sizes()[1:] == [15, 20, 2]
 
 
 def test_one_invoke_of_each_net_serves_all_channels_in_a_frame(monkeypatch):
     interpreter = import_module(f"{runtime_name()}.interpreter").Interpreter
-    forecaster, batches = default_model().forecaster(band(8), Horizon(10, 20)), []
+    forecaster, batches = fixed_model().forecaster(band(8), Horizon(10, 20)), []
 
     def counted(self, invoke=interpreter.invoke):
         batches.append(self.get_input_details()[0]["shape"][0])
@@ -37,7 +37,7 @@ def test_one_invoke_of_each_net_serves_all_channels_in_a_frame(monkeypatch):
 
 
 def test_a_row_gets_the_same_answer_in_any_batch():
-    net = default_model().mode_net
+    net = fixed_model().mode_net
     rows = np.random.default_rng(0).uniform(-1, 1, (300, net.inputs)).astype(np.float32)
     whole = net(rows)
     for count in (1, 200, 7, 120):
@@ -48,7 +48,7 @@ def test_a_row_gets_the_same_answer_in_any_batch():
 def test_on_memoryless_traffic_the_forecasts_are_those_of_theory(frame, lead):
     def means(seed):
         recording = simulated("memoryless", 60, seed)
-        forecaster = default_model().forecaster(recording.band, Horizon(frame, lead))
+        forecaster = fixed_model().forecaster(recording.band, Horizon(frame, lead))
         starts = Horizon(frame, lead).due(30_000, 59_000) + lead
         forecaster.advance(recording.cells[:30_000])
         said = forecaster.advance(recording.cells[30_000:59_000])
@@ -74,7 +74,7 @@ def test_only_inputs_newer_than_ours_ask_for_an_upgrade(version, words, says_upg
 
 @pytest.mark.kernel
 def test_the_forecast_is_the_recipes_reading_of_the_nets_outputs():
-    loaded = default_model()
+    loaded = fixed_model()
     rows = np.random.default_rng(0).uniform(-1, 1, (600, loaded.mode_net.inputs)).astype("f4")
     outputs = (net(rows).reshape(200, 3, -1) for net in (loaded.mode_net, loaded.channel_net))
     nets = loaded.nets(channels=3)
@@ -86,7 +86,7 @@ def test_the_forecast_is_the_recipes_reading_of_the_nets_outputs():
 
 @pytest.mark.kernel
 def test_a_net_answers_as_through_the_runtimes_own_calls():
-    loaded, litert = default_model(), import_module(f"{runtime_name()}.interpreter")
+    loaded, litert = fixed_model(), import_module(f"{runtime_name()}.interpreter")
     values = np.random.default_rng(0).normal(0, 1, (MOST_ROWS + 5, loaded.mode_net.inputs))
     values[0, :2] = np.inf, -np.inf
     plain = litert.Interpreter(
@@ -108,7 +108,7 @@ def test_a_net_answers_as_through_the_runtimes_own_calls():
 @pytest.mark.parametrize(("shape", "frames"), [((2, 3, 99), 3), ((2, 4, 99), 2), ((2, 3, 9), 2)])
 def test_inputs_of_the_wrong_shape_are_refused(shape, frames):
     with pytest.raises(ValueError, match="not the inputs"):
-        default_model().nets(channels=3).take(np.zeros(shape, np.float32), frames)
+        fixed_model().nets(channels=3).take(np.zeros(shape, np.float32), frames)
 
 
 def test_the_paper_recipe_skips_a_gap_as_it_would_hear_it():

@@ -27,7 +27,7 @@ def inputs_of(cells, horizon, sizes=(4096,), version=VERSION, **errors):
     st.lists(st.integers(1, 700), min_size=3, max_size=5).filter(lambda sizes: sum(sizes) > 40),
     st.integers(500, 4900),
     st.sampled_from([1, 8, 37]),
-    st.sampled_from([1, 2]),
+    st.sampled_from([1, 2, 3]),
 )
 def test_inputs_depend_on_neither_the_future_nor_the_block_size(
     horizon, sizes, cut, channels, version

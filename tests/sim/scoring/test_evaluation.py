@@ -12,7 +12,7 @@ from lullwatch_sim.scoring import evaluation
 from lullwatch_sim.scoring.evaluation import Setting, evaluate, replay
 from lullwatch_sim.scoring.recording import hold
 from lullwatch_sim.scoring.summary import ScoreTables, pool, summarise, verdict
-from tests.support.bands import Scripted, default_model, simulated
+from tests.support.bands import Scripted, fixed_model, simulated
 
 HORIZON = Horizon(10, 20)
 
@@ -60,7 +60,7 @@ def test_in_closed_loop_the_agent_is_deaf_in_a_tr_frame_and_its_guards():
 def test_channel_baselines_rank_as_they_must():
     recording = simulated("crowded", 20)
     setting = Setting(HORIZON, Rules(hold_ms=0))
-    channels = evaluate(recording, {"model": default_model().forecaster}, setting).channels
+    channels = evaluate(recording, {"model": fixed_model().forecaster}, setting).channels
     clear = {name: scores["clear_share"] for name, scores in channels.items()}
     assert sorted(clear, key=clear.get) == [
         "random",
@@ -75,7 +75,7 @@ def test_channel_baselines_rank_as_they_must():
 def test_scoring_a_stretch_at_a_time_gives_what_scoring_at_once_does(monkeypatch):
     def tables(cells):
         monkeypatch.setattr(evaluation, "STRETCH_CELLS", cells)
-        models, setting = {"model": default_model().forecaster}, Setting(HORIZON, Rules(hold_ms=50))
+        models, setting = {"model": fixed_model().forecaster}, Setting(HORIZON, Rules(hold_ms=50))
         result = evaluate(simulated("uneven", 10), models, setting)
         del result.channels["random"]
         rows = [*result.forecasts.values(), *result.modes.values(), *result.channels.values()]
@@ -93,13 +93,13 @@ def test_scoring_a_stretch_at_a_time_gives_what_scoring_at_once_does(monkeypatch
     ],
 )
 def test_the_verdict_is_plain(name, duration_s, words):
-    models = {"model": default_model().forecaster}
+    models = {"model": fixed_model().forecaster}
     result = evaluate(simulated(name, duration_s), models, Setting(HORIZON))
     assert words in verdict(summarise([result]).means, budget=0.01)
 
 
 def test_intervals_over_seeds_are_students():
-    models = {"model": default_model().forecaster}
+    models = {"model": fixed_model().forecaster}
     results = [
         evaluate(simulated("sensor", 8, seed), models, Setting(HORIZON)) for seed in range(3)
     ]
@@ -141,7 +141,7 @@ def test_cutting_the_middle_out_of_a_long_gap_changes_no_forecast():
     def after_the_gap(cut_for):
         head, tail = Block(0, recording.cells[:6000]), Block(6000 + gap, recording.cells[6000:])
         held = hold(recording.band, [head, *unknown_blocks(6000, 6000 + gap, 1), tail], cut_for)
-        forecasters = {"model": default_model().forecaster}
+        forecasters = {"model": fixed_model().forecaster}
         return held, evaluate(held, forecasters, Setting(HORIZON, score_from_s=26.1)).frames
 
     (whole, expected), (cut, found) = after_the_gap(None), after_the_gap(HORIZON)

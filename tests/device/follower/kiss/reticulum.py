@@ -21,7 +21,7 @@ from lullwatch_device.wire.advice_lines import AdviceLines
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.link.air import Air
 from tests.device.follower.kiss.modems import Bench, Channel, MeshCore, Modem
-from tests.support.bands import default_model
+from tests.support.bands import fixed_model
 
 NODE = Path(__file__).with_name("reticulum_node.py")
 AIR_TIME = BitRate(50_000, overhead_bytes=12)
@@ -56,7 +56,7 @@ def _blocks(band, channel, zero_s, stop):
 
 
 def _bridge(stack, band, channel, zero_s, port, is_meshcore):
-    forecaster = default_model().forecaster(band.band, HORIZON)
+    forecaster = fixed_model().forecaster(band.band, HORIZON)
     agent, stop = Agent(Advisor(band.band, HORIZON, forecaster, Rules())), threading.Event()
     settings = BridgeSettings(
         AIR_TIME, PACKET_MS, 115_200, is_meshcore=is_meshcore, seed=hash(port.name)

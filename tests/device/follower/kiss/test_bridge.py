@@ -34,7 +34,7 @@ from tests.device.follower.kiss.rig import (
     blind,
     safe_every_200_ms,
 )
-from tests.support.bands import default_model
+from tests.support.bands import fixed_model
 
 either_make = pytest.mark.parametrize("make", [Modem, MeshCore])
 START_MS = 3060
@@ -54,7 +54,7 @@ def rig_with(make, fields=blind, channel=None, cable=None, **settings):
 
 def real_agent(air, horizon):
     band = air.recording.band
-    advisor = Advisor(band, horizon, default_model().forecaster(band, horizon), Rules())
+    advisor = Advisor(band, horizon, fixed_model().forecaster(band, horizon), Rules())
     return WiredAgent(advisor, air, 115_200, 0)
 
 
