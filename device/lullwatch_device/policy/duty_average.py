@@ -6,7 +6,7 @@ from lullwatch_device.policy.unreviewed import OVERLAP_SLOTS
 from lullwatch_models.baselines import steady_forecast
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats
 
-MEMORY_SLOTS = 4096
+MEMORY_SLOTS = 8192
 """Counted in heard slots, so that a channel that is seldom visited keeps what little it has."""
 PRIOR = np.array([15.0, 30.0, 1.0, 100.0])[:, None]
 """Like the counts. A channel that was hardly heard is half busy, and often hit."""
