@@ -137,6 +137,10 @@ def test_what_was_learnt_at_one_gain_mends_the_floor_of_another(tmp_path):
     assert restart(tmp_path, 12, gain_db=28)[1][-1] == Status.JAMMED
 
 
+def test_the_converters_own_noise_is_no_jammer_at_a_far_lower_gain(folder):
+    assert run(folder, Air(0.5, noise_lsb=0.7), gain_db=5)[1][-1] == Status.OK
+
+
 def test_a_lost_antenna_is_known_with_another_plan(folder):
     settle(folder)
     assert restart(folder, -10, shift_hz=50_000)[1][-1] == Status.NO_ANTENNA

@@ -79,7 +79,7 @@ class FloorWatch:
             where = " and ".join(_from_to(*side) for side in sides if len(side))
             self._once(
                 f"The channels {where} lie outside the receiver's pass band, so they are unknown.",
-                "To hear them, tune nearer to them, or use a higher sample rate.",
+                f"Tune nearer to them than {center_hz / 1e6:g} MHz, or use a higher sample rate.",
             )
         if floor.shape.is_doubtful and not floor.quiet.settled:
             self._once(

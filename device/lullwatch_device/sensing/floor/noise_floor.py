@@ -153,6 +153,9 @@ class NoiseFloor:
             return
         opening, remembered = measured / self._full_scale, self.recall(len(measured))
         self.quiet = remembered or QuietFloor(opening, opening)
+        # Scaled down to a low gain, a floor may come out under the converter's own noise.
+        typical = median(self.quiet.current.tolist()) * self._full_scale
+        self.quiet = self.quiet.scaled(max(machine.faint_level / typical, 1))
         self._set_floor(measured, has_sagged=True)
         if not remembered and self._is_too_steady(steps):
             hidden = np.minimum(measured, self.shape.floor / MOST_RISE) / self._full_scale
@@ -203,7 +206,9 @@ class NoiseFloor:
         if 4 * len(clear) >= len(period):
             self._opening_signal, rise = None, self._mean.level(clear) / machine.level
             if machine.step < rise < JAM_RISE * STRONG_RISE and machine.state is not JAMMED:
-                self.quiet, self._least = self.quiet.scaled(rise), rise * self._least
+                # The signal's own sub-bands were measured between its bursts, with no sag.
+                most = SURE_FALL * clear.mean(axis=0) / self._full_scale
+                self.quiet, self._least = self.quiet.scaled(rise).lowered(most), rise * self._least
                 machine.level *= rise
                 self._reported_level *= rise
                 self._set_limits()
@@ -258,7 +263,8 @@ class NoiseFloor:
             machine.level = max(machine.level, machine.quiet_level)
 
     def _set_limits(self) -> None:
-        np.asarray(self.gauge.quiet)[:] = self.quiet.reference * self._full_scale
+        quiet, shape = self.quiet.reference * self._full_scale, self.shape
+        np.asarray(self.gauge.quiet)[:] = np.where(shape.passband, quiet, shape.floor)
         self.machine.quiet_level = self._level_of(self.quiet.reference)
         rounding = self._one_lsb / 12  # The noise of quantisation does not fall with the rest.
         fallen = (self._level_of(self.quiet.baseline) - rounding) / DEAF_FALL + rounding
