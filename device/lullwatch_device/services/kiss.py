@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 KEPT_FRAMES = 80
 """Of advice, while the bridge sleeps. The follower remembers no more than this."""
+HUNG_S = 10.0
+"""A modem that takes no byte for this long is reopened, which restarts most boards."""
 DRAIN_S = 3.0
 """When the agent stops, the packets that are waiting get this long to go."""
 
@@ -149,6 +151,9 @@ class BridgeService:
 
     def _wake(self) -> None:
         self._wake_ms = math.inf
+        stream = self._modem.stream
+        if stream and stream.unwritten and time.monotonic() > stream.written_s + HUNG_S:
+            stream.close()
         self._application.flush()
         self._run()
 

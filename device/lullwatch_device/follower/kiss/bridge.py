@@ -123,7 +123,7 @@ class Bridge:
         if is_plugged:
             self._modem.plugged(now_ms)
         else:
-            self._deliver(self._from_modem.restart(), now_ms)
+            self._deliver(self._from_modem.restart(keeps_noise=True), now_ms)
             self._counts.drop(Drop.FAILED, self._unflushed)
             self._unflushed = 0
             self._modem.unplugged(now_ms)
@@ -140,7 +140,7 @@ class Bridge:
     def run(self, now_ms: float) -> float:
         """Does what is due, and gives the time at which more may be."""
         if now_ms >= self._cut_short_ms and self._from_modem.is_within_frame:
-            self._deliver(self._from_modem.restart(), now_ms)
+            self._deliver(self._from_modem.restart(keeps_noise=True), now_ms)
         wake_ms = None
         while wake_ms is None:
             self._modem.tend(now_ms)

@@ -78,12 +78,16 @@ class KissReader:
             self._take(run, pieces)
         return pieces
 
-    def restart(self) -> list[Piece | None]:
-        """For a stream that has ended. Gives what was held back."""
+    def restart(self, keeps_noise: bool = False) -> list[Piece | None]:
+        """For a stream that has ended. Gives what was held back: None for half a KISS frame.
+
+        With `keeps_noise`, only half a packet counts as that. A stray FEND may precede a banner.
+        """
         held, self._unfinished, self._place = self._unfinished, b"", _Place.OUTSIDE
-        if held == FEND or held.startswith(b" "):
-            return [Piece(held)]
-        return [None] if held else []
+        body = held.lstrip(FEND)
+        if body and not (keeps_noise and (body[0] & 0x0F or body[0] == ord(" "))):
+            return [None]
+        return [Piece(held)] if held else []
 
     def _take(self, run: bytes, pieces: list[Piece | None]) -> None:
         if not run:
@@ -92,6 +96,8 @@ class KissReader:
             self._place = _Place.FRAME if run[0] == KissType.DATA else _Place.TEXT
         elif self._place is _Place.AFTER_FRAME:
             self._place = _Place.TEXT if run[0] in _TYPED else _Place.FRAME
+        elif self._unfinished == FEND and run[0] in b"\r\x1b":  # No KISS frame has these types.
+            run, self._unfinished, self._place = FEND + run, b"", _Place.TEXT
 
         if self._place is _Place.TEXT:
             pieces.append(Piece(run))

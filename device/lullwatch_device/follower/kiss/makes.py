@@ -183,11 +183,13 @@ class RNode(PlainKiss):
 
     DETECT = Query(b"\x08\x73", b"\x08\x46")
     _SETTINGS = frozenset(b"\x01\x02\x03\x04\x05\x06\x0b\x0c")
+    _NEWS = ((0x55, 2), (0x27, 3), (0x25, 12))
+    """The types and lengths of what it says unasked: its start, its battery, its air time."""
     _QUESTIONS = (b"\xff", bytes(4))
 
     @staticmethod
     def is_sign(kiss_frame: bytes) -> bool:
-        return kiss_frame == RNode.DETECT.answer
+        return kiss_frame == RNode.DETECT.answer or (kiss_frame[0], len(kiss_frame)) in RNode._NEWS
 
     def purpose(self, kiss_frame: bytes) -> Purpose:
         if kiss_frame[0] in self._SETTINGS and kiss_frame[1:] not in self._QUESTIONS:

@@ -244,12 +244,13 @@ class Modem:
         is_new = type(self.setup.make) is not make
         if is_new:
             log.info("The modem is %s.", make.name)
-            self.setup.make, self._is_identified = make(0), True
+            self.setup.become(make)
+            self._is_identified = True
             self.meter.forget()
         if not self.is_listening:
             self._greet(now_ms)
         elif is_new:
-            self._impose(now_ms)
+            self._set_up_anew(now_ms)
 
     def _shows_restart(self, kiss_frame: bytes) -> bool:
         return any(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lullwatch_device.follower.kiss.air_time import BitRate, LoRa
 from lullwatch_device.follower.kiss.frames import KissType
-from lullwatch_device.follower.kiss.makes import MeshCore, PlainKiss, Query
+from lullwatch_device.follower.kiss.makes import MeshCore, PlainKiss, Purpose, Query
 from lullwatch_device.follower.kiss.settings import UNIT_MS, VOICE_KEYING, BridgeSettings
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,15 @@ class ModemSetup:
     def air_ms(self, packet: bytes) -> float:
         tag_bytes = 2 if packet[0] & 0x0F == KissType.ACKED_DATA else 0
         return self.keying_ms + self.air_time.ms(max(len(packet) - 1 - tag_bytes, 0))
+
+    def become(self, make: type[PlainKiss]) -> None:
+        """What we took for parameters may be this make's radio settings."""
+        self.make, noted, self._parameters = make(0), self._parameters, {}
+        for kiss_frame in map(bytes, noted.items()):
+            if self.make.purpose(kiss_frame) is Purpose.PARAMETER:
+                self.note_parameter(kiss_frame)
+            elif self.make.purpose(kiss_frame) is Purpose.RADIO_SETTING:
+                self.note_radio_setting(kiss_frame)
 
     def mention_keying(self) -> None:
         """Says once what is assumed, if a bit rate and a preamble may not be the whole air time."""

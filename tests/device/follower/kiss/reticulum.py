@@ -66,6 +66,7 @@ def _bridge(stack, band, channel, zero_s, port, is_meshcore):
     bridge = BridgeService(loop, agent.obey, lines, Store(folder), str(port), settings)
     stack.enter_context(closing(bridge))
     agent.outputs.append(bridge)
+    agent.raw_listeners.append(lambda block: bridge.hear(block, band.band.slot_ms))
     thread = threading.Thread(target=agent.run, args=[_blocks(band, channel, zero_s, stop)])
     thread.start()
     stack.callback(thread.join)

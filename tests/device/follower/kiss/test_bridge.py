@@ -359,6 +359,13 @@ def test_half_a_frame_from_a_modem_that_restarts_never_reaches_the_application()
     assert (rig.received, rig.counts) == ([b"\0whole"], {"malformed": 1, "received": 1})
 
 
+def test_a_banner_passes_though_the_noise_of_a_restart_held_a_fend():
+    rig = rig_with(Modem)
+    rig.modem.output = said = b"\xfe\xc0\x9cLoRa TNC\r\ncmd:"
+    rig.wait(2500)
+    assert (rig.read, rig.counts) == (said, {})
+
+
 # MeshCore
 
 
@@ -487,3 +494,16 @@ def test_an_rnodes_power_is_only_ever_what_its_application_sets():
     rig.wait(3000)
     rig.close()
     assert (rig.modem.powers_dbm, rig.counts) == ([17], {"sent": 2})
+
+
+def test_an_rnode_that_starts_too_slowly_to_be_asked_is_known_by_its_first_words():
+    rig = Rig(modem=RNode(Channel(), lambda size: PACKET_MS))
+    rig.modem.deaf_until_ms = 4000
+    rig.wait(4000)
+    rig.modem.output = framed(b"\x55\xf8")
+    for packet in packets(30):
+        rig.wait(1000)
+        rig.write(packet)
+    rig.wait(1000)
+    rig.close()
+    assert (rig.modem.powers_dbm, len(rig.sent)) == ([], 30)

@@ -31,7 +31,14 @@ def test_no_noise_spoils_the_next_packet(noise, size):
 
 
 TEXTS = st.sampled_from(
-    [b"LoRa TNC\r\ncmd:", b"\r\n", b"0 errors", b"\x11\x18\x1b@K\r", b"\xc0\xc0"]
+    [
+        b"LoRa TNC\r\ncmd:",
+        b"\r\n",
+        b"0 errors",
+        b"\x11\x18\x1b@K\r",
+        b"\xc0\xc0",
+        b"\xc0\rKISS ON\r",
+    ]
 )
 
 
