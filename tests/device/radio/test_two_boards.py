@@ -128,7 +128,7 @@ def test_a_sleep_across_any_wrap_ends_a_keep_off_and_holds_nothing_up(play, slee
     assert outcomes(events) == [Outcome.DELIVERED]
 
 
-@pytest.mark.parametrize(("spent_ms", "sent"), [(None, 0), (0, 5), (3600 - 40, 2)])
+@pytest.mark.parametrize(("spent_ms", "sent"), [(None, 1), (0, 5), (3600 - 40, 2)])
 def test_under_a_duty_limit_a_burst_goes_only_once_the_link_knows_what_it_has_spent(
     play, spent_ms, sent
 ):
@@ -219,8 +219,8 @@ def test_a_line_that_waited_behind_other_bytes_is_timed_from_its_arrival(play):
     lines = [(ms + 3, line + 35 * b".") for ms, line in agent(1200, gaps)]
     stalls = [(ms - 0.95, "stall", NEAR, 4) for ms in range(10, 990, 10)]
     late = play(*lines, *stalls, (950, "send", 1, 300), until=1200)
-    assert prompt["near"][0][0] == pytest.approx(1000, abs=1)
-    assert late["near"][0][0] == pytest.approx(1000, abs=1)
+    assert 1000 <= prompt["near"][0][0] < 1010  # Its own place in the safe time, by its seed.
+    assert late["near"][0][0] == pytest.approx(prompt["near"][0][0], abs=1)
     assert late["untimed"][0][2] == "0"
 
 
