@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,7 +114,7 @@ class Ensemble:
             CurveReader(horizon, own, self._columns(f"{curve}_", curves.INPUTS))
             for curve, own in zip(_CURVES, of_curves, strict=True)
         )
-        self._describers = [self._recency, self._comb_reader, self._sender_reader]
+        self._describers: list[Any] = [self._recency, self._comb_reader, self._sender_reader]
         hit, start, self._onsets = [*_HIT_CONTEXTS], [*_START_CONTEXTS], None
         if onset_inputs is not None:
             self._onsets = onsets.Onsets(cells, horizon, errors, of_onsets, onset_inputs)

@@ -212,8 +212,8 @@ class Onsets:
     _cells: cython.schar[:, ::1]
     _contexts: cython.short[:, :, :]
     _inputs: cython.float[:, :, :]
-    _horizon: object
-    _errors: object
+    _horizon: Horizon
+    _errors: SensingErrors
     _channels: list[_ChannelOnsets]
     _now: cython.longlong
 

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="attr-defined, has-type, no-any-return, valid-type, index"
+# mypy: disable-error-code="attr-defined, has-type, no-any-return, valid-type, index, var-annotated"
 """Follows the senders that keep their period, but change channel. All times are in slots.
 
 No channel hears enough of such a sender, so the bursts of the whole band are searched together.
@@ -49,7 +49,7 @@ class Hopper:
     """hoppers.pxd describes its fields, and those of `Hoppers`."""
 
     def __init__(self, chain: Chain, channels: int) -> None:
-        self.track, self._turns, self._unforeseen = Track(chain), chain.heard + 1, 1
+        self.track, self._turns, self._unforeseen = Track(chain), chain.heard + 1.0, 1.0
         self._visits = np.zeros(channels, np.float32)
         for channel in chain.channels:
             self._visit(channel)
@@ -104,7 +104,7 @@ class Hoppers:
         self.hoppers, self._sure, self._crowds, self._reported = [], [], [], []
         self._backlog, self._on_lost = Backlog(search, effort), on_lost
         self._visits = np.full(channels, 1 / channels, np.float32)
-        self._total_visits, self._soonest = 1, NEVER
+        self._total_visits, self._soonest, self.explained_share = 1, NEVER, 0.0
 
     @cython.cfunc
     def report(

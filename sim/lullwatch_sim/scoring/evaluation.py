@@ -189,8 +189,10 @@ def _scored(recording: Recording, setting: Setting) -> range:
         starts = starts[bisect_left(starts, LEARNING_SHARE * slots) :]
     else:
         first_slot = setting.score_from_s * 1000 / recording.band.slot_ms
-        in_source = recording.source_slots
-        starts = starts[bisect_left(starts, first_slot, key=lambda row: in_source(np.array(row))) :]
+        early = bisect_left(
+            starts, first_slot, key=lambda row: int(recording.source_slots(np.array(row)))
+        )
+        starts = starts[early:]
     if not len(starts):
         raise InputError(
             f"The source lasts {recording.duration_s:g} s, which leaves no frame to score.",
