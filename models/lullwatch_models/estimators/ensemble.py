@@ -115,16 +115,16 @@ class Ensemble:
             for curve, own in zip(_CURVES, of_curves, strict=True)
         )
         self._describers: list[Any] = [self._recency, self._comb_reader, self._sender_reader]
-        hit, start, self._onsets = [*_HIT_CONTEXTS], [*_START_CONTEXTS], None
+        hit, start, self.onsets = [*_HIT_CONTEXTS], [*_START_CONTEXTS], None
         if onset_inputs is not None:
-            self._onsets = onsets.Onsets(cells, horizon, errors, of_onsets, onset_inputs)
-            self._describers.append(self._onsets)
+            self.onsets = onsets.Onsets(cells, horizon, errors, of_onsets, onset_inputs)
+            self._describers.append(self.onsets)
             hit.append("onset")
             start.append("reply")
         self._hit = self._tables("hit", hit, contexts, first_guess=0.2)
         self._start = self._tables("start", start, contexts, first_guess=0.2)
         self._idle = self._tables("idle", _IDLE_CONTEXTS, contexts, first_guess=0.6, gain=IDLE_GAIN)
-        self.hearers = tuple(one.hear for one in (self._recency, self._onsets) if one)
+        self.hearers = tuple(one.hear for one in (self._recency, self.onsets) if one)
         self.curve_copiers = tuple(one.copy for one in self._describers[1:])
         self.readers = tuple(
             one.read for one in (*self._describers, self._hit, self._start, self._idle)
@@ -229,8 +229,8 @@ class Ensemble:
         self._comb_reader.take(curve, now, channels.start)
         curve = self._senders.look_ahead(self._belief, now, channels)
         self._sender_reader.take(curve, now, channels.start)
-        if self._onsets:
-            self._onsets.look_ahead(curve, channels.start)
+        if self.onsets:
+            self.onsets.look_ahead(curve, channels.start)
 
     def _contexts(self, starts: range, channels: slice) -> NDArray[np.int16]:
         """As they stood when frames with these first slots fell due."""

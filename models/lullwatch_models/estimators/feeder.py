@@ -38,6 +38,7 @@ class Feeder:
     _warm_at: cython.longlong[::1]  # For each seat, a `now`.
     _ensemble: object
     _hearers: tuple[object, ...]
+    _onsets: object
     _readers: tuple[object, ...]
     _curve_copiers: tuple[object, ...]
     _schedule: object
@@ -61,7 +62,7 @@ class Feeder:
         self._cells, self._seated_cells = cells, ensemble.cells
         self._seats = self.seats = seats
         self._warm_at = np.full(len(seats), -1, np.longlong)
-        self._curve_copiers = ensemble.curve_copiers
+        self._curve_copiers, self._onsets = ensemble.curve_copiers, ensemble.onsets
         self._schedule = JobQueue(rows.shape[1], ensemble.jobs)
         self._next_job = self._schedule.run()
         self._next_frame = horizon.due_range(0, 0).start
@@ -97,19 +98,22 @@ class Feeder:
         channels = self._cells.shape[1]
         skip_in_three_steps(slots, channels, lambda cells: self.feed(cells, None), self._jump)
 
-    def curves(self, channel: int, slots_ago: int, curves: Floats) -> None:
+    def curves(self, channel: int, slots_ago: int, curves: Floats) -> float:
         """Fills in `(3, slots)`, from the start of the frame that fell due `slots_ago`, which is
         under `AHEAD_SLOTS`.
 
         The rows are the comb filter's busy score, the periodic senders' chance of being busy, and
         the chance that another burst begins. One that these inputs don't have is left alone. A
         channel with no seat has zeros.
+
+        Gives the share of bursts that keep to a slot grid, which begin only as the last row says.
         """
         if (seat := self._seat_of(channel)) < 0:
             curves.fill(0)
-            return
+            return 0
         for row, copy in enumerate(self._curve_copiers):
             copy(seat, self._now - slots_ago, curves, row)
+        return self._onsets.grid_share(seat, self._now - slots_ago) if self._onsets else 0
 
     def seat(self, channel: int, instead_of: int) -> None:
         """The seat's estimators start afresh. The period tracker hears every channel anyway."""

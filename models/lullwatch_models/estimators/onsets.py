@@ -50,7 +50,9 @@ Expected = cython.struct(
     length=cython.float,
     chance=cython.float,
 )
-State = cython.struct(expected_share=cython.float, unheard=cython.float, overrun=cython.float)
+State = cython.struct(
+    expected_share=cython.float, grid_share=cython.float, unheard=cython.float, overrun=cython.float
+)
 
 
 @cython.final
@@ -76,6 +78,8 @@ class _ChannelOnsets:
     unheard: cython.longlong
     longest: cython.float
     expected_share: cython.float
+    grid_share: cython.float
+    drawn_slots: cython.longlong  # How long the present grid has been drawn for.
     # The burst on the air.
     on_air: cython.bint
     start: cython.longlong
@@ -89,7 +93,7 @@ class _ChannelOnsets:
         self.least_length = 2 if errors.false_alarm_rate else 1
         self.replies, self.finder, self.bursts = Replies(horizon.lead_slots), GridFinder(), []
         self.chances = np.zeros((_WRAP + 1, len(CONTEXTS)), np.uint8)
-        self.states = np.zeros(_STATE_WRAP + 1, "f4,f4,f4")
+        self.states = np.zeros(_STATE_WRAP + 1, "f4,f4,f4,f4")
         self.grid = np.zeros(_GRID_WRAP + 1, np.float32)
         self.senders = np.zeros(_AHEAD + 2, np.float32)
         self.expected = np.zeros(_KEPT_REPLIES, np.dtype("i8,i8,f8,f4,f4,f4", align=True))
@@ -113,7 +117,7 @@ class _ChannelOnsets:
                 self.expect(self.replies.cue(HEARING_RESUMES, slot), slot, now, _COMING)
         age: cython.float = self.end - self.start if self.on_air else 0
         self.states[now & _STATE_WRAP] = State(
-            self.expected_share, self.unheard, age / self.longest
+            self.expected_share, self.grid_share, self.unheard, age / self.longest
         )
         self.chances[(now + _COMING) & _WRAP, 0] = self.chances[(now + _COMING) & _WRAP, 1] = 0
 
@@ -189,7 +193,10 @@ class _ChannelOnsets:
             self.finder.hear(self.bursts, now)
             self.bursts.clear()
         first: cython.longlong = now + _GRID_AHEAD
-        if not (grid := self.finder.grid):
+        grid = self.finder.grid
+        self.drawn_slots = self.drawn_slots + _AHEAD if grid else 0
+        self.grid_share = max(grid.share, 0) if self.drawn_slots > _GRID_AHEAD else 0
+        if not grid:
             for slot in range(_AHEAD):
                 self.grid[(first + slot) & _GRID_WRAP] = 0
             return
@@ -303,6 +310,10 @@ class Onsets:
                 for slot in range(max(low, 0), min(reply.end - first, slots)):
                     onset = _begun(reply, first + slot) - _begun(reply, first + slot - 1)
                     out[row, slot] = max(out[row, slot], onset)
+
+    def grid_share(self, channel: Index, now: cython.longlong) -> float:
+        """Of the channel's bursts, those that began on its grid, as known at a recent `now`."""
+        return self._channel(channel).states[now & _STATE_WRAP].grid_share
 
     @cython.cfunc
     @cython.inline
