@@ -35,8 +35,8 @@ MOST_EVIDENCE = cython.declare(cython.float, 5.0)
 ALERT_EVIDENCE = cython.declare(cython.float, 1.0)  # Over this, no window is left out.
 START_EVIDENCE = cython.declare(cython.float, 18.0)  # Noise gets this far about once an hour.
 END_EVIDENCE = cython.declare(cython.float, 7.0)
-# A packet's ends lie at windows with this score, as 1% have in noise, and this share of its peak.
-INSIDE_SCORE = cython.declare(cython.float, 4.5)
+# A packet's ends lie at windows with this score, rare in noise, and this share of its peak.
+INSIDE_SCORE = cython.declare(cython.float, 5.5)
 INSIDE_PEAK = cython.declare(cython.float, 0.5)
 # Only a chirp favours one direction. The other's score counts against a window, by as much as it
 # is over the first limit, or its mean is over the second.
