@@ -1,0 +1,159 @@
+"""Takes bookings for a running agent, keeps it deaf and quiet in them, and keeps them on disk.
+
+An answer must ride on the reply to a node's report, which can't wait for the next tick. So it is
+made in the asker's thread, from the period tracker as that stands.
+"""
+
+import math
+import secrets
+import threading
+import time
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from lullwatch_device.policy.advisor import Advisor
+from lullwatch_device.policy.booking.booker import NOTICE_MS, Booker
+from lullwatch_device.policy.booking.neighbours import Neighbours
+from lullwatch_device.policy.own_signal import guarded
+from lullwatch_device.system.store import FileKind, Store
+from lullwatch_device.values.advice import Advice, Mode
+from lullwatch_device.values.booking import (
+    MAX_AHEAD_MS,
+    MAX_BOOKINGS,
+    MAX_WITHIN_MS,
+    BookedExchange,
+    BookingAnswer,
+    BookingRequest,
+    BookingStatus,
+    BookingSummary,
+    Cancellation,
+)
+from lullwatch_device.values.stream import Block
+from lullwatch_models.recipes.default_inputs import default_features
+
+FILE_NAME = "bookings.json"
+SAVE_S_EACH = 0.03
+"""The file is written at most once in this long for each booking in it, to spare the card."""
+
+
+class _Stored(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    origin_s: float
+    """The Unix time from which the starts count."""
+    channels_hz: tuple[int, ...]
+    bookings: Annotated[list[BookedExchange], Meta(max_length=MAX_BOOKINGS)]
+
+
+_KIND = FileKind(
+    _Stored, "the list of bookings", "New bookings may overlap older ones.", max_bytes=1_000_000
+)
+
+
+class Bookings:
+    """`answer` and `summary` are for any thread. The rest is for the agent's."""
+
+    def __init__(self, advisor: Advisor, store: Store | None) -> None:
+        self._advisor, self._store = advisor, store
+        self._slot_ms = advisor.band.slot_ms
+        self._booker = Booker(Neighbours(advisor.band), secrets.randbits(32))
+        self._lock = threading.Lock()
+        self._origin_s: float | None = None
+        self._is_changed, self._save_at_s = False, 0.0
+
+    def answer(self, asked: BookingRequest | Cancellation) -> BookingAnswer:
+        with self._lock:
+            if self._origin_s is None:
+                return BookingAnswer(asked.id, BookingStatus.NO_CLOCK)
+            now_ms, self._is_changed = self._now_ms(), True
+            if isinstance(asked, Cancellation):
+                return self._booker.cancel(asked, now_ms)
+            kept_off = self._advisor.kept_off(int((now_ms + asked.opens_ms) / self._slot_ms))
+            return self._booker.book(asked, now_ms, kept_off)
+
+    def summary(self) -> BookingSummary:
+        with self._lock:
+            return self._booker.summary(self._now_ms())
+
+    def hear(self, block: Block) -> None:
+        if block.origin_s is None:
+            return
+        with self._lock:
+            if self._origin_s is None:
+                self._restore(block.origin_s)
+            self._origin_s, neighbours = block.origin_s, self._booker.neighbours
+            if not block.is_long_gap:
+                neighbours.hear(block.cells)
+            features = default_features(self._advisor.forecaster)
+            neighbours.tracker = features.periods if features else None
+            neighbours.tracker_origin_slot = (
+                block.end_slot - features.slots_heard if features else 0
+            )
+            for one in self._booker.take_due(block.end_slot * self._slot_ms + NOTICE_MS):
+                slot, length_ms = one.first_ms / self._slot_ms, one.end_ms - one.first_ms
+                self._advisor.on_air.add(*guarded(slot, length_ms, self._slot_ms))
+        if self._is_changed and time.monotonic() >= self._save_at_s:
+            self._save()
+
+    def keep_clear(self, advice: list[Advice]) -> list[Advice]:
+        """Forbids each frame in which an exchange of the base's own could run into a booking."""
+        calendar, frame_ms = (
+            self._booker.calendar,
+            self._advisor.horizon.frame_slots * self._slot_ms,
+        )
+        if not (advice and len(calendar)):
+            return advice
+        with self._lock:
+            for place, one in enumerate(advice):
+                first_ms = one.slot * self._slot_ms
+                if met := calendar.between(first_ms, first_ms + 2 * frame_ms):
+                    advice[place] = _forbidden(one, met[-1].end_ms - first_ms)
+        return advice
+
+    def close(self) -> None:
+        if self._is_changed:
+            self._save()
+
+    def _now_ms(self) -> float:
+        return 0.0 if self._origin_s is None else 1000 * (time.monotonic() - self._origin_s)
+
+    def _save(self) -> None:
+        def gather() -> _Stored:
+            with self._lock:
+                now_ms = self._now_ms()
+                ahead = self._booker.calendar.between(now_ms, math.inf)
+            return _Stored(1, time.time() - now_ms / 1000, self._advisor.band.channels_hz, ahead)
+
+        self._is_changed = False
+        self._save_at_s = time.monotonic() + SAVE_S_EACH * len(self._booker.calendar)
+        if self._store:
+            self._store.write_later(FILE_NAME, _KIND, gather)
+
+    def _restore(self, origin_s: float) -> None:
+        """Nodes keep their times whatever the plan is now, so those stay taken."""
+        if not (stored := self._store.read(FILE_NAME, _KIND) if self._store else None):
+            return
+        shift_ms = 1000 * (stored.origin_s - (time.time() - time.monotonic() + origin_s))
+        places = {hz: n for n, hz in enumerate(self._advisor.band.channels_hz)}
+        channels = {old: places.get(hz, 0) for old, hz in enumerate(stored.channels_hz)}
+        calendar, most_ms = self._booker.calendar, 2 * (MAX_AHEAD_MS + MAX_WITHIN_MS)
+        for old in stored.bookings:
+            one = replace(
+                old, start_ms=old.start_ms + shift_ms, channel=channels.get(old.channel, 0)
+            )
+            calendar.remove(one.id)
+            # A rounding error must not make two that touch seem to overlap.
+            is_free = not calendar.between(one.first_ms + 1e-3, one.end_ms - 1e-3)
+            if is_free and max(one.first_ms, 0) < one.end_ms < most_ms:
+                calendar.add(one)
+
+
+def _forbidden(advice: Advice, for_ms: float) -> Advice:
+    if advice.channel is None:
+        return advice
+    keep_off_ms = max(advice.keep_off_ms, for_ms)
+    return replace(
+        advice, mode=Mode.WAIT, risk=1.0, starts_idle=0.0, moment=None, keep_off_ms=keep_off_ms
+    )

@@ -1,0 +1,96 @@
+"""The chance that an exchange meets a neighbour, minutes ahead.
+
+So far ahead, only periodic senders can be placed. All other traffic is as likely at any time.
+"""
+
+import math
+
+import numpy as np
+
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats, unknown_cells
+from lullwatch_models.periods.channel import HOLE_SLOTS
+from lullwatch_models.periods.tracker import PeriodTracker, Turns
+
+COUNT_EVERY_MS = 1000.0
+MEMORY_MS = 600_000.0  # Of a channel's duty and its rate of bursts.
+LEAST_HEARD_MS = 2000.0
+SPREAD_SCALE = 0.6  # Gives Student's t, with two degrees of freedom, the quartiles of a normal.
+
+
+class Neighbours:
+    """With no `tracker`, it knows only each channel's duty and its rate of bursts."""
+
+    def __init__(self, band: Band, tracker: PeriodTracker | None = None) -> None:
+        self.band = band
+        self.tracker = tracker
+        self.tracker_origin_slot = 0
+        """The source's slot at which the tracker began to count."""
+        channels = len(band.channels_hz)
+        self._before = HOLE_SLOTS + 1 if band.errors.miss_rate else 1
+        """The idle slots that come before a burst, as a shorter hole is a misreading."""
+        self._uncounted = [unknown_cells(self._before, channels)]
+        self._uncounted_slots = 0
+        self._counts, self._ours = np.zeros((2, 3, channels))
+        """Slots heard, busy slots and bursts: all, and those that were no neighbour's."""
+
+    def hear(self, cells: Cells) -> None:
+        self._uncounted.append(cells)
+        self._uncounted_slots += len(cells)
+        if self._uncounted_slots * self.band.slot_ms < COUNT_EVERY_MS:
+            return
+        cells, before = np.concatenate(self._uncounted), self._before
+        self._uncounted, self._uncounted_slots = [cells[-before:]], 0
+        busy = begins = cells[before:] == BUSY
+        for back in range(1, before + 1):
+            begins = begins & (cells[before - back : -back] == IDLE)
+        heard, busy_slots = (cells[before:] != UNKNOWN).sum(axis=0), busy.sum(axis=0)
+        kept = np.exp(-heard * self.band.slot_ms / MEMORY_MS)
+        self._ours *= kept
+        self._counts = kept * self._counts + [heard, busy_slots, begins.sum(axis=0)]
+
+    def disown(self, channel: int, length_ms: float) -> None:
+        """A burst that has just been heard was one of our nodes', which had no booking."""
+        slots = length_ms / self.band.slot_ms
+        self._ours[:, channel] += slots, slots, 1
+
+    def turns(self, first_ms: float, end_ms: float) -> Turns:
+        """As the tracker gives them, but with every time in milliseconds on the source's clock."""
+        if not self.tracker:
+            return Turns(np.zeros(0, np.int64), *np.zeros((4, 0)))
+        slot_ms, origin = self.band.slot_ms, self.tracker_origin_slot
+        channel, start, length, spread, chance = self.tracker.turns(
+            first_ms / slot_ms - origin, end_ms / slot_ms - origin
+        )
+        return Turns(
+            channel, (start + origin) * slot_ms, length * slot_ms, spread * slot_ms, chance
+        )
+
+    def background(self, channel: int, at_ms: float, length_ms: float) -> float | None:
+        """The chance of meeting a burst that no turn stands for. None if too little was heard."""
+        slot_ms = self.band.slot_ms
+        heard, busy, bursts = (self._counts[:, channel] - self._ours[:, channel]).tolist()
+        if heard * slot_ms < LEAST_HEARD_MS:
+            return None
+        false_alarms = self.band.errors.false_alarm_rate * (heard - busy)
+        busy, bursts = max(busy - false_alarms, 0), max(bursts - false_alarms, 0)
+        rate = every_rate = bursts / max(heard - busy, 1)
+        if self.tracker:
+            slot = at_ms / slot_ms - self.tracker_origin_slot
+            rate = min(self.tracker.unplaced_rate(channel, slot), every_rate)
+        # What is busy for most of the time is never put down to a few placed bursts alone.
+        duty = busy / heard
+        busy_share = max(duty * (rate / every_rate if every_rate else 1), 2 * duty - 1)
+        return 1 - (1 - busy_share) * math.exp(-rate * length_ms / slot_ms)
+
+
+def meeting(turns: Turns, starts_ms: Floats, length_ms: float, doubt_ms: float) -> Floats:
+    """`(turns, starts)`: the chance that each turn overlaps an exchange that is `doubt_ms` (σ) out.
+
+    Real senders stray far more often than a normal law allows, so errors follow Student's t.
+    """
+    scale = (SPREAD_SCALE * np.hypot(turns.spread_slots, doubt_ms)).astype(np.float32)[:, None]
+    after_ms = (starts_ms - turns.start_slot[:, None]).astype(np.float32)
+    early = (after_ms + np.float32(length_ms)) / scale
+    late = (after_ms - turns.length_slots[:, None].astype(np.float32)) / scale
+    between = early / np.sqrt(2 + early * early) - late / np.sqrt(2 + late * late)
+    return np.asarray(between * (turns.chance[:, None] / 2).astype(np.float32))
