@@ -32,13 +32,12 @@ class SleepingNode:
         window_ms: int,
         exchange_ms: int,
         clock_ppm: int,
-        channel: int = 0,
         retries: int = 0,
     ) -> None:
         config = cython.declare(c.plw_node_config)
         config.id, config.period_ms, config.window_ms = id, period_ms, window_ms
         config.exchange_ms, config.clock_ppm = exchange_ms, clock_ppm
-        config.channel, config.retries = channel, retries
+        config.check_ms, config.channel, config.retries = 0, 0, retries
         if not c.plw_node_init(cython.address(self._state), cython.address(config), _clock(now_ms)):
             raise InputError(
                 f"A node can't fit {exchange_ms} ms in a window of {window_ms / 1000:g} s, "

@@ -16,12 +16,11 @@ cdef extern from "plw_node.h":
     ctypedef struct plw_node_config:
         uint32_t period_ms, window_ms
         uint16_t id, exchange_ms, clock_ppm
-        uint8_t channel, retries
+        uint8_t check_ms, channel, retries
 
     ctypedef struct plw_node:
         uint32_t due_ms
         int32_t error_ppm
-        uint8_t channel
         bint is_booked
 
     bint plw_node_init(plw_node *, const plw_node_config *, uint32_t now_ms)

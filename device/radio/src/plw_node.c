@@ -1,6 +1,7 @@
 #include "plw_node.h"
 
 #define HOUR_MS UINT32_C(3600000)
+#define LONGEST_MS (5 * HOUR_MS)
 #define MOST_WINDOW_MS UINT32_C(600000)
 #define WINDOW_UNIT_MS 10
 #define MOST_PPM 50000
@@ -19,10 +20,24 @@ static uint32_t get(const uint8_t *at, uint8_t bytes) {
     return value;
 }
 
+/* These two keep to 32 bits, for times up to LONGEST_MS. */
+
 static int32_t parts_of(uint32_t ms, int32_t ppm) {
-    int64_t parts = (int64_t)ms * ppm;
-    return (int32_t)((parts + (parts < 0 ? -500000 : 500000)) / 1000000);
+    int32_t us = (int32_t)(ms / 1000) * ppm + (int32_t)(ms % 1000) * ppm / 1000;
+    return (us + (us < 0 ? -500 : 500)) / 1000;
 }
+
+/* `part` must be smaller than `whole`. */
+static int32_t ppm_of(int32_t part, int32_t whole) {
+    int32_t ppm = 0;
+    for (uint8_t digit = 0; digit < 6; digit++) {
+        ppm = 10 * ppm + 10 * part / whole;
+        part = 10 * part % whole;
+    }
+    return ppm;
+}
+
+static int32_t size_of(int32_t value) { return value < 0 ? -value : value; }
 
 /* From 0 to `most`, by Marsaglia's xorshift. */
 static uint32_t draw(plw_node *node, uint32_t most) {
@@ -65,34 +80,40 @@ static void back_off(plw_node *node, uint32_t now_ms) {
     node->is_booked = false;
 }
 
-/* Compares the time since the last reply by both clocks. The tolerance follows the surprises. */
-static void learn_clock(plw_node *node, uint16_t clock) {
+/* Compares the time since the last reply by both clocks, and returns the new tolerance. */
+static int32_t learn_error(plw_node *node, uint16_t clock) {
     uint32_t own_ms = node->try_ms - node->sync_ms;
-    int32_t most_ppm = node->config.clock_ppm, tolerance_ppm = most_ppm;
+    int32_t most_ppm = node->config.clock_ppm;
     /* The agent's clock wraps, so it can only settle a doubt of under half its turn. */
-    if (node->syncs && own_ms < INT32_MAX && parts_of(own_ms, most_ppm) < INT16_MAX) {
-        int32_t gained_ms = (int16_t)(uint16_t)(own_ms - (uint16_t)(clock - node->sync_clock));
-        int64_t agent_ms = (int64_t)own_ms - gained_ms;
-        int64_t ppm = agent_ms > 0 ? INT64_C(1000000) * gained_ms / agent_ms : INT32_MAX;
-        /* More than the timer can be out means that the agent has restarted. */
-        if (ppm >= -most_ppm && ppm <= most_ppm) {
-            int32_t surprise = (int32_t)ppm - node->error_ppm;
-            int32_t size = surprise < 0 ? -surprise : surprise;
-            bool is_first = node->syncs == 1;
-            node->error_ppm += is_first ? surprise : surprise / 2;
-            tolerance_ppm = is_first ? most_ppm / 8 : node->tolerance_ppm - node->tolerance_ppm / 4;
-            if (!is_first && tolerance_ppm < 3 * size) tolerance_ppm = 3 * size;
-            node->syncs = 2;
-        }
+    if (!node->syncs || own_ms > LONGEST_MS || parts_of(own_ms, most_ppm) > INT16_MAX)
+        return most_ppm;
+    int32_t gained_ms = (int16_t)(uint16_t)(own_ms - (uint16_t)(clock - node->sync_clock));
+    /* More than the timer can be out means that the agent has restarted. */
+    if (size_of(gained_ms) > parts_of(own_ms, most_ppm + most_ppm / 16)) return most_ppm;
+
+    int32_t surprise = gained_ms ? ppm_of(gained_ms, (int32_t)own_ms - gained_ms) : 0;
+    surprise -= node->error_ppm;
+    if (node->syncs == 1) {
+        node->syncs = 2;
+        node->error_ppm += surprise;
+        return most_ppm / 8;
     }
-    if (tolerance_ppm < LEAST_PPM) tolerance_ppm = LEAST_PPM;
-    node->tolerance_ppm = (uint16_t)(tolerance_ppm < most_ppm ? tolerance_ppm : most_ppm);
+    /* A timer that wanders with the temperature keeps a wide tolerance. */
+    int32_t narrowed_ppm = node->tolerance_ppm - node->tolerance_ppm / 4;
+    node->error_ppm += surprise / 2;
+    return 3 * size_of(surprise) > narrowed_ppm ? 3 * size_of(surprise) : narrowed_ppm;
+}
+
+static void synchronise(plw_node *node, uint16_t clock) {
+    int32_t ppm = learn_error(node, clock), most_ppm = node->config.clock_ppm;
+    if (ppm < LEAST_PPM) ppm = LEAST_PPM;
+    node->tolerance_ppm = (uint16_t)(ppm < most_ppm ? ppm : most_ppm);
     if (!node->syncs) node->syncs = 1;
     node->sync_ms = node->try_ms;
     node->sync_clock = clock;
 }
 
-bool plw_node_init(plw_node *node, const plw_node_config *config, uint32_t now_ms) {
+bool plw_node_init(plw_node *node, const plw_node_config *config, uint32_t first_ms) {
     if (!config->exchange_ms || config->window_ms < config->exchange_ms ||
         config->window_ms > MOST_WINDOW_MS || config->window_ms > config->period_ms ||
         config->period_ms > HOUR_MS || config->clock_ppm > MOST_PPM)
@@ -102,8 +123,8 @@ bool plw_node_init(plw_node *node, const plw_node_config *config, uint32_t now_m
     node->config = *config;
     node->tolerance_ppm = config->clock_ppm;
     /* The factor is Knuth's, and takes neighbouring ids far apart. A state of 0 would stay 0. */
-    node->random = ((now_ms << 16 ^ config->id) + 1) * UINT32_C(2654435761) | UINT32_C(1) << 31;
-    begin_report(node, now_ms);
+    node->random = ((first_ms << 16 ^ config->id) + 1) * UINT32_C(2654435761) | UINT32_C(1) << 31;
+    begin_report(node, first_ms);
     return true;
 }
 
@@ -132,7 +153,7 @@ bool plw_node_reply(plw_node *node, const uint8_t *packet, size_t length) {
     bool fits = length == 2 || length == CLOCK_REPLY_SIZE || length == PLW_REPLY_SIZE;
     if (!fits || get(packet, 2) != node->config.id) return false;
     uint32_t began_ms = node->try_ms;
-    if (length >= CLOCK_REPLY_SIZE) learn_clock(node, (uint16_t)get(packet + 2, 2));
+    if (length >= CLOCK_REPLY_SIZE) synchronise(node, (uint16_t)get(packet + 2, 2));
     next_report(node);
     if (length < PLW_REPLY_SIZE) return true;
 
@@ -145,7 +166,7 @@ bool plw_node_reply(plw_node *node, const uint8_t *packet, size_t length) {
     int32_t over_ms = into_ms - (int32_t)(node->config.window_ms - node->config.exchange_ms);
     if (into_ms < -slack_ms || over_ms > slack_ms) return true;
     node->due_ms += (uint32_t)(into_ms < 0 ? into_ms : over_ms > 0 ? over_ms : 0);
-    node->try_ms = booked_ms;
+    node->try_ms = booked_ms - node->config.check_ms;
     node->channel = packet[7];
     node->is_booked = true;
     return true;

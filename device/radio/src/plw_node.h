@@ -39,6 +39,7 @@ typedef struct {
     uint16_t id;          /* Different for each node. It also seeds the jitter. */
     uint16_t exchange_ms; /* The report, the wait for the agent, and the reply. */
     uint16_t clock_ppm;   /* The most that its timer is out: 20 for a crystal, 20000 for an RC. */
+    uint8_t check_ms;     /* From waking until the channel check is over. */
     uint8_t channel;      /* In the agent's plan. It is used when there is no booking. */
     uint8_t retries;
 } plw_node_config;
@@ -56,8 +57,8 @@ typedef struct {
     bool is_booked; /* Whether the next try is at a booked time. */
 } plw_node;
 
-/* The first window opens at `now_ms`. False if the configuration is out of range. */
-bool plw_node_init(plw_node *node, const plw_node_config *config, uint32_t now_ms);
+/* The first window opens at `first_ms`. False if the configuration is out of range. */
+bool plw_node_init(plw_node *node, const plw_node_config *config, uint32_t first_ms);
 
 /* How long to sleep. At 0, tune to `node->channel`, check it, and call one of the next two. */
 uint32_t plw_node_sleep_ms(plw_node *node, uint32_t now_ms);
