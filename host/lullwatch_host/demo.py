@@ -21,14 +21,22 @@ from lullwatch_host.cli.options import Json, ListenOptions
 from lullwatch_host.display.band_view import BandView
 from lullwatch_host.display.terminal import console, print_json, showing
 from lullwatch_host.link.report import LinkReport, link_json, scheme_table
+from lullwatch_host.link.sleepers import SleeperOptions, SleeperStudy
+from lullwatch_host.link.sleepers_report import (
+    describe,
+    sleepers_json,
+    sleepers_table,
+    sleepers_verdict,
+)
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.errors import InputError, RunError
+from lullwatch_sim.api import simulate
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.schemes import OURS, AgentSetup, play
 from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED
 from lullwatch_sim.link.study import Study
-from lullwatch_sim.link.traffic import LinkSettings
+from lullwatch_sim.link.traffic import RETRIES, TURNAROUND_MS, LinkSettings
 from lullwatch_sim.link.wire import dongle_horizon
 from lullwatch_sim.scoring.evaluation import Setting, compare, replay_baselines
 from lullwatch_sim.scoring.recording import hold
@@ -42,6 +50,9 @@ PORT = "loop://"
 LINK = LinkSettings(packet_ms=10, load=0.2, deadline_ms=200)
 SEEDS = 2
 FIGURES = (DELIVERED, COLLISIONS, DELAY, "spoilt_per_packet")
+STAR_SOURCE, STAR_S = "sim:suburb", 900.0
+STAR = SleeperOptions(sleepers=20).network(100, RETRIES, TURNAROUND_MS)
+STAR_FIGURES = ("first_try", "tries_per_delivered", "energy_mj_per_delivered")
 PAGE_LINK = replace(LINK, load=0.03)
 """Few enough packets to tell apart on the page."""
 
@@ -111,10 +122,13 @@ def run(*, json: Json = False, web: str | None = None) -> None:
     for seed in range(SEEDS):
         study.add(air, seed, play(air, LINK, AgentSetup(model.forecaster, horizon), seed))
     report = LinkReport(SOURCE, air, horizon, study)
+    star = SleeperStudy(STAR_SOURCE, STAR, STAR_S, STAR_S / 5)
+    star.add(simulate(STAR_SOURCE.removeprefix("sim:"), STAR_S), seed=0)
     if json:
         result = compare(recording, runs, replay_baselines(recording, setting), setting)
         scores = {"forecasts": result.forecasts, "modes": result.modes}
-        print_json({"link": link_json(report), "lines": len(kept.lines), **scores})
+        links = {"link": link_json(report), "sleepers": sleepers_json(star)}
+        print_json({**links, "lines": len(kept.lines), **scores})
         return
     screen.print(
         f"\nTwo radios on this band, with {study.scores[OURS].totals['packets']:,.0f} packets of "
@@ -126,6 +140,10 @@ def run(*, json: Json = False, web: str | None = None) -> None:
         f"{encode(kept.lines[-1]).decode().strip()}\n",
         "Not every band gains: try `lullwatch link sim:memoryless`. Then ask about your own, with",
         "`lullwatch link rtlsdr: --plan pmr446 --packet-ms 10`.",
+        f"\nBattery nodes can have their times booked. In a suburb, {describe(STAR)}:\n",
+        sleepers_table(star, STAR_FIGURES),
+        "",
+        Text(sleepers_verdict(star), "bold"),
         sep="\n",
     )
 

@@ -32,6 +32,7 @@ from lullwatch_device.values.booking import (
     Cancellation,
 )
 from lullwatch_device.values.stream import Block
+from lullwatch_models.forecast import Forecaster
 from lullwatch_models.recipes.default_inputs import default_features
 
 FILE_NAME = "bookings.json"
@@ -61,6 +62,7 @@ class Bookings:
         self._booker = Booker(Neighbours(advisor.band), secrets.randbits(32))
         self._lock = threading.Lock()
         self._origin_s: float | None = None
+        self._forecaster: Forecaster | None = None
         self._is_changed, self._save_at_s = False, 0.0
 
     def answer(self, asked: BookingRequest | Cancellation) -> BookingAnswer:
@@ -80,18 +82,17 @@ class Bookings:
     def hear(self, block: Block) -> None:
         if block.origin_s is None:
             return
-        with self._lock:
-            if self._origin_s is None:
-                self._restore(block.origin_s)
-            self._origin_s, neighbours = block.origin_s, self._booker.neighbours
-            if not block.is_long_gap:
-                neighbours.hear(block.cells)
-            features = default_features(self._advisor.forecaster)
-            neighbours.tracker = features.periods if features else None
-            neighbours.tracker_origin_slot = (
-                block.end_slot - features.slots_heard if features else 0
-            )
-            for one in self._booker.take_due(block.end_slot * self._slot_ms + NOTICE_MS):
+        if self._origin_s is None:
+            self._restore(block.origin_s)
+        if self._advisor.forecaster is not self._forecaster:
+            self._follow_forecaster(block)
+        self._origin_s = block.origin_s
+        if not block.is_long_gap:
+            self._booker.neighbours.hear(block.cells)
+        if len(self._booker.calendar):
+            with self._lock:
+                due = self._booker.take_due(block.end_slot * self._slot_ms + NOTICE_MS)
+            for one in due:
                 slot, length_ms = one.first_ms / self._slot_ms, one.end_ms - one.first_ms
                 self._advisor.on_air.add(*guarded(slot, length_ms, self._slot_ms))
         if self._is_changed and time.monotonic() >= self._save_at_s:
@@ -115,6 +116,15 @@ class Bookings:
     def close(self) -> None:
         if self._is_changed:
             self._save()
+
+    def _follow_forecaster(self, block: Block) -> None:
+        self._forecaster = self._advisor.forecaster
+        features, neighbours = default_features(self._forecaster), self._booker.neighbours
+        with self._lock:
+            neighbours.tracker = features.periods if features else None
+            neighbours.tracker_origin_slot = block.end_slot - (
+                features.slots_heard if features else 0
+            )
 
     def _now_ms(self) -> float:
         return 0.0 if self._origin_s is None else 1000 * (time.monotonic() - self._origin_s)
@@ -143,11 +153,12 @@ class Bookings:
             one = replace(
                 old, start_ms=old.start_ms + shift_ms, channel=channels.get(old.channel, 0)
             )
-            calendar.remove(one.id)
             # A rounding error must not make two that touch seem to overlap.
             is_free = not calendar.between(one.first_ms + 1e-3, one.end_ms - 1e-3)
             if is_free and max(one.first_ms, 0) < one.end_ms < most_ms:
-                calendar.add(one)
+                with self._lock:
+                    calendar.remove(one.id)
+                    calendar.add(one)
 
 
 def _forbidden(advice: Advice, for_ms: float) -> Advice:

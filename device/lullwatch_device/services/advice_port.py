@@ -13,8 +13,9 @@ from lullwatch_device.services.stream import Stream
 from lullwatch_device.services.waiting import Timetable
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.advice import Order, Outgoing
+from lullwatch_device.values.booking import BookingAnswer, BookingRequest, Cancellation
 from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
-from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
+from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
 from lullwatch_device.wire.smp_packets import PacketReader
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ class AdvicePort:
                 self._loop.call_soon(self._pump)
 
     def answer(self, lines: Sequence[bytes]) -> None:
-        """From any thread: sends management lines in the gaps that advice leaves."""
+        """From any thread: sends these lines in the gaps that advice leaves."""
         self._answers += lines
         self._loop.call_soon(self._pump)
 
@@ -222,19 +223,26 @@ class AdvicePort:
 
 
 class Inbox:
-    """Sorts what arrives on a port: the radio's orders, and on a management port, SMP requests."""
+    """Sorts what arrives on a port: orders, bookings, and on a management port, SMP requests."""
 
     def __init__(
-        self, obey: Callable[[Order], None], manage: Callable[[AdvicePort, bytes], None] | None
+        self,
+        obey: Callable[[Order], None],
+        manage: Callable[[AdvicePort, bytes], None] | None,
+        book: Callable[[BookingRequest | Cancellation], BookingAnswer] | None = None,
     ) -> None:
         self._obey = obey
+        self._book = book
         self._manage = manage
         self._sentences = SentenceReader()
         self._packets = PacketReader()
 
     def __call__(self, port: AdvicePort, data: bytes) -> None:
         for sentence in self._sentences.feed(data):
-            if not isinstance(sentence, AdviceLine):  # A line that echoes returns our own advice.
+            if isinstance(sentence, BookingRequest | Cancellation):
+                if self._book:
+                    port.answer([encode(self._book(sentence))])
+            elif not isinstance(sentence, AdviceLine | BookingAnswer):  # A line may echo our own.
                 self._obey(sentence)
         if self._manage:
             for message in self._packets.feed(data):

@@ -19,6 +19,13 @@ from lullwatch_device.values.advice import (
     Summary,
     TryKind,
 )
+from lullwatch_device.values.booking import (
+    MAX_ID,
+    BookingAnswer,
+    BookingRequest,
+    BookingStatus,
+    Cancellation,
+)
 from lullwatch_device.wire.nmea import write_line
 
 MAX_LINE_BYTES = 82
@@ -52,9 +59,13 @@ class AdviceLine(msgspec.Struct, frozen=True, gc=False):
     also: int | None = None
 
 
-Sentence: TypeAlias = AdviceLine | Order
+Sentence: TypeAlias = AdviceLine | Order | BookingRequest | Cancellation | BookingAnswer
 
-_NAMES = {kind: name.encode() for kind, name in {AdviceLine: "PLWA", **ORDER_NAMES}.items()}
+_BOOKING_NAMES = {BookingRequest: "PLWB", Cancellation: "PLWX", BookingAnswer: "PLWK"}
+_NAMES = {
+    kind: name.encode()
+    for kind, name in {AdviceLine: "PLWA", **ORDER_NAMES, **_BOOKING_NAMES}.items()
+}
 _FIELDS_TO_STATUS = 10
 _FIELDS_TO_KEEP_OFF = 12
 _APPENDED_FIELDS = len(AdviceLine.__struct_fields__) - _FIELDS_TO_STATUS
@@ -129,6 +140,21 @@ def _decode(name: bytes, fields: list[str]) -> Sentence:
         case b"PLWS", [in_time, missed, delay_ms, "0" | "1" as following, *_]:
             counts = (min(_whole(one), 2**32 - 1) for one in (in_time, missed, delay_ms))
             return Summary(*counts, following=following == "1")  # type: ignore[misc]
+    return _decode_booking(name, fields)
+
+
+def _decode_booking(name: bytes, fields: list[str]) -> Sentence:
+    if (id := _whole(fields[0])) > MAX_ID:
+        raise ValueError(id)
+    match name, [*fields[1:], *[""] * 6]:
+        case b"PLWB", [opens, within, length, ppm, first, more, heard, *_]:
+            needed = _whole(opens), _whole(within), _whole(length), _whole(ppm)
+            return BookingRequest(id, *needed, _optional(first), _optional(more), _optional(heard))
+        case b"PLWX", _:
+            return Cancellation(id)
+        case b"PLWK", [status, start, channel, risk, clock, hz, *_]:
+            numbers = _optional(start), _optional(channel), _optional(risk), _optional(clock)
+            return BookingAnswer(id, BookingStatus(status), *numbers, int(hz) if hz else None)
     raise ValueError(name)
 
 

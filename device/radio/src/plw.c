@@ -71,18 +71,35 @@ static bool frequency(char *digits, int64_t *hz) {
     return true;
 }
 
-/* Cuts a $PLWA line into its fields. Those that an older agent doesn't send are empty. */
-static bool split(char *line, uint8_t length, char *fields[FIELDS]) {
-    if (line[length - 1] == '\r') length--;
-    if (length < sizeof "$PLWA,*00" - 1 || memcmp(line, "$PLWA,", 6) != 0) return false;
+/* Returns the length of the line that this byte ends, or 0. */
+static uint8_t take_byte(plw_parser *parser, uint8_t byte) {
+    if (byte == '$') parser->length = 0;
+    else if (parser->length == 0) return 0;
+
+    uint8_t length = parser->length;
+    parser->length = 0;
+    /* A NUL would slip past the XOR checksum. */
+    if (length < PLW_MAX_LINE - 1 && (byte == '\r' || (byte >= ' ' && byte <= '~'))) {
+        parser->line[length] = (char)byte;
+        parser->length = (uint8_t)(length + 1);
+    }
+    return byte == '\n' ? length : 0;
+}
+
+/* Cuts a line that begins with `head` into `count` fields. Those after the first `needed` may be
+ * left off, and are then empty. */
+static bool split(char *line, uint8_t length, const char *head, uint8_t needed, uint8_t count,
+                  char **fields) {
+    if (length && line[length - 1] == '\r') length--;
+    if (length < sizeof "$PLWA,*00" - 1 || memcmp(line, head, 6) != 0) return false;
     char *at = line + 5, *star = line + length - 3, tail[3];
     put_checksum(line, star, tail);
     if (memcmp(star, tail, sizeof tail) != 0) return false;
 
     *star = '\0';
-    for (uint8_t i = 0; i < FIELDS; i++) {
+    for (uint8_t i = 0; i < count; i++) {
         if (at != star) at++;
-        else if (i <= STATUS) return false;
+        else if (i < needed) return false;
         fields[i] = at;
         while (*at && *at != ',') at++;
         *at = '\0';
@@ -108,18 +125,9 @@ static void read_moment(char *fields[FIELDS], plw_advice *advice) {
 
 /* Returns the frequency's digits, or NULL if this byte ends no valid line. */
 static char *read_advice(plw_parser *parser, uint8_t byte, plw_advice *advice) {
-    if (byte == '$') parser->length = 0;
-    else if (parser->length == 0) return NULL;
-
-    uint8_t length = parser->length;
-    parser->length = 0;
-    /* A NUL would slip past the XOR checksum. */
-    if (length < PLW_MAX_LINE - 1 && (byte == '\r' || (byte >= ' ' && byte <= '~'))) {
-        parser->line[length] = (char)byte;
-        parser->length = (uint8_t)(length + 1);
-    }
     char *fields[FIELDS];
-    if (byte != '\n' || !split(parser->line, length, fields)) return NULL;
+    uint8_t length = take_byte(parser, byte);
+    if (!length || !split(parser->line, length, "$PLWA,", STATUS + 1, FIELDS, fields)) return NULL;
 
     int32_t value;
     if (!within(fields[SEQ], UINT16_MAX, &value) || value == PLW_NULL) return NULL;
@@ -248,4 +256,41 @@ size_t plw_pin(char line[PLW_ORDER_SIZE], int32_t channel) {
 
 size_t plw_keep_off(char line[PLW_ORDER_SIZE], uint16_t channel, uint32_t ms) {
     return finish(line, put_field(begin(line, 'V', channel), ms));
+}
+
+/* Booking */
+
+static char *put_optional(char *at, int32_t value) {
+    if (value >= 0) return put_field(at, (uint32_t)value);
+    *at = ',';
+    return at + 1;
+}
+
+size_t plw_book(char line[PLW_MAX_LINE + 1], const plw_request *request) {
+    char *at = put_number(begin(line, 'B', PLW_NULL), request->id);
+    at = put_field(put_field(at, request->opens_ms), request->within_ms);
+    at = put_field(put_field(at, request->length_ms), request->clock_ppm);
+    at = put_optional(at, request->first_channel);
+    return finish(line, put_optional(put_field(at, request->more_channels), request->heard_ms));
+}
+
+size_t plw_cancel(char line[PLW_ORDER_SIZE], uint32_t id) {
+    return finish(line, put_number(begin(line, 'X', PLW_NULL), id));
+}
+
+bool plw_feed_booking(plw_parser *parser, uint8_t byte, plw_booking *booking) {
+    char *fields[6];
+    plw_booking read = {0};
+    if (!split(parser->line, take_byte(parser, byte), "$PLWK,", 2, 6, fields)) return false;
+    int32_t id = number(fields[0]);
+    if (id < 0 || (read.start_ms = number(fields[2])) == UNREADABLE ||
+        !within(fields[3], UINT16_MAX, &read.channel) ||
+        !within(fields[4], 1000, &read.risk_permille) ||
+        !within(fields[5], UINT16_MAX, &read.clock_ms))
+        return false;
+    read.id = (uint32_t)id;
+    strncpy(read.status, fields[1], sizeof read.status - 1);
+    read.is_booked = strcmp(read.status, "OK") == 0 && read.start_ms >= 0 && read.channel >= 0;
+    *booking = read;
+    return true;
 }

@@ -101,6 +101,35 @@ size_t plw_pin(char line[PLW_ORDER_SIZE], int32_t channel);
 /* $PLWV: keep off this channel for this long. */
 size_t plw_keep_off(char line[PLW_ORDER_SIZE], uint16_t channel, uint32_t ms);
 
+/* Booking a time up to an hour ahead. plw_node.h has a sleeping node and a base that use this. */
+
+typedef struct {
+    uint32_t id; /* Under 2^31. It replaces any booking with the same id. */
+    uint32_t opens_ms, within_ms;
+    uint16_t length_ms, clock_ppm;
+    int16_t first_channel;  /* PLW_NULL allows every channel. */
+    uint32_t more_channels; /* Bit n also allows first_channel + 1 + n. */
+    /* Times count from the line's last byte if this is PLW_NULL. A base gives how long before that
+     * a node's report began, and they then count from there. */
+    int16_t heard_ms;
+} plw_request;
+
+typedef struct {
+    uint32_t id;
+    int32_t start_ms, channel, risk_permille, clock_ms;
+    bool is_booked; /* If not, `status` says why. */
+    char status[12];
+} plw_booking;
+
+/* $PLWB */
+size_t plw_book(char line[PLW_MAX_LINE + 1], const plw_request *request);
+
+/* $PLWX */
+size_t plw_cancel(char line[PLW_ORDER_SIZE], uint32_t id);
+
+/* Like plw_feed, for $PLWK, which answers both. To read advice too, give each its own parser. */
+bool plw_feed_booking(plw_parser *parser, uint8_t byte, plw_booking *booking);
+
 #ifdef __cplusplus
 }
 #endif

@@ -18,16 +18,6 @@
 extern "C" {
 #endif
 
-typedef struct {
-    uint32_t id, opens_ms, within_ms;
-    uint16_t clock_ppm;
-} plw_request;
-typedef struct {
-    uint32_t id;
-    int32_t start_ms, channel, clock_ms;
-    bool is_booked;
-} plw_booking;
-
 #define PLW_HEADER_SIZE 9
 #define PLW_REPLY_SIZE 8
 

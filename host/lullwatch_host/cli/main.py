@@ -31,6 +31,7 @@ COMMANDS = {
     "status": ("remote.status", "Ask a running agent how it is doing."),
     "monitor": ("remote.monitor", "Watch an agent's advice."),
     "history": ("history.command", "Say what the band and the link did, and what changed."),
+    "book": ("remote.book", "Book a time to send, up to an hour ahead."),
     "pull": ("remote.pull", "Fetch the last ten minutes that an agent heard."),
     "fuse": ("fuse.command", "Combine several sensors' forecasts into one advice."),
     "doctor": ("doctor.command", "Check this machine and its dongle."),

@@ -113,7 +113,9 @@ def test_requests_past_the_limits_are_refused():
 def test_the_summary_tells_nodes_heard_on_time_from_those_missed():
     booker = booker_after(quiet())
     starts_ms = [
-        60_000 - 50 + booker.book(BookingRequest(n, 5000, 2000, 100, 20, heard_ms=50), 60_000).start_ms
+        60_000
+        - 50
+        + booker.book(BookingRequest(n, 5000, 2000, 100, 20, heard_ms=50), 60_000).start_ms
         for n in range(2)
     ]
     booker.book(BookingRequest(9, 1000, 2000, 100, 20), 60_000)

@@ -13,7 +13,6 @@ from lullwatch_device.values.booking import (
     MAX_AHEAD_MS,
     MAX_BOOKINGS,
     MAX_CLOCK_PPM,
-    MAX_ID,
     MAX_LENGTH_MS,
     MAX_WITHIN_MS,
     BookedExchange,
@@ -188,8 +187,7 @@ class Booker:
 
 def _is_valid(request: BookingRequest) -> bool:
     return (
-        request.id <= MAX_ID
-        and request.opens_ms <= MAX_AHEAD_MS
+        request.opens_ms <= MAX_AHEAD_MS
         and request.within_ms <= MAX_WITHIN_MS
         and 0 < request.length_ms <= MAX_LENGTH_MS
         and request.clock_ppm <= MAX_CLOCK_PPM

@@ -14,6 +14,8 @@ from lullwatch_models.periods.tracker import PeriodTracker, Turns
 COUNT_EVERY_MS = 1000.0
 MEMORY_MS = 600_000.0  # Of a channel's duty and its rate of bursts.
 LEAST_HEARD_MS = 2000.0
+# A channel that has been so busy for so long holds a carrier or a jammer, whatever came before.
+ENDLESS_SHARE, ENDLESS_MS = 0.9, 5000.0
 SPREAD_SCALE = 0.6  # Gives Student's t, with two degrees of freedom, the quartiles of a normal.
 
 
@@ -32,6 +34,7 @@ class Neighbours:
         self._uncounted_slots = 0
         self._counts, self._ours = np.zeros((2, 3, channels))
         """Slots heard, busy slots and bursts: all, and those that were no neighbour's."""
+        self._unbroken_slots = np.zeros(channels, np.int64)
 
     def hear(self, cells: Cells) -> None:
         self._uncounted.append(cells)
@@ -46,6 +49,9 @@ class Neighbours:
         heard, busy_slots = (cells[before:] != UNKNOWN).sum(axis=0), busy.sum(axis=0)
         kept = np.exp(-heard * self.band.slot_ms / MEMORY_MS)
         self._ours *= kept
+        self._unbroken_slots = (self._unbroken_slots + heard) * (
+            busy_slots >= ENDLESS_SHARE * heard
+        )
         self._counts = kept * self._counts + [heard, busy_slots, begins.sum(axis=0)]
 
     def disown(self, channel: int, length_ms: float) -> None:
@@ -71,15 +77,15 @@ class Neighbours:
         heard, busy, bursts = (self._counts[:, channel] - self._ours[:, channel]).tolist()
         if heard * slot_ms < LEAST_HEARD_MS:
             return None
+        if self._unbroken_slots[channel] * slot_ms > ENDLESS_MS:
+            return 1.0
         false_alarms = self.band.errors.false_alarm_rate * (heard - busy)
         busy, bursts = max(busy - false_alarms, 0), max(bursts - false_alarms, 0)
         rate = every_rate = bursts / max(heard - busy, 1)
         if self.tracker:
             slot = at_ms / slot_ms - self.tracker_origin_slot
             rate = min(self.tracker.unplaced_rate(channel, slot), every_rate)
-        # What is busy for most of the time is never put down to a few placed bursts alone.
-        duty = busy / heard
-        busy_share = max(duty * (rate / every_rate if every_rate else 1), 2 * duty - 1)
+        busy_share = busy / heard * (rate / every_rate if every_rate else 1)
         return 1 - (1 - busy_share) * math.exp(-rate * length_ms / slot_ms)
 
 

@@ -46,7 +46,7 @@ void answerReport(const uint8_t *report, size_t length, uint32_t beganMs) {
   if (!plw_base_read(&request, report, length)) return;
   request.length_ms = EXCHANGE_MS;
   request.first_channel = CHANNEL;  // A gateway that hears several may allow more.
-  request.heard_ms = static_cast<int32_t>(millis() - beganMs) + LINE_MS;
+  request.heard_ms = static_cast<int16_t>(millis() - beganMs + LINE_MS);
   plw_booking answer;
   bool isAnswered = ask(request, answer);
 

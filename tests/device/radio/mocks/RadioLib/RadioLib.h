@@ -72,6 +72,7 @@ class PhysicalLayer {
 
     virtual ~PhysicalLayer() {}
     virtual int16_t standby() { return become(MockChip::STANDBY); }
+    virtual int16_t sleep() { return standby(); }
     virtual int16_t finishTransmit() { return standby(); }
     virtual int16_t startReceive() { return become(MockChip::LISTENING); }
     virtual int16_t startTransmit(const uint8_t *data, size_t len, uint8_t = 0) {
