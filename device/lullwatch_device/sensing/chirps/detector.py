@@ -10,7 +10,7 @@ from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.sensing.chirps.channelizer import Channelizer
 from lullwatch_device.sensing.chirps.lanes import Lane, lay_lanes
 from lullwatch_device.sensing.chirps.marks import Marks
-from lullwatch_device.sensing.chirps.search import Search, Sighting
+from lullwatch_device.sensing.chirps.search import ChirpFinder, PacketStretch
 from lullwatch_device.sensing.grid import slot_samples
 from lullwatch_device.values.chirps import Chirps
 from lullwatch_device.values.spans import Spans
@@ -35,7 +35,7 @@ class ChirpDetector:
             slot_ms, capture.sample_rate_hz
         ).as_integer_ratio()
         self._channelizer = channelizer = Channelizer(capture, lanes)
-        self._search = Search(
+        self._search = ChirpFinder(
             capture, lanes, channelizer.chips, channelizer.hop_chips, IDLE_HOP[channels.chirps]
         )
         self._marks = Marks(len(channels), slot_ms)
@@ -43,7 +43,7 @@ class ChirpDetector:
         self._reported_to = [0] * len(channels)
         self._error_ppm = 0.0
         self._restart_sample = self._next_sample = 0
-        self._waiting: deque[tuple[int, int, int, Sighting]] = deque()
+        self._waiting: deque[tuple[int, int, int, PacketStretch]] = deque()
         """The slot in which each became known, its first slot, and its end slot."""
 
     def mark(self, run: Samples, blocks: list[Block]) -> None:
@@ -80,14 +80,14 @@ class ChirpDetector:
     def _hear(self, raw: memoryview) -> None:
         fill, advance, taken = self._channelizer.fill, self._search.advance, 0
         while (taken := fill(raw, taken)) >= 0:
-            if sightings := advance():
-                self._note(sightings, self._next_sample + taken // self._sample_bytes - 1)
+            if stretches := advance():
+                self._note(stretches, self._next_sample + taken // self._sample_bytes - 1)
         self._next_sample += len(raw) // self._sample_bytes
 
-    def _note(self, sightings: list[Sighting] | None, known_sample: int) -> None:
+    def _note(self, stretches: list[PacketStretch] | None, known_sample: int) -> None:
         chip_0 = self._restart_sample + self._channelizer.delay_samples
         origin_s = chip_0 / self._capture.sample_rate_hz
-        for one in sightings or ():
+        for one in stretches or ():
             first, end = (round((origin_s + s) / self._slot_s) for s in (one.first_s, one.end_s))
             self._waiting.append((self._slot_of(known_sample), first, end, one))
 
@@ -107,7 +107,7 @@ class ChirpDetector:
                     self._reported_to[channel] = end
         marks.add(block.cells[marks.end_slot - start :])
 
-    def _snr_db(self, one: Sighting, block: Block, channel: int) -> float | None:
+    def _snr_db(self, one: PacketStretch, block: Block, channel: int) -> float | None:
         """From the peaks, or over the noise from the lane's power. None if that is not theirs."""
         floor_dbfs = math.nan if block.floor_dbfs is None else float(block.floor_dbfs[channel])
         widths = self._lanes[one.lane].width_hz / self._channels.width_hz

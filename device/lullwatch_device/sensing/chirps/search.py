@@ -58,7 +58,7 @@ Index = cython.typedef(cython.Py_ssize_t)
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PacketStretch:
     """The next stretch of a packet, which may be empty. Times are from the lanes' chip 0."""
 
     lane: int
@@ -141,7 +141,7 @@ class _Dechirper:
 
 @cython.final
 @cython.cclass
-class _Track:
+class _FactorSearch:
     """The search of one lane at one spreading factor. Places are in chips."""
 
     dechirper: _Dechirper
@@ -196,12 +196,12 @@ class _LaneSearch:
     ring: cython.float[::1]
     hop: Index
     end: cython.longlong
-    tracks: list[_Track]
+    tracks: list[_FactorSearch]
     rivals: list[tuple[Any, float, float]]
     """Each lane whose packets can show here, itself too, with the shares of spill and image."""
 
     # Its latest packet, which may account for what other tracks see.
-    holder: _Track
+    holder: _FactorSearch
     energy: cython.double
     rises: cython.bint
     held_to_s: cython.double
@@ -222,7 +222,7 @@ class _LaneSearch:
 
 @cython.final
 @cython.cclass
-class Search:
+class ChirpFinder:
     """Windows are half a symbol apart, or `idle_hop` times that while there is little evidence.
 
     An odd number tries both places of a window against the symbols.
@@ -230,27 +230,27 @@ class Search:
 
     _lanes: list[_LaneSearch]
     _idle_hop: Index
-    _sightings: list[Sighting]
+    _stretches: list[PacketStretch]
 
     def __init__(
         self, capture: Capture, lanes: Sequence[Lane], chips: Any, hops: list[int], idle_hop: int
     ) -> None:
         dechirpers = [_Dechirper(factor) for factor in SPREADING_FACTORS]
-        self._lanes, self._idle_hop, self._sightings = [_LaneSearch() for _ in lanes], idle_hop, []
+        self._lanes, self._idle_hop, self._stretches = [_LaneSearch() for _ in lanes], idle_hop, []
         one: _LaneSearch
         for number, lane in enumerate(lanes):
             one = self._lanes[number]
             one.number, one.width_hz, one.hop = number, lane.width_hz, hops[number]
             one.least = one.quiet = math.inf
             one.ring = chips[number].view(np.float32)
-            one.tracks = [_Track(dechirper, lane.width_hz) for dechirper in dechirpers]
+            one.tracks = [_FactorSearch(dechirper, lane.width_hz) for dechirper in dechirpers]
             shares = [(lane.spill_from(other), lane.image_of(other, capture)) for other in lanes]
             one.rivals = [(self._lanes[n], *pair) for n, pair in enumerate(shares) if any(pair)]
 
-    def advance(self) -> list[Sighting] | None:
+    def advance(self) -> list[PacketStretch] | None:
         """Takes each lane's next hop of chips."""
         lane: _LaneSearch
-        track: _Track
+        track: _FactorSearch
         for lane in self._lanes:
             lane.end += lane.hop
             for track in lane.tracks:
@@ -258,10 +258,10 @@ class Search:
                     self._step(lane, track)
         return self._take()
 
-    def restart(self, presume: cython.bint) -> list[Sighting] | None:
+    def restart(self, presume: cython.bint) -> list[PacketStretch] | None:
         """Ends every packet, as the chips start again from 0. With `presume`, see `resume`."""
         lane: _LaneSearch
-        track: _Track
+        track: _FactorSearch
         for lane in self._lanes:
             for track in lane.tracks:
                 if track.is_on:
@@ -273,10 +273,10 @@ class Search:
             lane.end, lane.held_to_s = 0, 0
         return self._take()
 
-    def resume(self) -> list[Sighting] | None:
+    def resume(self) -> list[PacketStretch] | None:
         """The packets that are taken to go on after a restart, until windows show otherwise."""
         lane: _LaneSearch
-        track: _Track
+        track: _FactorSearch
         for lane in self._lanes:
             for track in lane.tracks:
                 if track.is_on:
@@ -284,14 +284,14 @@ class Search:
         return self._take()
 
     @cython.cfunc
-    def _take(self) -> list[Sighting] | None:
-        if not self._sightings:
+    def _take(self) -> list[PacketStretch] | None:
+        if not self._stretches:
             return None
-        sightings, self._sightings = self._sightings, []
-        return sightings
+        stretches, self._stretches = self._stretches, []
+        return stretches
 
     @cython.cfunc
-    def _step(self, lane: _LaneSearch, track: _Track) -> cython.void:
+    def _step(self, lane: _LaneSearch, track: _FactorSearch) -> cython.void:
         window, half = track.next_window, track.dechirper.size // 2
         track.dechirper.measure(lane.ring, window, lane.quiet)
         if track.dechirper.size == QUIET_CHIPS and track.dechirper.power:
@@ -310,7 +310,7 @@ class Search:
         track.next_window += half if is_alert else half * self._idle_hop
 
     @cython.cfunc
-    def _seek(self, lane: _LaneSearch, track: _Track, evidence: cython.float) -> cython.void:
+    def _seek(self, lane: _LaneSearch, track: _FactorSearch, evidence: cython.float) -> cython.void:
         track.evidence = max(track.evidence + evidence, 0)
         if not track.evidence:
             track.windows = 0
@@ -326,7 +326,7 @@ class Search:
 
     @cython.cfunc
     def _follow(
-        self, lane: _LaneSearch, track: _Track, evidence: cython.float, is_ghost: cython.bint
+        self, lane: _LaneSearch, track: _FactorSearch, evidence: cython.float, is_ghost: cython.bint
     ) -> cython.void:
         track.evidence = max(track.evidence - evidence, 0)
         if track.evidence >= END_EVIDENCE:
@@ -345,12 +345,12 @@ class Search:
                 track.is_new = False
 
     @cython.cfunc
-    def _report(self, lane: _LaneSearch, track: _Track, goes_on: cython.bint) -> cython.void:
+    def _report(self, lane: _LaneSearch, track: _FactorSearch, goes_on: cython.bint) -> cython.void:
         size = int(track.dechirper.size)
         chirp_power = max(track.peak - track.power / size, 0) / PEAK_SHARE
         times_s = track.reported / lane.width_hz, track.confirmed / lane.width_hz
-        self._sightings.append(
-            Sighting(
+        self._stretches.append(
+            PacketStretch(
                 lane.number, size.bit_length() - 1, *times_s, goes_on, track.power, chirp_power
             )
         )
@@ -358,14 +358,14 @@ class Search:
 
 
 @cython.cfunc
-def _hold(lane: _LaneSearch, track: _Track) -> cython.void:
+def _hold(lane: _LaneSearch, track: _FactorSearch) -> cython.void:
     lane.holder, lane.energy = track, track.peak * track.symbol_s
     lane.rises = track.dechirper.rises
     lane.held_to_s = track.next_window / lane.width_hz + 1.5 * track.symbol_s
 
 
 @cython.cfunc
-def _is_ghost(lane: _LaneSearch, track: _Track, window: cython.longlong) -> cython.bint:
+def _is_ghost(lane: _LaneSearch, track: _FactorSearch, window: cython.longlong) -> cython.bint:
     """Whether a stronger packet accounts for the window just measured.
 
     It may be here at another spreading factor, spill over from next door, or be mirrored.
@@ -384,7 +384,7 @@ def _is_ghost(lane: _LaneSearch, track: _Track, window: cython.longlong) -> cyth
 
 
 @cython.cfunc
-def _find_start(lane: _LaneSearch, track: _Track) -> cython.longlong:
+def _find_start(lane: _LaneSearch, track: _FactorSearch) -> cython.longlong:
     """The middle of the packet's first window, but not before the end of the track's last."""
     half = track.dechirper.size // 2
     oldest = max(lane.end - len(lane.ring) // 2, track.confirmed - half, 0)
