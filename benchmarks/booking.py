@@ -123,9 +123,10 @@ if __name__ == "__main__":
         "nodes carried / CSMA-CA",
     ]
     delays_ms, ratio = cost()
+    usual_ms, slow_ms = np.quantile(delays_ms, [0.5, 0.99])
     publish(
         "booking",
         table(headings, rows),
-        f"With {NODES:,} nodes, a live agent on 16 channels answers in {np.median(delays_ms):.1f} ms "
-        f"(99%: {np.quantile(delays_ms, 0.99):.1f} ms), and takes {ratio:.2f} times the CPU. {machine()}",
+        f"With {NODES:,} nodes, a live agent on 16 channels answers in {usual_ms:.1f} ms (99%: "
+        f"{slow_ms:.1f} ms), and takes {ratio:.2f} times the CPU. {machine()}",
     )

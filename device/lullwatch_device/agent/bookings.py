@@ -122,9 +122,8 @@ class Bookings:
         features, neighbours = default_features(self._forecaster), self._booker.neighbours
         with self._lock:
             neighbours.tracker = features.periods if features else None
-            neighbours.tracker_origin_slot = block.end_slot - (
-                features.slots_heard if features else 0
-            )
+            if features:
+                neighbours.tracker_origin_slot = block.end_slot - features.slots_heard
 
     def _now_ms(self) -> float:
         return 0.0 if self._origin_s is None else 1000 * (time.monotonic() - self._origin_s)

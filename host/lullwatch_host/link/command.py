@@ -21,6 +21,8 @@ from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
 from lullwatch_host.link.report import LinkReport, link_dump, link_json, link_page, link_text
 from lullwatch_host.link.setting import LIVE_S, agent_for, air_of, exchange_ms
+from lullwatch_host.link.sleepers import SleeperOptions, play_sleepers
+from lullwatch_host.link.sleepers_report import show_sleepers
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.link.air import Air
@@ -46,6 +48,7 @@ def run(
     force: Force = False,
     json: Json = False,
     link: LinkOptions = LinkOptions(),
+    star: SleeperOptions = SleeperOptions(),
     options: ListenOptions = ListenOptions(),
 ) -> None:
     """Count the packets that a link or a network would lose, with lullwatch and without.
@@ -71,6 +74,12 @@ def run(
     inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
     _check_page(output, [plot, dump], force, inputs)
     plotting.check_outputs(plot, dump, force, inputs)
+    if star != SleeperOptions():
+        if model or output or plot:
+            problem = "Sleeping nodes have no page or plot, and use no bundle."
+            raise InputError(problem, "Drop `--output`, `--plot` and `--model`.")
+        show_sleepers(play_sleepers(source, options, link, star, seeds, score_from), dump, json)
+        return
     if options.packet_ms:
         link.link(options.packet_ms).check()
     models = Contenders.load(model or [], [])

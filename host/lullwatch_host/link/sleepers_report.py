@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from lullwatch_host.display.terminal import facts, number, table
+from lullwatch_device.system.output_file import write_output
+from lullwatch_host.display.terminal import console, facts, number, print_json, table
 from lullwatch_host.link.sleepers import SleeperStudy
 from lullwatch_sim.sleepers.network import Access, Sleepers
 from lullwatch_sim.sleepers.scores import (
@@ -36,13 +38,22 @@ COLUMNS = {
 TOTALS = ("packets", "tries", "collisions", "neighbour_collisions", "own_collisions")
 
 
-def sleepers_text(study: SleeperStudy) -> list[RenderableType]:
+def show_sleepers(study: SleeperStudy, dump: Path | None, json: bool) -> None:
+    if dump:
+        write_output(dump, _dump(study))
+    if json:
+        print_json(sleepers_json(study))
+    else:
+        console().print(*_text(study), sep="\n")
+
+
+def _text(study: SleeperStudy) -> list[RenderableType]:
     return [
         facts(_circumstances(study)),
         "",
         sleepers_table(study),
         "",
-        "Tries and energy are per delivered report. Any overlap is a loss, and no neighbour reacts.",
+        "Tries and energy are per delivered report. Any overlap is a loss. No neighbour reacts.",
         f"Nodes carried is the most of which {CARRIED_SHARE:.0%} get through at the first try, "
         "with half of them hidden from the rest.",
         *_calibration(study.scores[Access.BOOKED]),
@@ -124,7 +135,7 @@ def sleepers_json(study: SleeperStudy) -> dict[str, Any]:
     }
 
 
-def sleepers_dump(study: SleeperStudy) -> bytes:
+def _dump(study: SleeperStudy) -> bytes:
     rows = ["scheme,seed,packet,kind,arrived_ms,start_ms,length_ms,channel,station\n"]
     for seed, (channel, played) in study.runs.items():
         for access, reports in played.items():

@@ -91,7 +91,7 @@ class _Station:
         return math.ceil((true_ms - self._origin_ms) * self._pace)
 
 
-class Network:
+class StarNetwork:
     """Nodes start in the period after `from_ms`. All is on one channel of `air`."""
 
     def __init__(

@@ -10,7 +10,7 @@ from lullwatch_sim.link.log import CHECK_MS
 from lullwatch_sim.link.scores import LISTEN_W, SEND_W
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_sim.sleepers.base import Base
-from lullwatch_sim.sleepers.network import Access, Network, NodeReport, Sleepers
+from lullwatch_sim.sleepers.network import Access, NodeReport, Sleepers, StarNetwork
 
 MAX_NODES = 4096
 CARRIED_SHARE = 0.95
@@ -75,7 +75,7 @@ class SleeperTrials:
         if access in (Access.BOOKED, Access.TDMA):
             base = Base(self._recording, self.channel, access is Access.BOOKED, self._seed)
         checks = access is not Access.ALOHA
-        network = Network(self._air, self.channel, sleepers, base, checks, self._seed)
+        network = StarNetwork(self._air, self.channel, sleepers, base, checks, self._seed)
         return network.play(from_ms, min(end_ms, self._air.duration_ms))
 
     def nodes_carried(self, access: Access, sleepers: Sleepers, from_ms: float) -> int:

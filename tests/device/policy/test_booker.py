@@ -112,12 +112,8 @@ def test_requests_past_the_limits_are_refused():
 
 def test_the_summary_tells_nodes_heard_on_time_from_those_missed():
     booker = booker_after(quiet())
-    starts_ms = [
-        60_000
-        - 50
-        + booker.book(BookingRequest(n, 5000, 2000, 100, 20, heard_ms=50), 60_000).start_ms
-        for n in range(2)
-    ]
+    requests = (BookingRequest(n, 5000, 2000, 100, 20, heard_ms=50) for n in range(2))
+    starts_ms = [60_000 - 50 + booker.book(one, 60_000).start_ms for one in requests]
     booker.book(BookingRequest(9, 1000, 2000, 100, 20), 60_000)
     assert [one.id for one in booker.summary(60_000).soonest][:1] == [9]
     booker.book(BookingRequest(0, 60_000, 2000, 100, 20, heard_ms=50), starts_ms[0] + 51)

@@ -58,6 +58,13 @@ def test_the_radiolib_examples_build_for_a_mega(build_example, name):
     assert b"$PLWA," in build_example(name, "mega:cpu=atmega2560").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["SleepingNode", "BookingBase"])
+def test_the_booking_examples_build_and_only_the_base_talks_to_an_agent(build_example, name):
+    real = [Path(RADIOLIB).resolve().parent] if RADIOLIB else []
+    firmware = build_example(name, "mega:cpu=atmega2560", *real).read_bytes()
+    assert (b"$PLWK," in firmware) == (name == "BookingBase")
+
+
 @pytest.mark.skipif(not RADIOLIB, reason="LULLWATCH_RADIOLIB names no copy of RadioLib")
 @pytest.mark.parametrize("name", ["Sender", "Receiver"])
 def test_they_build_against_the_real_radiolib(build_example, name):

@@ -49,9 +49,8 @@ class Neighbours:
         heard, busy_slots = (cells[before:] != UNKNOWN).sum(axis=0), busy.sum(axis=0)
         kept = np.exp(-heard * self.band.slot_ms / MEMORY_MS)
         self._ours *= kept
-        self._unbroken_slots = (self._unbroken_slots + heard) * (
-            busy_slots >= ENDLESS_SHARE * heard
-        )
+        is_unbroken = busy_slots >= ENDLESS_SHARE * heard
+        self._unbroken_slots = (self._unbroken_slots + heard) * is_unbroken
         self._counts = kept * self._counts + [heard, busy_slots, begins.sum(axis=0)]
 
     def disown(self, channel: int, length_ms: float) -> None:
