@@ -3,9 +3,10 @@
 docs/radios.md has an example. These names are stable. Other modules of the package are not.
 """
 
+from lullwatch_device.follower.booking import Booking
 from lullwatch_device.follower.link import Link
 from lullwatch_device.follower.radio import Radio
 from lullwatch_device.follower.steps import Outcome, Role
 from lullwatch_models.errors import LullwatchError
 
-__all__ = ["Link", "LullwatchError", "Outcome", "Radio", "Role"]
+__all__ = ["Booking", "Link", "LullwatchError", "Outcome", "Radio", "Role"]

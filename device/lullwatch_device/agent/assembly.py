@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lullwatch_device.agent.bookings import Bookings
 from lullwatch_device.agent.core import Agent
 from lullwatch_device.agent.lead import PERIOD_S, LeadKeeper
 from lullwatch_device.agent.sender_memory import SenderMemory
@@ -172,6 +173,9 @@ class Runtime:
         if self.store and (listening.is_live or settings.state_dir):
             memory = SenderMemory(self.store, advisor, listening.opened.start_time)
             self.agent.listeners.append(stack.enter_context(closing(memory)).hear)
+        self.bookings = stack.enter_context(closing(Bookings(advisor, self.store)))
+        self.agent.listeners.append(self.bookings.hear)
+        self.agent.keep_clear = self.bookings.keep_clear
         self._open_ports(settings, folder)
         if self.history:
             self.agent.outputs.append(self.history)
@@ -294,14 +298,16 @@ class Runtime:
         agent, loop, manage = self.agent, self.loop, self._management.request
         for name, managed in ((settings.serial, manage), (settings.radio, None)):
             if name:
-                inbox = Inbox(agent.obey, managed)
+                inbox = Inbox(agent.obey, managed, self.bookings.answer)
                 port = AdvicePort(loop, name, self.lines, inbox, agent.note_sent).open_serial()
                 agent.outputs.append(self._stack.enter_context(closing(port)))
         if folder:
 
             def make_port(name: str) -> AdvicePort:
                 lines = AdviceLines(agent.snapshot.band, agent.snapshot.horizon, local_ports.BAUD)
-                return AdvicePort(loop, name, lines, Inbox(agent.obey, manage))
+                return AdvicePort(
+                    loop, name, lines, Inbox(agent.obey, manage, self.bookings.answer)
+                )
 
             local = local_ports.LocalPorts(loop, folder, make_port)
             agent.outputs.append(self._stack.enter_context(closing(local)))

@@ -45,6 +45,8 @@ class Agent:
         """From the end of the last slot that advice used to the last byte of its line."""
         self.delay_count = 0
         self.has_advised = False
+        self.keep_clear: Callable[[list[Advice]], list[Advice]] = lambda advice: advice
+        """Forbids the frames that are booked."""
         self.line_s: float | None = 0.0
         """What a line adds to the latency. None if a port measures that for itself."""
         self._schedule = schedule
@@ -65,7 +67,7 @@ class Agent:
             while self._jobs:
                 self._jobs.popleft()()
             self._origin_s, self._end_slot = block.origin_s, block.end_slot
-            advice = self.advisor.advise(block)
+            advice = self.keep_clear(self.advisor.advise(block))
             now_s = time.monotonic()
             self._send(block, advice, now_s)
             if self._schedule:

@@ -8,13 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
+from lullwatch_device.follower.booking import ANSWER_S
 from lullwatch_device.system import state_dir
 from lullwatch_device.system.device import SerialDevice
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.system.linked_pty import is_pty_link
 from lullwatch_device.system.worker import Worker
 from lullwatch_device.values.advice import Pin
+from lullwatch_device.values.booking import BookingAnswer, BookingRequest, Cancellation
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
 from lullwatch_models.errors import InputError, LullwatchError, RunError
 
@@ -42,6 +45,7 @@ class AgentPort:
         self._sentences = SentenceReader()
         self._advised_until_s = self._reminded_s = 0.0
         self._reminders = 0
+        self._answers: dict[int, SimpleQueue[BookingAnswer]] = {}
         self._faults = FaultLog(log)
         self._open = partial(_open, self.name, baud)
         self._device: SerialDevice | None = self._open()
@@ -67,6 +71,17 @@ class AgentPort:
                 os.write(self._device.fileno(), line)
             elif self._device:
                 self._writer.submit(partial(_write_slowly, self._device, line))
+
+    def ask(self, asked: BookingRequest | Cancellation) -> BookingAnswer | None:
+        """Waits for the agent's answer. Several threads may, about different bookings."""
+        answers = self._answers[asked.id] = SimpleQueue()
+        try:
+            self.write(encode(asked))
+            return answers.get(timeout=ANSWER_S)
+        except Empty:
+            return None
+        finally:
+            self._answers.pop(asked.id, None)
 
     def close(self) -> None:
         self.write(encode(Pin(None)))
@@ -102,6 +117,8 @@ class AgentPort:
         now_s = time.monotonic()
         self._on_bytes(data)
         for line in self._sentences.feed(data):
+            if isinstance(line, BookingAnswer) and (answers := self._answers.get(line.id)):
+                answers.put(line)
             if not isinstance(line, AdviceLine):
                 continue
             self._advised_until_s = 0.0

@@ -113,10 +113,10 @@ def cancel(ask: Ask, id: int) -> bool:
 
 
 def _answer(ask: Ask, asked: BookingRequest | Cancellation) -> tuple[BookingAnswer, float]:
-    """And when it was asked. It is not asked twice, as a late answer would then be mistimed."""
+    """And when the agent had the question. It is not repeated, as the answers would be mixed up."""
     asked_s = time.monotonic()
     if answer := ask(asked):
-        return answer, asked_s
+        return answer, (asked_s + time.monotonic()) / 2
     raise RunError(
         "The agent did not answer.",
         "Check the wire and the baud rate, and that it is `lullwatch agent` 0.2 or later.",

@@ -8,11 +8,11 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from typing import Self
 
-from lullwatch_device.follower import steps
+from lullwatch_device.follower import booking, steps
 from lullwatch_device.follower.agent_port import AgentPort
 from lullwatch_device.follower.binding import Follower
 from lullwatch_device.follower.duty_ledger import DutyLedger
@@ -165,6 +165,41 @@ class Link:
         with self._changed:
             self._changed.notify()
             return self._follower.keep_off(channel, math.ceil(seconds), _now_ms())
+
+    def book(
+        self,
+        *,
+        in_s: float,
+        within_s: float,
+        length_ms: float | None = None,
+        clock_ppm: float = booking.CLOCK_PPM,
+        channels: Collection[int] | None = None,
+        id: int | None = None,
+    ) -> booking.Booking:
+        """Books a time and a channel for one exchange. `send` keeps clear of it.
+
+        in_s, within_s: When the window opens, up to an hour ahead, and for how long.
+        length_ms: The exchange's length, if it is not the typical one.
+        clock_ppm: How far the sender's clock may be from the agent's.
+        channels: Those allowed, by their index in the agent's plan. By default, the link's.
+        id: A booking to replace, or a number for this one.
+        """
+        length_ms = self._settings.packet_ms if length_ms is None else length_ms
+        allowed = [self._channel] if channels is None else channels
+        request = booking.booking_request(in_s, within_s, length_ms, clock_ppm, allowed, id)
+        return booking.book(self._asker(), request)
+
+    def cancel(self, id: int) -> bool:
+        """Frees a booked time. False if there is no such booking, or it has passed."""
+        return booking.cancel(self._asker(), id)
+
+    def _asker(self) -> booking.Ask:
+        if self._port is None or self._is_closed:
+            raise InputError(
+                "The link has no agent to book with.",
+                "Book at the end that has one, while it is open.",
+            )
+        return self._port.ask
 
     def close(self) -> None:
         """Lets the agent choose its channel again. A `send` or `wait` in progress raises."""

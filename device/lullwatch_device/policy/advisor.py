@@ -120,6 +120,11 @@ class Advisor:
     def keep_off_for_fleet(self, channel: int, until_slot: float) -> None:
         self.policy.keep_offs.extend_for_fleet(channel, math.ceil(until_slot))
 
+    def kept_off(self, slot: int) -> list[int]:
+        """The channels that will still be forbidden then. Any thread may ask."""
+        allowed = self._keep_offs.allowed(slot)
+        return [] if allowed is None else np.flatnonzero(~allowed).tolist()
+
     def advise(self, block: Block) -> list[Advice]:
         """Advice for each frame that falls due in the block."""
         first, rows = block.first_slot, len(block.cells)
