@@ -122,8 +122,8 @@ class Advisor:
 
     def kept_off(self, slot: int) -> list[int]:
         """The channels that will still be forbidden then. Any thread may ask."""
-        allowed = self._keep_offs.allowed(slot)
-        return [] if allowed is None else np.flatnonzero(~allowed).tolist()
+        allowed = self.policy.keep_offs.allowed(slot)
+        return [] if allowed is None else [n for n, is_free in enumerate(allowed) if not is_free]
 
     def advise(self, block: Block) -> list[Advice]:
         """Advice for each frame that falls due in the block."""

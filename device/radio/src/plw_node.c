@@ -7,7 +7,7 @@
 #define MOST_PPM 50000
 #define LEAST_PPM 20      /* No timer is steadier than a crystal. */
 #define RETRY_EXCHANGES 8 /* The end of a window is kept for retries: this, or a quarter of it. */
-#define MOST_EXPONENT 3   /* A backoff is up to 2, 4 and then 8 exchanges. */
+#define MOST_EXPONENT 5   /* A backoff is up to 2 exchanges at first, and doubles up to 32. */
 #define CLOCK_REPLY_SIZE 4
 
 static void put(uint8_t *at, uint32_t value, uint8_t bytes) {
@@ -173,6 +173,8 @@ bool plw_node_reply(plw_node *node, const uint8_t *packet, size_t length) {
 }
 
 void plw_node_no_reply(plw_node *node, uint32_t now_ms) {
+    /* What it met may be a node that it can't hear, so the two must part widely. */
+    node->backoffs = MOST_EXPONENT;
     if (node->tries++ < node->config.retries) back_off(node, now_ms);
     else next_report(node);
 }

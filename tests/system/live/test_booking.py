@@ -9,7 +9,7 @@ import pytest
 
 from lullwatch_device.api import Link, LullwatchError, Radio
 from tests.support.command import assert_refused, report, run, succeed
-from tests.support.live import LONG_LEAD, PMR446, Field, advising, until
+from tests.support.live import LONG_LEAD, PMR446, Field, advising, next_frames, until
 
 pytestmark = pytest.mark.realtime
 
@@ -22,14 +22,14 @@ def test_a_booking_outlasts_a_restart_until_it_is_cancelled(tmp_path):
         return "book", "--state-dir", tmp_path, "--within", within, "--packet-ms", 9000, "--in"
 
     with advising(*SIMULATED, tmp_path) as radio:
-        until(radio, "OK")
+        next_frames(radio, 30)
         asked_s = time.time()
         first = report(*book(), "2min")
     assert 120 <= first["start_unix_s"] - asked_s < 120 + 1 + (time.time() - asked_s)
     assert (first["channel"], first["hz"]) == (0, 433_100_000)
 
     with advising(*SIMULATED, tmp_path) as radio:
-        until(radio, "OK")
+        next_frames(radio, 30)
         same_time = f"{first['start_unix_s'] - time.time() - 1:.1f}s"
         assert_refused(run(*book(), same_time), 1, "other bookings")
         assert "cancelled" in succeed("book", "--state-dir", tmp_path, "--cancel", first["id"])
@@ -38,7 +38,7 @@ def test_a_booking_outlasts_a_restart_until_it_is_cancelled(tmp_path):
 
 def test_a_line_is_answered_and_the_radio_is_kept_off_the_booked_time(tmp_path):
     with advising(*SIMULATED, tmp_path) as radio:
-        until(radio, "OK")
+        next_frames(radio, 30)
         radio.say("PLWB,70000,1000,400,400,20")
         lines = until(radio, lambda fields: fields[0] == "70000")
         assert lines[-1][1:4] == ["OK", "1000", "0"]
@@ -51,7 +51,7 @@ def test_a_line_is_answered_and_the_radio_is_kept_off_the_booked_time(tmp_path):
 
 def test_a_python_link_books_and_cancels(tmp_path):
     with advising(*SIMULATED, tmp_path) as radio:
-        until(radio, "OK")
+        next_frames(radio, 30)
         with Link(Radio(send=lambda _: True), packet_ms=100, port=tmp_path) as link:
             booked = link.book(in_s=60, within_s=10)
             assert 59 < booked.start_s - time.monotonic() < 70
@@ -69,7 +69,7 @@ def test_the_c_nodes_and_base_are_booked_by_an_agent_on_a_dongle(
     subprocess.run([program("cc"), *flags, f"-I{library}", *sources, "-o", star], check=True)
     standin.play(pmr446)
     with advising(standin.source("rtlsdr"), *PMR446, *LONG_LEAD) as radio:
-        until(radio, "OK")
+        next_frames(radio, 30)
         wiring = {"stdin": radio.fd, "stdout": radio.fd, "stderr": subprocess.PIPE}
         done = subprocess.run([star], **wiring, text=True, timeout=60, check=True)
     *reports, errors_ppm = (line.split() for line in done.stderr.splitlines())

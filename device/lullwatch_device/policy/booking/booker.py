@@ -35,8 +35,9 @@ SEARCH_STARTS = 512
 SEARCH_TURNS = 128
 SEARCH_CHANNELS = 8
 TURNS_AROUND_MS = 1000.0  # A turn so close to the window may still stray into it.
-# Equal risks are drawn from, so that a node can't stay in step with a sender that it hides.
-TIE_RISK = 1e-5
+# Each start's risk gets a random part of this, so the choice falls among the many that are nearly
+# the best. Nodes then neither crowd together, nor stay in step with a sender that they hide.
+TIE_RISK = 0.05
 SHOWN = 32
 
 
@@ -172,8 +173,8 @@ class Booker:
             own, until_ms = _soonest(turns, channel, first_ms, length_ms)
             starts_ms = _spread_over(free, max(min(last_ms, until_ms), first_ms))
             chances = meeting(own, starts_ms, length_ms, doubt_ms)
-            sums = chances.sum(axis=0) + TIE_RISK * self._rng.random(len(starts_ms))
-            place = sums.argmin()
+            sums = chances.sum(axis=0)
+            place = (sums + TIE_RISK * self._rng.random(len(sums))).argmin()
             clear = float(np.prod(1 - chances[:, place]))
             best = min(best, (costs[channel] + sums[place], starts_ms[place], channel, clear))
         _, start_ms, channel, clear = best
