@@ -15,7 +15,7 @@ from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.values.booking import BookingAnswer, BookingRequest, Cancellation
 from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
-from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
+from lullwatch_device.wire.sentences import SentenceReader, encode
 from lullwatch_device.wire.smp_packets import PacketReader
 
 log = logging.getLogger(__name__)
@@ -242,7 +242,7 @@ class Inbox:
             if isinstance(sentence, BookingRequest | Cancellation):
                 if self._book:
                     port.answer([encode(self._book(sentence))])
-            elif not isinstance(sentence, AdviceLine | BookingAnswer):  # A line may echo our own.
+            elif isinstance(sentence, Order):  # A line that echoes also returns our own.
                 self._obey(sentence)
         if self._manage:
             for message in self._packets.feed(data):

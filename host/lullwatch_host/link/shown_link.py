@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 from lullwatch_device.agent.assembly import Runtime
 from lullwatch_device.follower.steps import Role
-from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.values.stream import Block
 from lullwatch_device.wire.advice_lines import wire_s
-from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
+from lullwatch_device.wire.sentences import SentenceReader
 from lullwatch_host.agent.options import AgentOptions
 from lullwatch_host.cli.listening import SCHEMES, listen
 from lullwatch_host.cli.options import ListenOptions
@@ -54,7 +54,7 @@ class _Wire:
 
     def tell(self, line: bytes, time_ms: float) -> None:
         for order in self._reader.feed(line):
-            if not isinstance(order, AdviceLine):
+            if isinstance(order, Order):
                 self._runtime.agent.obey(order)
 
     def lines_by(self, time_ms: float) -> Iterator[tuple[bytes, float]]:

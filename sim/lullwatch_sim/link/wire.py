@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from lullwatch_device.config.timing import PROCESSING_MS, TRANSIT_MS, Timing, tick_ms
 from lullwatch_device.policy.advisor import Advisor
-from lullwatch_device.values.advice import Outgoing
+from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.values.stream import Block
 from lullwatch_device.wire.advice_lines import MOMENT_BYTES, TYPICAL_LINE_BYTES, AdviceLines, wire_s
-from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
+from lullwatch_device.wire.sentences import SEQ_MODULUS, SentenceReader
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.link.air import Air
 
@@ -53,7 +53,7 @@ class WiredAgent:
     def tell(self, line: bytes, time_ms: float) -> None:
         """The radio starts to send a line."""
         for order in self._reader.feed(line):
-            if not isinstance(order, AdviceLine):
+            if isinstance(order, Order):
                 self._advisor.obey(order, (time_ms + self._wire_ms(len(line))) / self._slot_ms)
 
     def lines_by(self, time_ms: float) -> Iterator[tuple[bytes, float]]:

@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 
 from lullwatch_device.policy.advisor import Advisor, Rules
 from lullwatch_device.values.advice import KeepOff, Mode, Pin
+from lullwatch_device.values.chirps import Correction
 from lullwatch_device.values.status import Status
-from lullwatch_device.values.stream import unknown_blocks
+from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.horizon import Horizon
-from lullwatch_models.occupancy import BUSY, UNKNOWN
+from lullwatch_models.occupancy import BUSY, UNKNOWN, Band
+from lullwatch_models.recipes.default_inputs import default_features
 from tests.support.bands import Bench, blocks_of, comparable, fixed_model, simulated
 
 HORIZON = Horizon(10, 20)
@@ -39,6 +41,23 @@ def test_advice_is_causal_and_ignores_block_size(sizes, cut):
     early = advice(recording.cells[:cut], sizes)
     assert early == advice(recording.cells, [5000])[: cut // 10]
     assert {one.mode for one, _ in early} == set(Mode)
+
+
+def test_the_estimators_learn_the_true_times_of_packets_that_were_known_late():
+    band, slots = Band((868_100_000,), 10), np.arange(12_000)
+    late = ((slots % 256 >= 48) & (slots % 256 < 92)).astype(np.int8)[:, None]
+    corrections = [
+        one
+        for turn in range(0, 11_700, 256)
+        for one in (
+            Correction(turn + 49, 0, turn + 40, np.ones(8, np.int8)),
+            Correction(turn + 93, 0, turn + 80, np.zeros(12, np.int8)),
+        )
+    ]
+    advisor = Advisor(band, HORIZON, fixed_model().forecaster(band, HORIZON), Rules())
+    advisor.advise(Block(0, late, corrections=tuple(corrections)))
+    [sender] = default_features(advisor.forecaster).periods.senders(0)
+    assert (sender.last_slot % 256, sender.length_slots) == pytest.approx((40, 40), abs=1)
 
 
 class TestMode:

@@ -3,6 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lullwatch_device.values.advice import KeepOff, Mode, OnAir, Pin, Result
+from lullwatch_device.values.booking import (
+    BookingAnswer,
+    BookingRequest,
+    BookingStatus,
+    Cancellation,
+)
 from lullwatch_device.wire.nmea import write_line
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader, encode
 from tests.support.command import sentence
@@ -13,6 +19,13 @@ EXAMPLES = {
     ),
     b"$PLWA,813,,,WAIT,,,,,,NO_SDR*20\r\n": AdviceLine(
         813, None, None, Mode.WAIT, None, None, None, None, None, "NO_SDR"
+    ),
+    sentence("PLWB,7,60000,10000,100,20"): BookingRequest(7, 60_000, 10_000, 100, 20),
+    sentence("PLWB,7,0,900,9,0,3,,55"): BookingRequest(7, 0, 900, 9, 0, 3, None, 55),
+    sentence("PLWX,7"): Cancellation(7),
+    sentence("PLWK,7,NO_ROOM,,,,9"): BookingAnswer(7, BookingStatus.NO_ROOM, clock_ms=9),
+    sentence("PLWK,7,OK,61234,3,12,9,867700000"): BookingAnswer(
+        7, BookingStatus.OK, 61_234, 3, 12, 9, 867_700_000
     ),
     sentence("PLWT,400"): OnAir(400),
     sentence("PLWC,0"): Pin(0),

@@ -220,7 +220,7 @@ class Bridge:
             case steps.Tell(line):
                 # The modem tells the time on air itself, as that may grow.
                 for order in self._sentences.feed(line):
-                    if not isinstance(order, OnAir | AdviceLine):
+                    if isinstance(order, Order) and not isinstance(order, OnAir):
                         self._outputs.to_agent(order)
             case steps.Check():
                 self._is_at_rest = False

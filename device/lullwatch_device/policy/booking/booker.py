@@ -202,7 +202,7 @@ def _soonest(turns: Turns, channel: int, first_ms: int, length_ms: int) -> tuple
     if len(rows) > SEARCH_TURNS:
         rows = rows[np.argsort(np.abs(turns.start_slot[rows] - first_ms))[:SEARCH_TURNS]]
         until_ms = turns.start_slot[rows].max() - length_ms
-    return Turns(*(column[rows] for column in turns)), until_ms
+    return Turns._make(column[rows] for column in turns), until_ms
 
 
 def _spread_over(free: list[tuple[int, int]], last_ms: float) -> Floats:

@@ -85,7 +85,7 @@ class Neighbours:
             slot = at_ms / slot_ms - self.tracker_origin_slot
             rate = min(self.tracker.unplaced_rate(channel, slot), every_rate)
         busy_share = busy / heard * (rate / every_rate if every_rate else 1)
-        return 1 - (1 - busy_share) * math.exp(-rate * length_ms / slot_ms)
+        return float(1 - (1 - busy_share) * math.exp(-rate * length_ms / slot_ms))
 
 
 def meeting(turns: Turns, starts_ms: Floats, length_ms: float, doubt_ms: float) -> Floats:
