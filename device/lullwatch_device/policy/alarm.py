@@ -1,3 +1,5 @@
+# cython: infer_types=True
+# mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return, type-arg"
 """Raises the risk at once when a new signal keeps hitting frames that were called safe.
 
 The estimators and the calibration take about a second to learn it, which is many packets.
@@ -5,33 +7,45 @@ The estimators and the calibration take about a second to learn it, which is man
 
 from collections import deque
 
+import cython
+
 from lullwatch_device.policy.safeguard import Safeguard
 from lullwatch_models.occupancy import Band, Floats
 
-SAFE_STARTS_IDLE = 0.9
+SAFE_STARTS_IDLE = cython.declare(cython.double, 0.9)
 """A frame is called safe if it is this likely to start idle, and its risk is within the budget."""
-BURSTS = 3
+BURSTS = cython.declare(cython.int, 3)
 COLLISIONS = 0.25
 MOST_FRAMES = 50.0
 """So many bursts, among safe frames for which the budget allows so many collisions, are no luck."""
-BURST_FRAMES = 4
+BURST_FRAMES = cython.declare(cython.int, 4)
 """Busy frames in a row count as one burst, up to this many."""
-BUSY_MEMORY_FRAMES = 6
+BUSY_MEMORY_FRAMES = cython.declare(cython.double, 6)
 MOST_RISK = 0.45
 """It knows nothing of the moment, so it alone never causes WAIT."""
-LAPSE_FRAMES = 100
+LAPSE_FRAMES = cython.declare(cython.int, 100)
 """With no frame called safe for this long, the forecast has learnt the signal."""
 
 
+@cython.final
+@cython.cclass
 class Alarm:
+    _budget: cython.double
+    _window_frames: cython.double
+    _least_busy_slots: cython.int
+    _coming: deque  # The safe frames' slots and channels.
+    _frames: cython.longlong
+    _busy_run: cython.longlong
+    _frames_left: cython.int
+    _channel: cython.int
+    _busy_share: cython.double
+    _burst_frames: deque
+
     def __init__(self, band: Band, collision_budget: float) -> None:
         self._budget = collision_budget
         self._window_frames = min(COLLISIONS / max(collision_budget, 1e-9), MOST_FRAMES)
         self._least_busy_slots = 2 if band.errors.false_alarm_rate else 1
-        self._coming: deque[tuple[int, int]] = deque()  # The safe frames' slots and channels.
-        self._frames = self._busy_run = self._frames_left = self._channel = 0
-        self._busy_share = 0.0
-        self._burst_frames: deque[int] = deque(maxlen=BURSTS)
+        self._coming, self._burst_frames = deque(), deque(maxlen=BURSTS)
 
     def watch(self, slot: int, channel: int, risk: float, starts_idle: float) -> None:
         """Takes the advised channel's forecast, as it was before `add_to`."""
@@ -43,7 +57,7 @@ class Alarm:
         self._frames_left = max(self._frames_left - 1, 0)
         while self._coming and self._coming[0][0] <= slot:
             channel = self._coming.popleft()[1]
-            busy = safeguard.busy_in_last_frame(channel) >= self._least_busy_slots
+            busy: cython.int = safeguard.busy_in_last_frame(channel) >= self._least_busy_slots
             self._frames += 1
             self._busy_share += (busy - self._busy_share) / BUSY_MEMORY_FRAMES
             self._busy_run = self._busy_run + 1 if busy else 0
@@ -51,7 +65,9 @@ class Alarm:
             if self._busy_run % BURST_FRAMES == 1:
                 bursts.append(self._frames)
                 self._channel = channel
-            is_on = len(bursts) == BURSTS and self._frames - bursts[0] < self._window_frames
+            is_on: cython.int = (
+                len(bursts) == BURSTS and self._frames - bursts[0] < self._window_frames
+            )
             self._frames_left = LAPSE_FRAMES * is_on
 
     def added_to(self, forecast: Floats) -> Floats:

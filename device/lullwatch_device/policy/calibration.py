@@ -77,7 +77,7 @@ class Calibration:
         return float(1 - nets / duty) if duty > LEAST_LOSS else None
 
     def fallbacks(self) -> Flags:
-        return np.asarray(self._fits)["f0"] < FALLBACK_SLOPE
+        return np.array([self._fits[n].slope < _FALLBACK_SLOPE for n in range(self._channels)])
 
     def falls_back(self, channel: Index) -> bool:
         return 0 <= channel < self._channels and self._fits[channel].slope < _FALLBACK_SLOPE

@@ -1,3 +1,5 @@
+# cython: infer_types=True
+# mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return, type-arg"
 """Takes an agent's frame from the nets' output to its advice, and learns from how it turned out.
 
     nets -> calibration -> what the nets can't know yet -> the risk -> channel and label -> TR gate
@@ -6,6 +8,7 @@ What they can't know is what was just heard, which the safeguard and the alarm b
 loss at the far end. Nothing before the risk knows of TR or TS.
 """
 
+import cython
 from msgspec.structs import replace
 
 from lullwatch_device.policy.alarm import Alarm
@@ -20,8 +23,24 @@ from lullwatch_device.values.status import Status
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Flags, Floats
 
+_OK, _TR, _TS, _WAIT = Status.OK, Mode.TR, Mode.TS, Mode.WAIT  # Looking up a member is slow.
 
+
+@cython.final
+@cython.cclass
 class FrameAdvisor:
+    _slot_s: cython.double
+    _frame_slots: cython.longlong
+    _collision_budget: cython.double
+    _has_own_rule: cython.bint
+    _calibration: Calibration
+    _safeguard: Safeguard
+    _policy: Policy
+    _far_end: FarEndLoss
+    _alarm: Alarm
+    _gate: TrGate
+    _log: FrameLog
+
     def __init__(
         self,
         band: Band,
@@ -40,15 +59,17 @@ class FrameAdvisor:
         self._gate = TrGate(band, horizon.frame_slots, collision_budget)
         self._log = FrameLog(band, horizon.frame_slots)
 
-    def decide(self, now: int, slot: int, nets: Floats, wants_tr: Flags | None) -> Advice:
+    def decide(
+        self, now: cython.longlong, slot: int, nets: Floats, wants_tr: Flags | None
+    ) -> Advice:
         """For the frame from `slot`. A recipe with its own rule for TR says what it `wants_tr`."""
-        last_over = now - now % self._frame_slots - self._frame_slots
+        last_over: object = now - now % self._frame_slots - self._frame_slots
         self._gate.settle(last_over, self._safeguard.sent_in_last_frame)
         self._alarm.settle(last_over, self._safeguard)
         self._has_own_rule = wants_tr is not None
         forecast = self._calibration.apply(now, nets)
         status = self._safeguard.check(forecast)
-        if status is not Status.OK:
+        if status is not _OK:
             self._log.note(slot, nets, forecast, None)
             return self._policy.blind(slot, status)
 
@@ -56,14 +77,14 @@ class FrameAdvisor:
         advice = self._policy.advise(slot, self._far_end.added_to(heard))
         opened = None
         if (channel := advice.channel) is not None:
-            risk, starts_idle, _ = forecast[:, channel].tolist()
+            risk, starts_idle = forecast.item(0, channel), advice.starts_idle
             veto, mode = self._safeguard.veto(channel), self._mode(advice, channel, wants_tr)
             self._alarm.watch(slot, channel, risk, starts_idle)
-            if mode is not Mode.WAIT and not veto:
-                opened = OpenFrame(channel, heard.item(0, channel), starts_idle, mode is Mode.TR)
-            if mode is Mode.TR and wants_tr is None and not self._gate.grant(slot):
-                mode = Mode.TS
-            if veto is Veto.BURST_GOES_ON and wants_tr is None:
+            if mode is not _WAIT and not veto:
+                opened = OpenFrame(channel, heard.item(0, channel), starts_idle, mode is _TR)
+            if mode is _TR and wants_tr is None and not self._gate.grant(slot):
+                mode = _TS
+            if veto and veto is Veto.BURST_GOES_ON and wants_tr is None:
                 # An idle start is no longer worth supposing.
                 advice = replace(advice, risk=1 - starts_idle * (1 - (advice.risk or 0)))
             fallback = self._calibration.falls_back(channel)
@@ -72,12 +93,13 @@ class FrameAdvisor:
         self._log.note(slot, nets, heard, opened)
         return advice
 
+    @cython.cfunc
     def _mode(self, advice: Advice, channel: int, wants_tr: Flags | None) -> Mode:
         """The policy's, unless the recipe has its own rule or the far end has spent the budget."""
         if wants_tr is not None and not advice.keep_off_ms:
-            return Mode.TR if wants_tr[channel] and not self._safeguard.veto(channel) else Mode.TS
+            return _TR if wants_tr[channel] and not self._safeguard.veto(channel) else _TS
         is_spent = self._far_end.any and self._far_end.loss[channel] > self._collision_budget
-        return Mode.TS if is_spent and advice.mode is Mode.TR else advice.mode
+        return _TS if is_spent and advice.mode is _TR else advice.mode
 
     def review(self, cells: Cells, now: int) -> None:
         """Learns from the frames that are settled by `cells`: the `UnreviewedSlots` up to `now`."""

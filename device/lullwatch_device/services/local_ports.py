@@ -3,6 +3,7 @@
 import logging
 import os
 import termios
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -54,14 +55,14 @@ class LocalPorts:
         """Replaced and never changed, as the agent's thread reads it."""
         self._pty_stream: Stream | None = None
         self._stack = ExitStack()
-        if pty := self._offer(LinkedPty, PORT_NAME):
-            look = partial(self._look_at, pty)
+        self._look_s = 0.0
+        self._pty = pty = self._offer(LinkedPty, PORT_NAME)
+        if pty:
             # By its edges, since an unused pty is ready all the time.
-            loop.run(lambda: loop.add_reader(pty.fd, look, on_edges=True))
-            looking = loop.every(LOOK_S, look)
+            loop.run(lambda: loop.add_reader(pty.fd, self._look, on_edges=True))
 
             def withdraw() -> None:
-                looking.cancel()
+                self._pty = None
                 loop.remove_reader(pty.fd)
                 if self._pty_stream:
                     self._pty_stream.close()
@@ -74,6 +75,10 @@ class LocalPorts:
     def send(self, batch: Sequence[Outgoing]) -> None:
         for port in self._ports.values():
             port.send(batch)
+        if (now_s := time.monotonic()) >= self._look_s:
+            self._look_s = now_s + LOOK_S
+            if self._has_visitor():
+                self._loop.call_soon(self._look)
 
     def close(self) -> None:
         with self._stack:
@@ -89,9 +94,12 @@ class LocalPorts:
             log.warning("Nothing is offered at %s: %s. %s", path, error.strerror, fix)
             return None
 
-    def _look_at(self, pty: LinkedPty) -> None:
-        if self._pty_stream not in self._ports and pty.is_in_use:
-            self._pty_stream = _PtyStream(self._loop, os.dup(pty.fd))
+    def _has_visitor(self) -> bool:
+        return bool(self._pty and self._pty_stream not in self._ports and self._pty.is_in_use)
+
+    def _look(self) -> None:
+        if self._pty and self._has_visitor():
+            self._pty_stream = _PtyStream(self._loop, os.dup(self._pty.fd))
             self._serve(PORT_NAME, self._pty_stream)
 
     def _serve(self, name: str, stream: Stream) -> None:

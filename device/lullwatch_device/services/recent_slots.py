@@ -20,7 +20,7 @@ from lullwatch_models.ring import Ring
 SPAN_S = 600
 MAX_BYTES = 24 * 2**20
 """Ten minutes of 167 channels at 1 ms. Wider plans keep less time."""
-PACK_SLOTS = 512
+PACK_SLOTS = 2048
 THOROUGH_BELOW_BYTES = 1_500_000
 """Thorough compression saves a sixth of the time on the wire, and takes ten times the CPU."""
 

@@ -1,7 +1,11 @@
+# cython: infer_types=True
+# mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return, type-arg"
 """Turns the agent's advice into `$PLWA` lines that are true when their last byte arrives."""
 
 import math
 
+import cython
+from cython.cimports.libc.math import llrint
 from msgspec.structs import replace
 
 from lullwatch_device.values.advice import Advice, Mode, Moment, Outgoing
@@ -31,14 +35,32 @@ def _whole_seconds(keep_off_ms: float) -> int:
     return min(math.ceil(keep_off_ms / 1000), MAX_KEEP_OFF_S)
 
 
-def _moment_fields(moment: Moment, channel: int) -> tuple[int | None, ...]:
-    other = None if moment.other_risk is None else round(1000 * moment.other_risk)
-    risk, starts_idle = round(1000 * moment.risk), round(100 * moment.starts_idle)
-    also = sum(1 << one % 16 for one in moment.also if one // 16 == channel // 16)
-    return moment.at_ms, moment.for_ms, risk, starts_idle, other, also or None
+@cython.cfunc
+def _whole(value: float | None, scale: cython.double = 1) -> int | None:
+    return None if value is None else llrint(scale * value)
 
 
+@cython.cfunc
+def _moment_fields(moment: Moment, channel: int) -> tuple:
+    also: object = 0
+    for other in moment.also:
+        also |= 1 << other % 16 if other // 16 == channel // 16 else 0
+    risk, starts_idle = _whole(moment.risk, 1000), _whole(moment.starts_idle, 100)
+    other_risk = _whole(moment.other_risk, 1000)
+    return moment.at_ms, moment.for_ms, risk, starts_idle, other_risk, also or None
+
+
+@cython.cclass
 class AdviceLines:
+    baud = cython.declare(object, visibility="readonly")
+    _band: Band
+    _frame_ms: cython.double
+    _lead_ms: cython.double
+    _whole_frame_ms: int
+    _byte_ms: cython.double
+    _last_size: cython.int
+    _has_moments: cython.bint
+
     def __init__(self, band: Band, horizon: Horizon, baud: int) -> None:
         self.baud = baud
         self._band = band
@@ -51,22 +73,23 @@ class AdviceLines:
 
     def line(self, outgoing: Outgoing, now_s: float) -> bytes | None:
         """The line to start sending at `now_s`. None if its frame would begin before it ends."""
-        if outgoing.advice.status != Status.OK:
+        if outgoing.advice.status:
             return self._encode(outgoing, None)
-        ahead_ms = self._lead_ms if outgoing.start_s is None else 1000 * (outgoing.start_s - now_s)
+        start_s = outgoing.start_s
+        ahead_ms: cython.double = self._lead_ms if start_s is None else 1000 * (start_s - now_s)
         # The field depends on the line's own length, which is nearly always the last one's.
-        guess_ms = round(ahead_ms - self._last_size * self._byte_ms)
+        guess_ms = llrint(ahead_ms - self._last_size * self._byte_ms)
         draft = self._encode(outgoing, guess_ms if guess_ms > 0 else 0)
         self._last_size = len(draft)
         start_ms = ahead_ms - self._last_size * self._byte_ms
-        if start_ms < 0 and outgoing.start_s is not None:
+        if start_ms < 0 and start_s is not None:
             if outgoing.advice.moment is None:
                 return None
             shorter = replace(outgoing.advice, moment=None)
             return self.line(replace(outgoing, advice=shorter), now_s)
-        if round(start_ms) == guess_ms:
+        if llrint(start_ms) == guess_ms:
             return draft
-        return self._encode(outgoing, max(round(start_ms), 0))
+        return self._encode(outgoing, max(llrint(start_ms), 0))
 
     def _longest_size(self) -> int:
         """Of a line that ends with the status."""
@@ -87,9 +110,10 @@ class AdviceLines:
                 f"Raise `--baud`, or use `--frame-slots {slots}` or more.",
             )
 
+    @cython.cfunc
     def _encode(self, outgoing: Outgoing, start_ms: int | None) -> bytes:
         advice = outgoing.advice
-        moment = advice.moment if advice.moment and self._has_moments else None
+        moment = advice.moment if self._has_moments else None
         return encode(
             AdviceLine(
                 outgoing.seq,
@@ -98,12 +122,12 @@ class AdviceLines:
                 advice.mode,
                 start_ms,
                 None if start_ms is None else self._whole_frame_ms,
-                None if advice.risk is None else round(1000 * advice.risk),
-                None if advice.idle_ms is None else round(advice.idle_ms),
+                _whole(advice.risk, 1000),
+                _whole(advice.idle_ms),
                 advice.best,
                 _STATUS_WORDS[advice.status],
-                None if advice.starts_idle is None else round(100 * advice.starts_idle),
+                _whole(advice.starts_idle, 100),
                 _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
-                *(_moment_fields(moment, advice.channel or 0) if moment else ()),
+                *(_moment_fields(moment, advice.channel or 0) if moment is not None else ()),
             )
         )

@@ -5,6 +5,7 @@ import io
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
@@ -39,7 +40,7 @@ class Bundle:
     mode_model: bytes
     channel_model: bytes
 
-    @property
+    @cached_property
     def id(self) -> str:
         return sha256(self.data)
 

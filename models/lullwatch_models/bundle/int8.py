@@ -19,6 +19,7 @@ MOST_ROWS = 8192
 Index = cython.typedef(cython.Py_ssize_t)
 Steps = cython.typedef(cython.schar[:, ::1])
 _MOST_ROWS = cython.declare(Index, MOST_ROWS)
+_SPARE_ROWS = cython.declare(Index, 128)  # Running so many in vain costs less than a resize.
 # Floats this large have no fractions, so adding it rounds half to even, and vectorises anywhere.
 _ROUNDER = cython.declare(cython.float, 1.5 * 2**23)
 
@@ -82,12 +83,13 @@ class Runner:
     def _invoke(self, steps: Steps, rows: Index, out: Steps) -> cython.void:
         done: Index = 0
         while done < rows:
-            if self._rows != min(rows - done, _MOST_ROWS):
-                self._resize(min(rows - done, _MOST_ROWS))
-            memcpy(self._input, cython.address(steps[done, 0]), self._rows * self._inputs)
+            batch: Index = min(rows - done, _MOST_ROWS)
+            if not batch <= self._rows <= batch + _SPARE_ROWS:
+                self._resize(batch)
+            memcpy(self._input, cython.address(steps[done, 0]), batch * self._inputs)
             self._interpreter.invoke()
-            memcpy(cython.address(out[done, 0]), self._output, self._rows * self._outputs)
-            done += self._rows
+            memcpy(cython.address(out[done, 0]), self._output, batch * self._outputs)
+            done += batch
 
     @cython.cfunc
     def _resize(self, rows: Index) -> cython.void:
