@@ -56,7 +56,7 @@ class PageFeed:
         about = _about(runtime.listening)
         self._listening, self._health = runtime.listening, runtime.health
         self._history, self._advisor = runtime.history, runtime.agent.advisor
-        self._server = server
+        self._bookings, self._server = runtime.bookings, server
         self._columns = WaterfallColumns(len(about.channels_hz), about.column_slots)
         self._blocks: list[Block] = []
         self._advice: list[Advice] = []
@@ -147,6 +147,7 @@ class PageFeed:
             noise_dbfs=_listed(self._health.snapshot().floor_dbfs, 1),
             senders=self._senders(),
             lora=self._lora(heard),
+            bookings=self._bookings.summary(),
         )
 
     def _senders(self) -> list[list[tuple[float, float, int]]]:

@@ -8,6 +8,7 @@ from typing import Any, Final, Self, TypeAlias
 import msgspec
 
 from lullwatch_device.history.entries import HistoryBatch
+from lullwatch_device.values.booking import BookingSummary
 from lullwatch_device.values.link_proof import LinkProof
 from lullwatch_host.display.link_figures import LinkFigure, link_figures
 
@@ -88,7 +89,7 @@ class LinkWords(msgspec.Struct, frozen=True):
 
 
 class PageSummary(msgspec.Struct, frozen=True, tag="summary"):
-    """The lists have an item for each channel."""
+    """Its lists have an item for each channel."""
 
     status: Any
     """What `status --json` prints."""
@@ -100,6 +101,7 @@ class PageSummary(msgspec.Struct, frozen=True, tag="summary"):
     """Each periodic sender's period and burst length in ms, and how many channels it uses."""
     lora: list[list[tuple[int, float, float]]] | None
     """Each spreading factor, its share of the time and its SNR. None if chirps are not sought."""
+    bookings: BookingSummary
 
 
 class UnsavedHistory(msgspec.Struct, frozen=True, tag="unsaved"):

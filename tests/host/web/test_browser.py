@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from lullwatch_device.history.database import HistoryFile
 from lullwatch_device.history.entries import HistoryEvent, ListeningSetup
 from lullwatch_device.services.health import AgentStatus
+from lullwatch_device.values.booking import BookedExchange, BookingSummary
 from lullwatch_device.values.link_proof import link_proof
 from lullwatch_host.cli import main
 from lullwatch_host.history import command
@@ -54,6 +55,7 @@ SUMMARY = PageSummary(
     noise_dbfs=[-60.0] * CHANNELS,
     senders=[[(102.4, 3.0, 1)] * (n % 3) for n in range(CHANNELS)],
     lora=[[(12, 0.24, -19.0)] * (n == 1) for n in range(CHANNELS)],
+    bookings=BookingSummary(3, (BookedExchange(1, 12_000, 100, 2, 5, 0.004),), 40, 2, 1.3, 0, 0),
 )
 PEAK_MINUTE, PEAK_CHANNEL = 200, 64
 
@@ -180,9 +182,17 @@ def test_a_channel_can_be_found_and_the_order_and_theme_are_kept(agent, watch):
     expect(page.locator("[aria-sort=ascending]")).to_have_text("Duty")
     expect(names.first).to_have_text(quietest)
 
-    for words in ("send (TR)", "with care (TS)", "42% less error", "SF12 24.0%", "1.2.3"):
+    for words in (
+        "send (TR)",
+        "with care (TS)",
+        "42% less error",
+        "SF12 24.0%",
+        "missed in 2",
+        "1.2.3",
+    ):
         expect(page.locator("main")).to_contain_text(words)
     expect(page.locator("#link")).to_contain_text("The advice helps: 1.0% of advised tries")
+    expect(page.locator("#bookings li")).to_have_text(re.compile(r"Küsten.*in 12\ss0\.4% risk"))
     page.get_by_label("Switch between light and dark").click()
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")

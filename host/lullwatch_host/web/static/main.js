@@ -1,5 +1,6 @@
 // Joins the agent's messages, and the keys, to the parts of the page.
 
+import { showBookings } from "./bookings.js";
 import { ChannelTable } from "./channels.js";
 import { connect } from "./connection.js";
 import { Focus } from "./focus.js";
@@ -39,6 +40,7 @@ const handlers = {
     showLink(document.querySelector("#link"), summary.link);
     now.update(summary);
     table.update(summary);
+    showBookings(about, summary.bookings);
   },
 };
 
