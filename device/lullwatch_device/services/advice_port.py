@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from lullwatch_device.services.loop import IoLoop, Timer
@@ -135,12 +135,15 @@ class AdvicePort:
                 self._advice.extend(batch)
                 self._loop.call_soon(self._pump)
                 return
-            for outgoing in batch:
-                start_s = max(now_s, self._wire_free_s)
-                if line := self._line(outgoing, start_s):
-                    self._timetable.add(start_s - AHEAD_S, start_s + SLIP_S, line, outgoing)
+            self._plan(batch, now_s)
             stream.moved_s = now_s
         self._loop.waiter.keep_timetables()
+
+    def _plan(self, batch: Iterable[Outgoing], now_s: float) -> None:
+        for outgoing in batch:
+            start_s = max(now_s, self._wire_free_s)
+            if line := self._line(outgoing, start_s):
+                self._timetable.add(start_s - AHEAD_S, start_s + SLIP_S, line, outgoing)
 
     def _replan(self) -> None:
         with self._progress:
@@ -186,6 +189,9 @@ class AdvicePort:
                         stream.discard_backlog()
                 if advised := self._line(self._advice.popleft(), max(now_s, self._wire_free_s)):
                     stream.write(advised)
+                if not stream.unwritten and now_s >= self._wary_until_s:
+                    self._plan(self._advice, now_s)
+                    self._advice.clear()
             elif self._answers:
                 line = self._answers.popleft()
                 self._wire_free_s = max(now_s, self._wire_free_s) + len(line) * self._byte_s

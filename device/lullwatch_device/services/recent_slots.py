@@ -114,7 +114,7 @@ class RecentSlots:
                 self._skip(block)
                 return
             self._loose.append(block.cells)
-            if self.end_slot - 8 * self._packed_bytes >= PACK_SLOTS:
+            if self.end_slot - 8 * self._packed_bytes >= min(PACK_SLOTS, 4 * self._size):
                 self._pack_loose()
 
     def _pack_loose(self) -> None:
