@@ -70,6 +70,8 @@ def cost():
         try:
             time.sleep(SETTLE_S)
             booked, plain = (local_socket.connect(folder / SOCKET_NAME) for folder in folders)
+            booked.setblocking(True)
+            plain.setblocking(True)
             with closing(booked), closing(plain):
                 return _measure(booked.makefile("rwb"), plain.makefile("rb"), agents)
         finally:
