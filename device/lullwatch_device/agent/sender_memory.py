@@ -4,6 +4,7 @@ The tracker forecasts none of them until it has heard it again, so a stale file 
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
@@ -15,6 +16,7 @@ from lullwatch_device.policy.advisor import Advisor
 from lullwatch_device.system.store import FileKind, Store
 from lullwatch_device.values.stream import Block
 from lullwatch_models.forecast import Forecaster
+from lullwatch_models.occupancy import MAX_CHANNELS
 from lullwatch_models.periods.tracker import Sender
 from lullwatch_models.recipes.default_inputs import DefaultFeatures, default_features
 
@@ -44,12 +46,18 @@ class Remembered(msgspec.Struct, frozen=True):
     """From the start of its latest burst to the moment of saving."""
 
 
+class RememberedHopper(msgspec.Struct, frozen=True):
+    channels_hz: Annotated[list[int], Meta(max_length=MAX_CHANNELS)]
+    sender: Remembered
+
+
 class Memory(msgspec.Struct, frozen=True):
     version: Literal[1]
     saved_s: Annotated[float, Meta(ge=-1e12, le=1e12)] | None
     """Unix time. None from a recording that doesn't say when it was made."""
     channels: dict[int, Annotated[list[Remembered], Meta(max_length=256)]]
     """By centre frequency in Hz."""
+    hoppers: Annotated[list[RememberedHopper], Meta(max_length=1024)] = []
 
 
 _KIND = FileKind(
@@ -60,7 +68,7 @@ _KIND = FileKind(
 )
 
 
-class _Moment(NamedTuple):
+class _Clocks(NamedTuple):
     """The latest that the tracker has heard, on three clocks."""
 
     tracker_slot: int
@@ -79,7 +87,7 @@ class SenderMemory:
         self._forecaster: Forecaster | None = None
         self._features: DefaultFeatures | None = None
         self._is_tracking = False
-        self._recalled: dict[int, list[Sender]] = {}
+        self._recalled: list[Sender] = []
         self._recalled_at = 0
         self._latest: tuple[int, Block] | None = None  # The tracker's slot, and what ended there.
         self._save_at_s = SAVE_EVERY_S
@@ -91,18 +99,18 @@ class SenderMemory:
             self._latest = self._features.slots_heard, block
         if (heard_s := block.end_slot * self._slot_s) >= self._save_at_s:
             self._save_at_s = heard_s + SAVE_EVERY_S
-            self._save(self._moment)
+            self._save(self._clocks)
 
     def close(self) -> None:
-        self._save(self._moment)
+        self._save(self._clocks)
         self._store.flush()
 
     @property
-    def _moment(self) -> _Moment:
+    def _clocks(self) -> _Clocks:
         if not self._latest:
-            return _Moment(0, 0, None)
+            return _Clocks(0, 0, None)
         tracker_slot, block = self._latest
-        return _Moment(tracker_slot, block.end_slot, self._time_s(block))
+        return _Clocks(tracker_slot, block.end_slot, self._time_s(block))
 
     def _follow(self, forecaster: Forecaster, block: Block) -> None:
         features = default_features(forecaster)
@@ -122,50 +130,60 @@ class SenderMemory:
     def _hand_over(self, features: DefaultFeatures, block: Block) -> None:
         """Gives new estimators the senders of those before them, or else those on disk."""
         assert features.periods
-        memory = self._snapshot(self._moment) if self._features else self._on_disk
+        memory = self._snapshot(self._clocks) if self._features else self._on_disk
         now, now_s, slot_s = features.slots_heard, self._time_s(block), self._slot_s
         # With no clock to go by, the best guess is that the run before ended as this one began.
-        away_s = (block.end_slot - self._moment.source_slot) * slot_s
+        away_s = (block.end_slot - self._clocks.source_slot) * slot_s
         if not self._features and now_s is not None and memory.saved_s is not None:
             away_s = max(now_s - memory.saved_s, 0)
         error_slots = (CLOCK_ERROR_S + CLOCK_DRIFT * away_s) / slot_s
-        self._features, self._recalled, self._recalled_at = features, {}, now
-        for channel, hz in enumerate(self._advisor.band.channels_hz):
-            self._recalled[channel] = [
-                _in_slots(one, slot_s, now - away_s / slot_s)
-                for one in memory.channels.get(hz, [])
-                if one.period_s >= LEAST_PERIOD_SLOTS * slot_s
-            ]
-            features.periods.recall(channel, self._recalled[channel], error_slots)
+        numbers = {hz: channel for channel, hz in enumerate(self._advisor.band.channels_hz)}
+        stored = [([hz], one) for hz, some in memory.channels.items() for one in some]
+        stored += [(one.channels_hz, one.sender) for one in memory.hoppers]
+        self._features, self._recalled_at = features, now
+        self._recalled = [
+            _in_slots(one, slot_s, now - away_s / slot_s, channels)
+            for channels_hz, one in stored
+            if (channels := tuple(numbers[hz] for hz in channels_hz if hz in numbers))
+            and one.period_s >= LEAST_PERIOD_SLOTS * slot_s
+        ]
+        features.periods.recall(self._recalled, error_slots)
 
-    def _senders(self, channel: int, now: int) -> Iterator[Sender]:
+    def _senders(self, now: int) -> Iterator[Sender]:
         """Those that are sure, and those recalled that may yet be."""
         tracker = self._features.periods if self._features else None
-        found = tracker.senders(channel) if tracker else []
-        yield from found
-        for old in self._recalled.get(channel, []):
+        found: dict[int | None, list[Sender]] = defaultdict(list)  # By channel, or None.
+        for one in tracker.all_senders() if tracker else ():
+            found[None if one.hops else one.channels[0]].append(one)
+            yield one
+        for old in self._recalled:
+            there = found[None if old.hops else old.channels[0]]
             slack = 4 * old.spread_slots / old.turns**0.5 + 1e-4 * old.period_slots + 0.5
-            if same := [one for one in found if abs(one.period_slots - old.period_slots) < slack]:
-                found.remove(same[0])
+            if same := [one for one in there if abs(one.period_slots - old.period_slots) < slack]:
+                there.remove(same[0])
             elif now - self._recalled_at < CARRIED_TURNS * old.period_slots:
                 yield old
 
-    def _snapshot(self, moment: _Moment) -> Memory:
-        now = moment.tracker_slot
-        channels = {
-            hz: [
-                _in_seconds(one, self._slot_s, now)
-                for one in self._senders(channel, now)
-                if one.period_slots * self._slot_s >= LEAST_PERIOD_S
-            ]
-            for channel, hz in enumerate(self._advisor.band.channels_hz)
-        }
-        return Memory(1, moment.time_s, {hz: some for hz, some in channels.items() if some})
+    def _snapshot(self, clocks: _Clocks) -> Memory:
+        memory, channels_hz = Memory(1, clocks.time_s, {}), self._advisor.band.channels_hz
+        for one in self._senders(clocks.tracker_slot):
+            if one.period_slots * self._slot_s < LEAST_PERIOD_S:
+                continue
+            kept = _in_seconds(one, self._slot_s, clocks.tracker_slot)
+            if one.hops:
+                memory.hoppers.append(
+                    RememberedHopper([channels_hz[n] for n in one.channels], kept)
+                )
+            else:
+                memory.channels.setdefault(channels_hz[one.channels[0]], []).append(kept)
+        return memory
 
-    def _save(self, moment: _Moment) -> None:
+    def _save(self, clocks: _Clocks) -> None:
         def gather() -> Memory | None:
-            memory = self._snapshot(moment)
-            if not self._features or not (memory.channels or self._on_disk.channels):
+            memory = self._snapshot(clocks)
+            if not self._features or not any(
+                one.channels or one.hoppers for one in (memory, self._on_disk)
+            ):
                 return None
             self._on_disk = memory
             return memory
@@ -173,7 +191,9 @@ class SenderMemory:
         self._store.write_later(FILE_NAME, _KIND, gather)
 
 
-def _in_slots(one: Remembered, slot_s: float, saved_slot: float) -> Sender:
+def _in_slots(
+    one: Remembered, slot_s: float, saved_slot: float, channels: tuple[int, ...]
+) -> Sender:
     last_slot, period_slots = saved_slot - one.age_s / slot_s, one.period_s / slot_s
     return Sender(
         period_slots=period_slots,
@@ -183,6 +203,7 @@ def _in_slots(one: Remembered, slot_s: float, saved_slot: float) -> Sender:
         first_slot=last_slot - one.turns * period_slots,
         last_slot=last_slot,
         intervals=one.intervals,
+        channels=channels,
     )
 
 

@@ -6,6 +6,7 @@ from lullwatch_device.agent.core import Agent
 from lullwatch_device.services.recent_slots import RecentSlots
 from lullwatch_models.bundle.loaded import LoadedBundle, NetForecaster
 from lullwatch_models.horizon import Horizon
+from lullwatch_models.recipes.default_inputs import default_features
 
 WARM_UP_CELLS = 2_000_000
 MOST_WARM_UP_SLOTS = 30_000
@@ -34,7 +35,10 @@ class Swapper:
             forecaster = NetForecaster(loaded, running.features, len(advisor.band.channels_hz))
             self._agent.call(lambda: advisor.replace(forecaster, horizon))
         else:
-            self._start_afresh(loaded.forecaster(advisor.band, horizon, self._most_seats), horizon)
+            forecaster = loaded.forecaster(advisor.band, horizon, self._most_seats)
+            if (new := default_features(forecaster)) and (old := default_features(running)):
+                new.seat_like(old)
+            self._start_afresh(forecaster, horizon)
         self._loaded = loaded
 
     def _start_afresh(self, forecaster: NetForecaster, horizon: Horizon) -> None:

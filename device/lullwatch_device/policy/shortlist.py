@@ -14,11 +14,12 @@ from lullwatch_models.forecast import Forecaster
 from lullwatch_models.occupancy import Floats
 from lullwatch_models.recipes.default_inputs import DefaultFeatures, default_features
 
+FIRST_REVIEW_SLOTS = 1024
 LEAST_STAY_SLOTS = 8192
 """Enough for the estimators to learn a channel, and for the chooser to notice a good one."""
 TRIAL_SLOTS = 4096
-"""This often, the channel that has waited longest gets a seat, whatever its promise. Only the full
-forecast can tell that loosely timed traffic is predictable."""
+"""Once the list is in order, the channel that has waited longest gets a seat, and the list rests
+for this long. Only the full forecast can tell that loosely timed traffic is predictable."""
 LEAST_GAIN = 0.2
 """In promise, which runs from 0 to 4. Without it, equal channels would keep changing places."""
 HALF_SAFE_RISK = 0.02
@@ -30,7 +31,7 @@ class Shortlist:
     def __init__(self, features: DefaultFeatures, channels: int, frame_slots: int) -> None:
         self._features, self._frame_slots = features, frame_slots
         self._moved_at = np.full(channels, -LEAST_STAY_SLOTS)  # On to the list, or off it.
-        self._trial_due = LEAST_STAY_SLOTS
+        self._review_due = FIRST_REVIEW_SLOTS
 
     @classmethod
     def of(cls, forecaster: Forecaster, channels: int, frame_slots: int) -> Self | None:
@@ -41,19 +42,22 @@ class Shortlist:
 
     def review(self, now: int, duty: DutyAverage, needed: Collection[int | None]) -> None:
         """Changes at most one seat. The `needed` channels always get one, in their order."""
-        promise, seats = self._promise(duty), self._features.seats.tolist()
-        # The worst first, and the better half only for a channel that is needed.
+        seats = self._features.seats.tolist()
+        missing = [one for one in needed if one is not None and one not in seats]
+        if not missing and now < self._review_due:
+            return
+        promise = self._promise(duty)
         free = sorted((one for one in seats if one not in needed), key=promise.__getitem__)
         stayed = [one for one in free if now - self._moved_at[one] >= LEAST_STAY_SLOTS]
-        if missing := [one for one in needed if one is not None and one not in seats]:
+        outside = np.delete(np.arange(len(promise)), seats)
+        best = int(outside[promise[outside].argmax()])
+        if missing:
             self._swap(missing[0], (stayed or free)[0], now)
-        elif stayed:
-            outside = np.delete(np.arange(len(promise)), seats)
-            best = int(outside[promise[outside].argmax()])
-            if promise[best] > promise[stayed[0]] + LEAST_GAIN:
-                self._swap(best, stayed[0], now)
-            elif now >= self._trial_due and stayed[0] in free[: len(seats) // 2]:
-                self._trial_due = now + TRIAL_SLOTS
+        elif stayed and promise[best] > promise[stayed[0]] + LEAST_GAIN:
+            self._swap(best, stayed[0], now)
+        else:
+            self._review_due = now + TRIAL_SLOTS
+            if stayed and stayed[0] in free[: len(seats) // 2]:  # The better half keep their seats.
                 order = np.lexsort((-promise[outside], self._moved_at[outside]))
                 self._swap(int(outside[order[0]]), stayed[0], now)
 

@@ -6,6 +6,7 @@ Every live block passes through here, when the caches are cold and each Python c
 """
 
 from collections.abc import Callable
+from typing import Self
 
 import cython
 import numpy as np
@@ -122,6 +123,11 @@ class Feeder:
             raise ValueError(f"channel {channel} can't take the seat of channel {instead_of}")
         self._seats[seat], self._warm_at[seat] = channel, self._now + WARM_UP_SLOTS
         self._ensemble.forget(seat)
+
+    def seat_like(self, other: Self) -> None:
+        """Before any slot is fed: takes over the shortlist, if the other's is as long."""
+        if len(other.seats) == len(self.seats):
+            self.seats[:] = other.seats
 
     def spread(self, forecast: Floats) -> Floats:
         """From `(3, frames, seats)` to `(3, frames, channels)`, for the frames just fed.

@@ -20,7 +20,7 @@ from cython.cimports.lullwatch_models.periods.transmission import Transmission
 
 from lullwatch_models.occupancy import SensingErrors
 from lullwatch_models.periods.backlog import Backlog
-from lullwatch_models.periods.search import Chain, Search
+from lullwatch_models.periods.search import Search
 
 MAX_SENDERS = cython.declare(cython.int, 128)
 TICK_SLOTS = cython.declare(cython.int, 64)
@@ -30,7 +30,6 @@ MAX_BRIDGED_SLOTS = cython.declare(cython.int, 32)
 """A burst is taken to go on through this many unknown slots, if it is there after them."""
 HOLE_SLOTS = 2
 """From a source that misses busy slots, so short a hole doesn't end a burst."""
-RECALL_TURNS = cython.declare(cython.int, 8)
 STEADY_SHARE = cython.declare(cython.double, 0.6)
 """A sender that uses fewer of its turns here may be on another channel in the rest."""
 
@@ -83,13 +82,8 @@ class Channel:
         """From now on it shows them its bursts, as those of the channel with this number."""
         self._hoppers, self._number = hoppers, number
 
-    def recall(self, chain: Chain, sent: float, doubt: float) -> None:
-        """Takes a sender from before a restart, whose next start has the variance `doubt`."""
-        track: Track = Track(chain)
-        track.sent, track.doubt, track.sure = sent, max(doubt, ROUNDING), False
-        track.evidence, track.recalled = 0, RECALL_TURNS
-        track.due, track.coasted = chain.start, 0
-        track.next_turn()
+    def recall(self, track: Track) -> None:
+        """Takes a sender from before a restart."""
         self._admit(track)
 
     def skip(self, slots: cython.longlong) -> None:

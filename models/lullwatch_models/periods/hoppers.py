@@ -4,7 +4,7 @@
 No channel hears enough of such a sender, so the bursts of the whole band are searched together.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 import cython
@@ -34,6 +34,7 @@ PRIOR_TURNS = cython.declare(cython.double, 6)
 RATE_MEMORY_BURSTS = cython.declare(cython.double, 128)
 LEAST_ODDS = cython.declare(cython.double, 3)
 """A band has so many bursts that weaker chains are nearly all luck."""
+MOST_LUCK = cython.declare(cython.double, 0.5)
 LIKELY_EVIDENCE = cython.declare(cython.double, 3)
 CROWD = cython.declare(cython.int, 4)
 """Devices of one make share a period. With so many likely ones, a new burst like theirs is taken
@@ -48,10 +49,10 @@ _PERIOD = attrgetter("period")
 class Hopper:
     """hoppers.pxd describes its fields, and those of `Hoppers`."""
 
-    def __init__(self, chain: Chain, channels: int) -> None:
-        self.track, self._turns, self._unforeseen = Track(chain), chain.heard + 1.0, 1.0
+    def __init__(self, track: Track, turns: float, visited: Sequence[int], channels: int) -> None:
+        self.track, self._turns, self._unforeseen = track, turns, 1.0
         self._visits = np.zeros(channels, np.float32)
-        for channel in chain.channels:
+        for channel in visited:
             self._visit(channel)
 
     @property
@@ -121,13 +122,18 @@ class Hoppers:
         self._reported.clear()
         self._end_turns(now)
 
+    def recall(self, track: Track, visited: Sequence[int]) -> None:
+        """Takes a sender from before a restart."""
+        if len(self.hoppers) < MAX_HOPPERS:
+            self.hoppers.append(Hopper(track, len(visited), visited, self._visits.shape[0]))
+            self._soonest = 0
+
     def skip(self, now: cython.double) -> None:
         """Nothing was heard from the last `settle` until `now`, which counts against nobody."""
         one: Hopper
         for one in self.hoppers:
-            while one.track.turn_end() <= now and not one.track.is_lost():
-                one.track.hidden = True
-                one.track.end_turn(self._rate())
+            while one.track.turn_end() <= now and not (one.track.is_lost() or one.track.recalled):
+                one.track.next_turn()
         self._soonest = 0
         self._end_turns(now)
 
@@ -177,7 +183,7 @@ class Hoppers:
             if not period or fabs(wrapped(period, track.period)) < track.reach:
                 one._hear(start, end, channel, period > 0)
                 claimed |= track.sure
-                likely |= track.evidence >= LIKELY_EVIDENCE
+                likely |= track.evidence >= LIKELY_EVIDENCE or track.recalled > 0
                 if track.evidence >= LIKELY_EVIDENCE and one._hops():
                     self._visits[channel] += 1
                     self._total_visits += 1
@@ -197,16 +203,17 @@ class Hoppers:
     ) -> cython.void:
         """`likely` says that the burst already has a likely sender."""
         chain = self._backlog.add(start, end, True, True, 1, channel)
+        channels: cython.Py_ssize_t = self._visits.shape[0]
         crowd: Track = self._crowd_like(end - start)
         if chain is not None and crowd is not None and chain.period < crowd.period / 1.5:
             # In a crowd, another sender often falls at a simple fraction of one's period.
             slack: cython.double = 2 * crowd.reach
             chain = None if fabs(wrapped(crowd.period, chain.period)) <= slack else chain
         if chain is not None and (chain.sure or (chain.odds >= LEAST_ODDS and not likely)):
-            self._admit(Hopper(chain, self._visits.shape[0]))
+            self._admit(Hopper(Track(chain), chain.heard + 1, chain.channels, channels))
         if crowd is not None and not likely and not (chain and chain.sure):
             guess = Chain(start, crowd.period, end - start, crowd.spread, 0, 0, LEAST_ODDS, False)
-            self._admit(Hopper(guess._replace(channels=(channel,)), self._visits.shape[0]))
+            self._admit(Hopper(Track(guess), 1, (channel,), channels))
 
     @cython.cfunc
     def _crowd_like(self, length: cython.double) -> Track:
@@ -254,14 +261,17 @@ class Hoppers:
         self._soonest = NEVER
         for one in self.hoppers:
             track: Track = one.track
+            was_sure: cython.bint = track.sure
             while track.turn_end() <= now and not track.is_lost():
                 track.end_turn(self._rate())
-            # One whose turns are so loose that they often hold a burst would live on luck.
-            if track.is_lost() or (not track.missed and 2 * track.reach * self._rate() > 0.5):
-                lost.append(one)
-            elif track.evidence >= MAX_EVIDENCE and not track.sure and self._in_a_crowd(track):
+            if track.evidence >= MAX_EVIDENCE and not track.sure and self._in_a_crowd(track):
                 track.sure = True  # No period was searched for, so less can be put down to luck.
+            if track.sure and not was_sure:
                 self._sure.append(one)
+            # One whose turns are so loose that they often hold a burst would live on luck.
+            is_loose: cython.bint = 2 * track.reach * self._rate() > MOST_LUCK
+            if track.is_lost() or (is_loose and not (track.missed or track.recalled)):
+                lost.append(one)
             self._soonest = min(self._soonest, track.turn_end())
         for one in lost:
             self._drop(one)

@@ -14,6 +14,7 @@ MAX_EVIDENCE = 12
 LEAST_EVIDENCE = cython.declare(cython.double, -3)
 RECALL_EVIDENCE = 7
 """What a sender from before a restart must earn to be sure again."""
+RECALL_TURNS = cython.declare(cython.int, 8)
 NEVER = 1e300
 
 
@@ -33,6 +34,13 @@ class Track:
         self.sent = (self.heard - 0.5) / (self.turns + 0.5) if self.heard > 3 else 0.7
         self.evidence = min(log(chain.odds) - 1, MAX_EVIDENCE)
         self.gain, self.due = 0.7, chain.start
+        self.next_turn()
+
+    def recall(self, sent: float, doubt: float) -> None:
+        """Makes it one from before a restart, whose next start has the variance `doubt`."""
+        self.sent, self.doubt, self.sure = sent, max(doubt, ROUNDING), False
+        self.evidence, self.recalled = 0, RECALL_TURNS
+        self.due, self.coasted = self.last, 0
         self.next_turn()
 
     @property

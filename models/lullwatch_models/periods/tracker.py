@@ -216,12 +216,12 @@ class PeriodTracker:
         ]
         return sorted(fixed + hoppers, key=lambda sender: sender.period_slots)
 
-    def recall(self, channel: int, senders: Iterable[Sender], clock_error_slots: float) -> None:
+    def recall(self, senders: Iterable[Sender], clock_error_slots: float) -> None:
         """Takes senders from before a restart, with their times moved to this tracker's count.
 
         None of them is forecast until it has been heard again.
         """
-        now = self.slots_learnt(channel)
+        now = self.slots_learnt(0)
         for one in senders:
             turns = max((now - one.last_slot) // one.period_slots, 0)
             start = one.last_slot + turns * one.period_slots
@@ -231,7 +231,12 @@ class PeriodTracker:
                 max(one.intervals, 1), odds=1, sure=False,
             )  # fmt: skip
             drift = (one.spread_slots**2 + 0.2) * turns * (1 + turns / known)
-            self._channels[channel].recall(chain, one.sent_share, clock_error_slots**2 + drift)
+            track = Track(chain)
+            track.recall(one.sent_share, clock_error_slots**2 + drift)
+            if not one.hops:
+                self._channels[one.channels[0]].recall(track)
+            elif self._hoppers:
+                self._hoppers.recall(track, one.channels)
 
     def _some(self, channels: Sequence[int] | None) -> list[kernel.Channel]:
         return self._channels if channels is None else [self._channels[n] for n in channels]

@@ -98,3 +98,26 @@ def test_a_damaged_file_is_named_and_the_agent_runs_on(learnt, damage, caplog):
     path.write_text(damage(path.read_text()))
     assert run(learnt, RESTART, 60_000) == [False, False]
     assert f"{path} is damaged" in caplog.text
+
+
+def test_a_hopper_is_remembered_too(tmp_path):
+    wide, cells = band(8, slot_ms=50), np.zeros((130_000, 8), np.int8)
+    starts = np.arange(2005, 129_000, PERIOD)
+    channels = np.random.default_rng(0).integers(8, size=len(starts))
+    cells[starts[:, None] + np.arange(4), channels[:, None]] = 1
+
+    def tracked(first, end):
+        advisor = SimpleNamespace(band=wide, forecaster=SimpleNamespace())
+        advisor.forecaster.features = features = DefaultFeatures(wide, HORIZON)
+        start = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=first * 0.05)
+        with closing(SenderMemory(store.Store(tmp_path), advisor, start)) as memory:
+            for slot in range(first, end, 1000):
+                features.feed(cells[slot : slot + 1000], None)
+                memory.hear(Block(slot - first, cells[slot : slot + 1000]))
+        return features.periods
+
+    assert len(tracked(0, 90_000).hoppers()) == 1
+    # One burst is heard after the restart, and the next is due at 110,059.
+    turns = tracked(100_000, 108_000).turns(8000, 12_000)
+    assert turns.start_slot == pytest.approx(10_059, abs=2)
+    assert turns.chance.sum() > 0.3
