@@ -1,8 +1,8 @@
 """Tells the history what the agent knows. It is asked in the core's thread."""
 
 from lullwatch_device.agent.core import Agent
-from lullwatch_device.history.events import SenderSighting
 from lullwatch_device.history.journal import Observation
+from lullwatch_device.history.senders import SenderSighting
 from lullwatch_device.services.health import Health
 from lullwatch_models.recipes.default_inputs import default_features, senders_found
 

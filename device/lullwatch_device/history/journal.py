@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lullwatch_device.history import events
 from lullwatch_device.history.entries import MINUTE_S, HistoryEntry, HistoryEvent, ListeningSetup
 from lullwatch_device.history.figures import pack
+from lullwatch_device.history.senders import SenderSighting, SenderWatch
 from lullwatch_device.history.tally import MinuteTally
 from lullwatch_device.values.status import EXPLANATIONS, Status
 from lullwatch_device.values.stream import Block
@@ -40,7 +41,7 @@ class Observation(NamedTuple):
 class Witness(Protocol):
     def observe(self) -> Observation: ...
 
-    def senders(self, now_s: float) -> Sequence[events.SenderSighting]:
+    def senders(self, now_s: float) -> Sequence[SenderSighting]:
         """With their times counted so that the latest slot ended at `now_s`."""
 
 
@@ -58,7 +59,7 @@ class Journal:
         self._run, self._setup, self._witness = run, setup, witness
         self._slot_s = band.slot_ms / 1000
         self._faults = events.FaultWatch()
-        self._senders = events.SenderWatch(setup)
+        self._senders = SenderWatch(setup)
         self._moves = events.MoveWatch(setup, self.tally.has_filled)
         self._seen = witness.observe()
         self._models = {self._seen.model}

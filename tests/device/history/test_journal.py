@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lullwatch_device.history.entries import ListeningSetup
-from lullwatch_device.history.events import SenderSighting
 from lullwatch_device.history.figures import unpack
 from lullwatch_device.history.journal import Journal, Observation
+from lullwatch_device.history.senders import SenderSighting
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block, unknown_blocks
 from lullwatch_models.occupancy import Band
@@ -119,6 +119,14 @@ def test_a_sender_that_was_there_is_no_news_and_one_that_comes_and_goes_is():
     run = Run().go(40).send(30, 1.0, first_s=33).go(5).send(30, 2.0, first_s=33)
     assert run.go(60).events == [("sender_appeared", 33), ("sender_silent", 104)]
     assert "channel 1 (east, 868.3 MHz): 20 ms every 1 s" in run.journal.events[0].text
+
+
+def test_a_hopper_is_one_sender_even_while_the_tracker_lists_its_parts():
+    parts = [SenderSighting((channel,), 1.0, 0.02, 30, 90) for channel in (0, 1)]
+    hopper = parts[0]._replace(channels=(0, 1))
+    run = Run().go(40).go(2, senders=parts).go(50, senders=[hopper]).go(30, senders=parts).go(30)
+    assert run.events == [("sender_appeared", 30), ("sender_silent", 90)]
+    assert all("2 channels" in event.text for event in run.journal.events)
 
 
 def test_no_sender_goes_silent_because_we_are_deaf_or_have_a_new_tracker():
