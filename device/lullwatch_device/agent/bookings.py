@@ -100,12 +100,10 @@ class Bookings:
 
     def keep_clear(self, advice: list[Advice]) -> list[Advice]:
         """Forbids each frame in which an exchange of the base's own could run into a booking."""
-        calendar, frame_ms = (
-            self._booker.calendar,
-            self._advisor.horizon.frame_slots * self._slot_ms,
-        )
+        calendar = self._booker.calendar
         if not (advice and len(calendar)):
             return advice
+        frame_ms = self._advisor.horizon.frame_slots * self._slot_ms
         with self._lock:
             for place, one in enumerate(advice):
                 first_ms = one.slot * self._slot_ms

@@ -108,7 +108,8 @@ def _with_chirps(one: ChannelFindings, tally: Tally, channels: Channels | None) 
     if not (tally.chirps and channels):
         return one
     kinds, heard = tally.chirps.of(one.channel), int(tally.heard_slots[one.channel])
-    return replace(one, chirps=lora_traffic(kinds, heard, channels.chirps is ChirpSearch.ANYWHERE))
+    is_guess = channels.chirps is ChirpSearch.ANYWHERE
+    return replace(one, chirps=lora_traffic(kinds, heard, tally.band.slot_ms, is_guess))
 
 
 def _with_lullwatch(

@@ -101,7 +101,7 @@ class ChirpDetector:
             for channel in lane.channels:
                 if changed := marks.confirm(channel, (lane, factor), first, end, one.goes_on):
                     block.corrections += (changed,)
-                new = max(first, self._reported_to[channel])
+                new = marks.first_heard(channel, max(first, self._reported_to[channel]))
                 if new < end and (snr_db := self._snr_db(one, block, channel)) is not None:
                     block.chirps += (Chirps(channel, new, end, factor, lane.width_hz, snr_db),)
                     self._reported_to[channel] = end

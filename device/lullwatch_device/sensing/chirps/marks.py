@@ -58,6 +58,12 @@ class Marks:
         first = int(wrong[0])
         return Correction(self.end_slot + 1, channel, oldest + first, right[first : wrong[-1] + 1])
 
+    def first_heard(self, channel: int, first_slot: int) -> int:
+        """The first slot from there on that is not unknown, as those of a warm-up are."""
+        back = min(max(self.end_slot - first_slot, 0), self._late_slots)
+        heard = np.append(self._recent[0, self._rows - back : self._rows, channel] != UNKNOWN, True)
+        return first_slot if heard[0] else self.end_slot - back + int(heard.argmax())
+
 
 def _mark(cells: Cells) -> None:
     cells[cells == IDLE] = BUSY
