@@ -105,7 +105,7 @@ class Agent:
         self.advisor.obey(order, self._slot_on_air())
 
     def note_sent(self, outgoing: Outgoing, end_s: float | None) -> None:
-        """From the I/O loop: when this advice's line will end, or None if it was too late."""
+        """From any thread: when this advice's line will end, or None if it was too late."""
         if end_s is None:
             self._late_lines += 1
         if outgoing.heard_s and outgoing.advice.status == Status.OK:
@@ -145,18 +145,14 @@ class Agent:
         return self._end_slot if origin_s is None else (time.monotonic() - origin_s) / self._slot_s
 
     def _send(self, block: Block, advice: Sequence[Advice], now_s: float) -> None:
-        batch = []
-        for one in advice:
-            outgoing = self._numbered(one, block.origin_s)
-            if self._in_time(outgoing, now_s):
-                batch.append(outgoing)
-
+        batch = self._in_time(advice, block.origin_s, now_s)
         overdue = advice and now_s - self._last_sent_s > MAX_SILENCE_S
         if not batch and (block.fault or overdue):
             horizon = self.advisor.horizon
             due = horizon.due(block.end_slot, block.end_slot + horizon.frame_slots)
             notice = Advice(int(due[0]) + horizon.lead_slots, block.fault or Status.LATE)
-            batch.append(Outgoing(self._numbered(notice, None).seq, notice, start_s=now_s))
+            batch.append(Outgoing(self._seq % SEQ_MODULUS, notice, start_s=now_s))
+            self._seq += 1
         if batch:
             self._last_sent_s, self.has_advised = now_s, True
             for output in self.outputs:
@@ -165,20 +161,21 @@ class Agent:
                 self.latest = one = outgoing.advice
                 self._frames[one.mode, one.status] += 1
 
-    def _numbered(self, advice: Advice, origin_s: float | None) -> Outgoing:
-        seq, self._seq = self._seq, (self._seq + 1) % SEQ_MODULUS
+    def _in_time(
+        self, advice: Sequence[Advice], origin_s: float | None, now_s: float
+    ) -> list[Outgoing]:
+        """Numbers all of it, and gives that whose frame has not begun."""
+        numbered = enumerate(advice, self._seq)
+        self._seq += len(advice)
         if origin_s is None:
-            return Outgoing(seq, advice)
-        start_s = origin_s + advice.slot * self._slot_s
-        return Outgoing(
-            seq, advice, start_s, start_s - self.advisor.horizon.lead_slots * self._slot_s
-        )
-
-    def _in_time(self, outgoing: Outgoing, now_s: float) -> bool:
-        if outgoing.start_s is None or outgoing.heard_s is None:
-            return True
-        late = outgoing.start_s <= now_s
-        self._late_frames += late
-        if outgoing.advice.status == Status.OK and (late or self.line_s is not None):
-            self._note_delay(now_s - outgoing.heard_s + (self.line_s or 0))
-        return not late
+            return [Outgoing(seq % SEQ_MODULUS, one) for seq, one in numbered]
+        batch, lead_s = [], self.advisor.horizon.lead_slots * self._slot_s
+        for seq, one in numbered:
+            start_s = origin_s + one.slot * self._slot_s
+            if is_late := start_s <= now_s:
+                self._late_frames += 1
+            else:
+                batch.append(Outgoing(seq % SEQ_MODULUS, one, start_s, start_s - lead_s))
+            if (is_late or self.line_s is not None) and one.status == Status.OK:
+                self._note_delay(now_s - start_s + lead_s + (self.line_s or 0))
+        return batch

@@ -61,7 +61,8 @@ class AdvicePort:
         self._advice: deque[Outgoing] = deque(maxlen=QUEUE_LINES)
         self._answers: deque[bytes] = deque(maxlen=QUEUE_LINES)
         self._replayed: deque[bytes] = deque()
-        self._progress = threading.Condition()  # Also the lock over the queues and the wire's time.
+        self._lock = threading.RLock()  # Over the queues and the wire's time.
+        self._progress = threading.Condition(self._lock)
         self._is_stalled = False
         self._wake = Timer(None)
         self._wire_free_s = self._wary_until_s = 0.0
@@ -81,7 +82,7 @@ class AdvicePort:
 
     def attach(self, stream: Stream | None) -> None:
         """In the loop: from now on it serves this, or nobody."""
-        with self._progress:
+        with self._lock:
             self._timetable.take()
             self._stream, self._is_stalled = stream, False
             if stream:
@@ -127,7 +128,7 @@ class AdvicePort:
 
     def _send_timed(self, batch: Sequence[Outgoing]) -> None:
         """Usually nothing is in the way. The lines are then made here, each for its turn."""
-        with self._progress:
+        with self._lock:
             stream, now_s = self._stream, time.monotonic()
             if not stream:
                 return
@@ -146,7 +147,7 @@ class AdvicePort:
                 self._timetable.add(start_s - AHEAD_S, start_s + SLIP_S, line, outgoing)
 
     def _replan(self) -> None:
-        with self._progress:
+        with self._lock:
             rest, missed = self._timetable.take()
             self._advice.extendleft(reversed(missed))
             self._wire_free_s = time.monotonic() + len(rest) * self._byte_s
@@ -155,12 +156,12 @@ class AdvicePort:
             self._pump()
 
     def _await(self, is_done: Callable[[], bool]) -> None:
-        with self._progress:
+        with self._lock:
             self._progress.wait_for(lambda: is_done() or self._is_stalled or not self._stream)
 
     def _pump(self) -> None:
         """Writes what may go now, and sets the time to look again."""
-        with self._progress:
+        with self._lock:
             self._wake.cancel()
             if not (stream := self._stream):
                 self._drop_all()
