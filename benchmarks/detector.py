@@ -25,7 +25,7 @@ from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Capture, IqSource, Samples
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Cells, Flags
-from lullwatch_sim.receiver import OCCUPIED_FRACTION, Receiver, SimulatedIq
+from lullwatch_sim.receiver import OCCUPIED_FRACTION, Impairments, SimulatedIq
 
 CAPTURE = Capture(446_000_000, 2_400_000)
 STEP = 2400  # Samples in a slot of 1 ms.
@@ -71,7 +71,7 @@ def simulate(truth: Flags, channels: Channels, snr_db: float = 10) -> SimulatedI
         channels=channels,
         snr_db=[snr_db] * len(channels),
         capture=CAPTURE,
-        receiver=Receiver(),
+        receiver=Impairments(),
         seed=1,
     )
 

@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from lullwatch_device.agent.assembly import AgentSettings, Runtime
+from lullwatch_device.agent.assembly import AgentSettings, AssembledAgent
 from lullwatch_device.agent.sources.paced import paced
 from lullwatch_host.cli.listening import SCHEMES
 from lullwatch_host.cli.options import ListenOptions
@@ -23,7 +23,7 @@ HISTORY_SLOTS = 600_000
 def serve(port: str, folder: Path) -> None:
     """An agent that hears its first ten minutes at full speed, and the rest in real time."""
     with ExitStack() as stack:
-        runtime = Runtime(
+        runtime = AssembledAgent(
             "sim:crowded",
             ListenOptions().settings(),
             AgentSettings(serial=port, state_dir=folder),

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.processes import cpu_s, family
 from benchmarks.speed.whole import read_port
 from benchmarks.speed.workload import CAPTURE, LIVE_S, SETTLE_S, Workload
-from lullwatch_device.agent.assembly import AgentSettings, Runtime
+from lullwatch_device.agent.assembly import AgentSettings, AssembledAgent
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.policy.advisor import Advisor
@@ -67,7 +67,7 @@ def live(workload: Workload, count: int) -> dict[str, float]:
     source = SourceSettings(plan, center_hz=CAPTURE.center_hz, state_dir=workload.folder)
     with _timing() as watch, read_port() as port, ExitStack() as stack:
         settings = AgentSettings(serial=port, state_dir=workload.folder)
-        runtime = Runtime("rtlsdr:", source, settings, stack)
+        runtime = AssembledAgent("rtlsdr:", source, settings, stack)
         blocks = runtime.listening.blocks(None)
         detect = watch.around("timing, and the detector", next)
         run = watch.around("the tick, and its listeners", runtime.agent.run)

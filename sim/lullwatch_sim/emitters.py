@@ -68,7 +68,7 @@ class _Emitter(
         return Signal(snr_db, self.spreading_factor, self.inverted, self.ppm)
 
 
-class _Sender(_Emitter, frozen=True, kw_only=True):
+class _StreamingEmitter(_Emitter, frozen=True, kw_only=True):
     """Has an endless stream of bursts of its own to send."""
 
     hops: bool | Annotated[tuple[Index, ...], msgspec.Meta(min_length=1)] = False
@@ -83,7 +83,7 @@ class _Sender(_Emitter, frozen=True, kw_only=True):
         return self.hops if isinstance(self.hops, tuple) else super().channels(count)
 
 
-class Periodic(_Sender, frozen=True):
+class Periodic(_StreamingEmitter, frozen=True):
     """Sends at a steady period: a beacon, a TDMA node, a weather sensor."""
 
     period_ms: Milliseconds
@@ -115,7 +115,7 @@ class Periodic(_Sender, frozen=True):
             yield starts[sent], (starts + draw(self.busy_ms, rng, BATCH))[sent]
 
 
-class Renewal(_Sender, frozen=True):
+class Renewal(_StreamingEmitter, frozen=True):
     """Waits for `idle_ms`, sends for `busy_ms`, and starts over."""
 
     idle_ms: Duration

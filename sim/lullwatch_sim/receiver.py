@@ -34,7 +34,7 @@ ROLL_OFF_ORDER = 6  # Flat in the middle, with a quarter of the droop at 80% of 
 _QPSK = np.array([1, 1j, -1, -1j], np.complex64)
 
 
-class Receiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Impairments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A dongle's impairments: the `[receiver]` table of a scenario."""
 
     noise_lsb: Annotated[float, msgspec.Meta(ge=0.1, le=100)] = 2.5
@@ -67,7 +67,7 @@ class SimulatedIq:
         channels: Channels,
         snr_db: Sequence[float],
         capture: Capture,
-        receiver: Receiver,
+        receiver: Impairments,
         seed: int,
         signals: Sequence[Signal] = (),
     ) -> None:

@@ -10,7 +10,7 @@ from lullwatch_device.config.channels import ChannelTable
 from lullwatch_device.config.plan import RetuneMs, SlotMs
 from lullwatch_models.occupancy import SensingErrors
 from lullwatch_sim.emitters import Emitter, SnrDb, heard_from
-from lullwatch_sim.receiver import Receiver
+from lullwatch_sim.receiver import Impairments
 
 SCENARIOS = Path(__file__).with_name("scenarios")
 MAX_EMITTERS = 1024
@@ -29,7 +29,7 @@ class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     miss_rate: ErrorRate = 0.05
     snr_db: SnrDb = 12.0
     """With `--iq`, where the detector makes its own errors."""
-    receiver: Receiver = Receiver()
+    receiver: Impairments = Impairments()
     retune_ms: RetuneMs | None = None
     """Set, it makes the receiver one tuner, which must scan channels that span over a capture."""
 

@@ -8,7 +8,7 @@ from lullwatch_models.occupancy import Ints
 from lullwatch_sim.emitters import Emitter, Periodic, Renewal
 
 
-class Track:
+class EmitterTrack:
     def __init__(
         self,
         emitter: Periodic | Renewal,
@@ -45,11 +45,11 @@ class Track:
 
 def tracks_of(
     emitters: Sequence[Emitter], channels: int, slot_ms: float, seed: int
-) -> Iterator[tuple[int, Track]]:
+) -> Iterator[tuple[int, EmitterTrack]]:
     """Each with its emitter's number. One that hops has one, and any other one on each channel."""
     for number, emitter in enumerate(emitters):
         if isinstance(emitter, Periodic | Renewal):
             used = emitter.channels(channels)
             for own in [used] if emitter.hops else [[channel] for channel in used]:
                 rng = np.random.default_rng([seed, number + 1, own[0]])
-                yield number, Track(emitter, own, slot_ms, rng)
+                yield number, EmitterTrack(emitter, own, slot_ms, rng)

@@ -9,10 +9,10 @@ from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.sensing.tuning import split_capture
 from lullwatch_device.values.stream import Capture
 from lullwatch_models.occupancy import BUSY, IDLE
-from lullwatch_sim.receiver import Receiver, SimulatedIq
+from lullwatch_sim.receiver import Impairments, SimulatedIq
 
 CAPTURE = Capture(433_920_000, 250_000)
-PERFECT = Receiver(noise_lsb=4, roll_off_db=0, dc_lsb=0, image_rejection_db=200, drift_db=0)
+PERFECT = Impairments(noise_lsb=4, roll_off_db=0, dc_lsb=0, image_rejection_db=200, drift_db=0)
 QUIET = np.zeros((2000, 8), bool)
 
 
@@ -96,7 +96,7 @@ def test_truth_is_pulled_lazily():
 
 def test_the_detector_recovers_the_truth():
     truth = np.repeat(np.random.default_rng(0).random((100, 8)) < 0.5, 30, axis=0)
-    source = DetectedSource(simulate([truth], Receiver()), split_capture(CAPTURE, 8), slot_ms=1)
+    source = DetectedSource(simulate([truth], Impairments()), split_capture(CAPTURE, 8), slot_ms=1)
     cells = np.concatenate([block.cells for block in source.blocks()])[500:]
     clear = ~truth[500:] & ~truth[499:-1]  # A burst's tail reaches into the next slot.
     assert (cells[truth[500:]] == BUSY).all()
@@ -106,4 +106,4 @@ def test_the_detector_recovers_the_truth():
 @pytest.mark.parametrize("table", ["noise_lsb = 0", "noise = 3", "drift_db = nan"])
 def test_a_bad_table_is_refused(table):
     with pytest.raises(msgspec.ValidationError):
-        msgspec.toml.decode(table, type=Receiver)
+        msgspec.toml.decode(table, type=Impairments)

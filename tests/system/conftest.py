@@ -5,7 +5,7 @@ import pytest
 
 from lullwatch_device.config.plan import load_plan
 from lullwatch_device.sensing.tuning import tune
-from lullwatch_sim.receiver import Receiver, SimulatedIq
+from lullwatch_sim.receiver import Impairments, SimulatedIq
 from tests.support.live import FREE
 from tests.support.standin import standin, standin_library  # noqa: F401
 
@@ -32,7 +32,7 @@ def pmr446(tmp_path_factory):
         channels=channels,
         snr_db=[12] * 16,
         capture=tune(channels),
-        receiver=Receiver(),
+        receiver=Impairments(),
         seed=0,
     )
     path = tmp_path_factory.mktemp("live") / "pmr446.cu8"

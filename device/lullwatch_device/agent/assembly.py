@@ -33,7 +33,7 @@ from lullwatch_device.services.advice_port import AdvicePort, Inbox
 from lullwatch_device.services.health import Health
 from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.services.management.bundle_slots import BundleSlots, StoredBundles
-from lullwatch_device.services.management.bundles import Bundles, Hooks
+from lullwatch_device.services.management.bundles import BundleActions, Bundles
 from lullwatch_device.services.management.responder import Responder
 from lullwatch_device.services.management.service import Management
 from lullwatch_device.services.management.vetting import vet
@@ -99,7 +99,7 @@ class AgentSettings:
     """Whether all channels get a full forecast, and not just a shortlist."""
 
 
-class Runtime:
+class AssembledAgent:
     """An agent with all that serves it. What it opens is closed with `stack`."""
 
     def __init__(
@@ -222,7 +222,7 @@ class Runtime:
     def _manage_bundles(self, stored: StoredBundles, slots: BundleSlots | None) -> Bundles:
         """Without `slots`, a flashed bundle lasts until the agent stops."""
         agent = self.agent
-        hooks = Hooks(
+        hooks = BundleActions(
             vet=lambda bundle: vet(bundle, agent.snapshot.band, agent.snapshot.horizon),
             run=lambda bundle: self._swapper.swap(LoadedBundle(bundle), agent.snapshot.horizon),
             save=slots.save if slots else lambda active, previous: None,

@@ -35,7 +35,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e10)]
 Count = Annotated[int, Meta(ge=1, le=2**53)]
 
 
-class Remembered(msgspec.Struct, frozen=True):
+class StoredSender(msgspec.Struct, frozen=True):
     period_s: Annotated[float, Meta(ge=LEAST_PERIOD_S, le=1e10)]
     length_s: Seconds
     spread_s: Seconds
@@ -48,20 +48,20 @@ class Remembered(msgspec.Struct, frozen=True):
 
 class RememberedHopper(msgspec.Struct, frozen=True):
     channels_hz: Annotated[list[int], Meta(max_length=MAX_CHANNELS)]
-    sender: Remembered
+    sender: StoredSender
 
 
-class Memory(msgspec.Struct, frozen=True):
+class StoredSenders(msgspec.Struct, frozen=True):
     version: Literal[1]
     saved_s: Annotated[float, Meta(ge=-1e12, le=1e12)] | None
     """Unix time. None from a recording that doesn't say when it was made."""
-    channels: dict[int, Annotated[list[Remembered], Meta(max_length=256)]]
+    channels: dict[int, Annotated[list[StoredSender], Meta(max_length=256)]]
     """By centre frequency in Hz."""
     hoppers: Annotated[list[RememberedHopper], Meta(max_length=1024)] = []
 
 
 _KIND = FileKind(
-    Memory,
+    StoredSenders,
     "the list of periodic senders",
     "The periodic senders are learnt afresh.",
     max_bytes=32_000_000,
@@ -83,7 +83,7 @@ class SenderMemory:
         self._store, self._advisor = store, advisor
         self._slot_s = advisor.band.slot_ms / 1000
         self._start_s = start_time.timestamp() if start_time else None
-        self._on_disk = store.read(FILE_NAME, _KIND) or Memory(1, None, {})
+        self._on_disk = store.read(FILE_NAME, _KIND) or StoredSenders(1, None, {})
         self._forecaster: Forecaster | None = None
         self._features: DefaultFeatures | None = None
         self._is_tracking = False
@@ -164,8 +164,8 @@ class SenderMemory:
             elif now - self._recalled_at < CARRIED_TURNS * old.period_slots:
                 yield old
 
-    def _snapshot(self, clocks: _Clocks) -> Memory:
-        memory, channels_hz = Memory(1, clocks.time_s, {}), self._advisor.band.channels_hz
+    def _snapshot(self, clocks: _Clocks) -> StoredSenders:
+        memory, channels_hz = StoredSenders(1, clocks.time_s, {}), self._advisor.band.channels_hz
         for one in self._senders(clocks.tracker_slot):
             if one.period_slots * self._slot_s < LEAST_PERIOD_S:
                 continue
@@ -179,7 +179,7 @@ class SenderMemory:
         return memory
 
     def _save(self, clocks: _Clocks) -> None:
-        def gather() -> Memory | None:
+        def gather() -> StoredSenders | None:
             memory = self._snapshot(clocks)
             if not self._features or not any(
                 one.channels or one.hoppers for one in (memory, self._on_disk)
@@ -192,7 +192,7 @@ class SenderMemory:
 
 
 def _in_slots(
-    one: Remembered, slot_s: float, saved_slot: float, channels: tuple[int, ...]
+    one: StoredSender, slot_s: float, saved_slot: float, channels: tuple[int, ...]
 ) -> Sender:
     last_slot, period_slots = saved_slot - one.age_s / slot_s, one.period_s / slot_s
     return Sender(
@@ -207,8 +207,8 @@ def _in_slots(
     )
 
 
-def _in_seconds(one: Sender, slot_s: float, now: int) -> Remembered:
-    return Remembered(
+def _in_seconds(one: Sender, slot_s: float, now: int) -> StoredSender:
+    return StoredSender(
         period_s=one.period_slots * slot_s,
         length_s=one.length_slots * slot_s,
         spread_s=one.spread_slots * slot_s,

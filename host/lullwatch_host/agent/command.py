@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from lullwatch_device.agent.assembly import Runtime
+from lullwatch_device.agent.assembly import AssembledAgent
 from lullwatch_host.agent.fleet import SensorOptions
 from lullwatch_host.agent.kiss import KissOptions
 from lullwatch_host.agent.options import AgentOptions
@@ -56,7 +56,7 @@ def run(
             kiss=kiss.settings(setup.baud),
             every_channel=per_channel or bool(setup.web),
         )
-        make_runtime = partial(Runtime, source, source_settings, settings, stack, SCHEMES)
+        make_runtime = partial(AssembledAgent, source, source_settings, settings, stack, SCHEMES)
         if setup.web:
             from lullwatch_host.web.feed import feed_page
             from lullwatch_host.web.server_process import ServerProcess
@@ -92,14 +92,14 @@ def run(
             )
 
 
-def _printer(runtime: Runtime, has_port: bool, stack: ExitStack) -> Print:
+def _printer(runtime: AssembledAgent, has_port: bool, stack: ExitStack) -> Print:
     """A replay has no deadline, so it waits for its reader and loses no line."""
     if not runtime.listening.is_timed:
         return print_now
     return stack.enter_context(printing_aside(is_only_output=not has_port))
 
 
-def _show(runtime: Runtime, stack: ExitStack) -> None:
+def _show(runtime: AssembledAgent, stack: ExitStack) -> None:
     from lullwatch_host.display.band_view import BandView
     from lullwatch_host.display.terminal import console, showing
 

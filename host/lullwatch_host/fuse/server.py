@@ -12,7 +12,7 @@ import msgspec
 from lullwatch_device.agent.core import MAX_SILENCE_S, Output
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.services.fleet.broker import Broker
-from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.connection import Connection, MqttMessage
 from lullwatch_device.services.fleet.messages import PERIOD_S, Layout, encode, new_run_id
 from lullwatch_device.services.fleet.topics import MAX_NAME_CHARACTERS, Leaf
 from lullwatch_device.services.loop import IoLoop
@@ -142,7 +142,7 @@ class FusionServer:
             yield now_s
             time.sleep(PERIOD_S / 4)
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: MqttMessage) -> None:
         name, leaf = self._topics.sender(message.topic)
         if leaf == Leaf.AVAILABILITY and not message.payload:  # Someone cleared a retired sensor.
             return
@@ -164,9 +164,9 @@ class FusionServer:
                     self._roster.beacon(now_s),
                     self._fuser and self._fuser.keep_off(now_s),
                 )
-            self.connection.publish(Message(self._topics.beacon, encode(beacon)))
+            self.connection.publish(MqttMessage(self._topics.beacon, encode(beacon)))
             if keep_off:
-                self.connection.publish(Message(self._topics.keep_off, encode(keep_off)))
+                self.connection.publish(MqttMessage(self._topics.keep_off, encode(keep_off)))
         if now_s >= self._roll_call_due_s:
             self._roll_call_due_s = now_s + ROLL_CALL_S
             fleet = self._fleet()

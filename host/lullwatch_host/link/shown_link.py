@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lullwatch_device.agent.assembly import Runtime
+from lullwatch_device.agent.assembly import AssembledAgent
 from lullwatch_device.follower.steps import Role
 from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.values.stream import Block
@@ -35,7 +35,7 @@ KEPT_LINES = 200
 class _Wire:
     """The agent's output on one side, and the radios' adviser on the other, in their own thread."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: AssembledAgent) -> None:
         self._runtime = runtime
         self._reader = SentenceReader()
         self._lines: deque[tuple[bytes, float]] = deque(maxlen=KEPT_LINES)
@@ -74,7 +74,7 @@ def show_link(scenario: str, link: LinkSettings, address: str) -> None:
         state_dir = Path(stack.enter_context(TemporaryDirectory()))
         settings = ListenOptions(iq=True, realtime=True, lead_slots=LEAD_SLOTS).settings(state_dir)
         setup = AgentOptions(state_dir=state_dir).settings()
-        runtime = Runtime(scenario, settings, setup, stack, SCHEMES)
+        runtime = AssembledAgent(scenario, settings, setup, stack, SCHEMES)
         feed_page(stack.enter_context(closing(ServerProcess(address))), runtime)
         wire = _Wire(runtime)
         runtime.agent.outputs.append(wire)

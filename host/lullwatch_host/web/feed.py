@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import takewhile
 
-from lullwatch_device.agent.assembly import Runtime
+from lullwatch_device.agent.assembly import AssembledAgent
 from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.history.figures import ratio
 from lullwatch_device.history.tally import RECENT_S
@@ -41,7 +41,7 @@ RESULT_MS = 2000.0
 """A transmission is repeated to the page for this long, in case its result comes."""
 
 
-def feed_page(server: ServerProcess, runtime: Runtime) -> None:
+def feed_page(server: ServerProcess, runtime: AssembledAgent) -> None:
     """The source must keep time."""
     feed = PageFeed(runtime, server)
     runtime.agent.outputs.append(feed)
@@ -51,7 +51,7 @@ def feed_page(server: ServerProcess, runtime: Runtime) -> None:
 class PageFeed:
     """An `Output` and a listener."""
 
-    def __init__(self, runtime: Runtime, server: ServerProcess) -> None:
+    def __init__(self, runtime: AssembledAgent, server: ServerProcess) -> None:
         assert runtime.history  # A timed source always has one.
         about = _about(runtime.listening)
         self._listening, self._health = runtime.listening, runtime.health

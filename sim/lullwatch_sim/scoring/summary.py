@@ -37,13 +37,13 @@ class ScoreTables:
 
 
 @dataclass(frozen=True)
-class Summary:
+class ScoreSummary:
     means: ScoreTables
     margins: ScoreTables | None
     """Half the width of each mean's 95% interval over seeds. None for a single run."""
 
 
-def summarise(evaluations: Sequence[Evaluation]) -> Summary:
+def summarise(evaluations: Sequence[Evaluation]) -> ScoreSummary:
     def tables(margins: bool) -> ScoreTables:
         table = partial(pool_table, margins=margins)
         return ScoreTables(
@@ -53,7 +53,9 @@ def summarise(evaluations: Sequence[Evaluation]) -> Summary:
             _pool([one.overall for one in evaluations], margins),
         )
 
-    return Summary(tables(margins=False), tables(margins=True) if len(evaluations) > 1 else None)
+    return ScoreSummary(
+        tables(margins=False), tables(margins=True) if len(evaluations) > 1 else None
+    )
 
 
 def pool_table(each: Sequence[dict[str, Scores]], margins: bool) -> dict[str, Scores]:

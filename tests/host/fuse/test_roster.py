@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from lullwatch_device.services.fleet.messages import (
     MAX_MESSAGE_BYTES,
+    BandSummary,
     ForecastMessage,
     Layout,
-    Summary,
     encode,
 )
 from lullwatch_device.services.fleet.topics import Leaf, Topics, is_name
@@ -139,7 +139,7 @@ def test_the_widest_plan_fits_in_a_message():
     plan = Layout(tuple(range(10**10, 10**10 + 1024)), 1000.0, 10)
     values = ([value] * 1024 for value in (0.12345, 0.123, 123456.7, 0.123, 0.1234))
     risk, starts_idle, idle_ms, busy, hit = values
-    summary = Summary("OK", risk, starts_idle, idle_ms, 250, busy, hit)
+    summary = BandSummary("OK", risk, starts_idle, idle_ms, 250, busy, hit)
     assert len(encode(ForecastMessage(1, RUN, 2**40, True, {}, plan, summary))) < MAX_MESSAGE_BYTES
 
 

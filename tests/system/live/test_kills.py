@@ -84,14 +84,14 @@ def fork_agents(folder):
         assembly.AgentSettings(state_dir=folder),
     )
     with ExitStack() as stack:
-        assembly.Runtime(
+        assembly.AssembledAgent(
             "sim:tdma", ListenOptions().settings(), assembly.AgentSettings(), stack, SCHEMES
         )
     for _ in sys.stdin:
         with suppress(ChildProcessError):
             os.wait()
         if not os.fork():
-            runtime = assembly.Runtime("sim:tdma", *settings, stack, SCHEMES)
+            runtime = assembly.AssembledAgent("sim:tdma", *settings, stack, SCHEMES)
             print(os.getpid(), flush=True)
             runtime.agent.run(runtime.listening.blocks(60))
             os._exit(1)

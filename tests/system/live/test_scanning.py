@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from lullwatch_device.agent.assembly import AgentSettings, Runtime
+from lullwatch_device.agent.assembly import AgentSettings, AssembledAgent
 from lullwatch_device.values.advice import Pin
 from lullwatch_device.values.status import Status
 from lullwatch_host.cli.listening import SCHEMES, listen
@@ -186,7 +186,7 @@ def test_the_agent_listens_mostly_where_the_radio_is(scenario, tmp_path):
     blocks = []
     with ExitStack() as stack:
         options = ListenOptions(plan=write_plan(tmp_path))
-        runtime = Runtime(scenario, options.settings(), AgentSettings(), stack, SCHEMES)
+        runtime = AssembledAgent(scenario, options.settings(), AgentSettings(), stack, SCHEMES)
         runtime.agent.obey(Pin(9))
         runtime.agent.listeners.append(blocks.append)
         runtime.agent.run(runtime.listening.blocks(4))

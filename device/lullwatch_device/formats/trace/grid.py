@@ -15,7 +15,7 @@ ADJACENT_QUANTILE = 0.1  # Most rows may be missing, yet one stray row does not 
 _STATE_THE_SLOT = f"put a line such as '# {SLOT_KEY}: 1' above the header"
 
 
-class SlotGrid:
+class RowSlots:
     """Counts slots from the first row. Without `slot_ms`, the first rows give the slot length."""
 
     def __init__(self, text: TextFile, first_rows: TraceRows, slot_ms: float | None) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lullwatch_device.formats.rows.reader import RowReader, SlotRows
 from lullwatch_device.formats.rows.text_file import TextFile
-from lullwatch_device.formats.trace.grid import SlotGrid
+from lullwatch_device.formats.trace.grid import RowSlots
 from lullwatch_device.formats.trace.header import MAX_SLOT_MS, read_header
 from lullwatch_device.formats.trace.rows import read_rows
 from lullwatch_device.values.stream import Block, unknown_blocks
@@ -34,7 +34,7 @@ class TraceSource(RowReader):
             first = next(batches, None)
             if first is None:
                 raise InputError(f"{path} has a header but no rows.", "Record it again.")
-            grid = SlotGrid(self.text, first, header.slot_ms)
+            grid = RowSlots(self.text, first, header.slot_ms)
             self._merged_slots = _slots_to_merge(path, grid.slot_ms, slot_ms)
             self._placed = chain(
                 [(grid.place(first), first.cells)],

@@ -17,7 +17,7 @@ from lullwatch_device.receivers.errors import BlindError, UnavailableError
 from lullwatch_device.receivers.front_end import FrontEnd
 from lullwatch_device.receivers.reader.driver import Driver, DriverOutput, lock_on
 from lullwatch_device.receivers.reader.outbox import Outbox
-from lullwatch_device.receivers.reader.protocol import Reply, Request
+from lullwatch_device.receivers.reader.protocol import ReaderReply, Request
 from lullwatch_device.receivers.reader.sinks import FixedSink, VisitSink, VisitTimer, WantedSegment
 from lullwatch_device.values.status import Status
 from lullwatch_models.errors import InputError, LullwatchError, RunError
@@ -61,15 +61,15 @@ class _Reader:
 
     def _answer(self, request: Request) -> bool:
         """Returns whether another request may follow."""
-        driver, reply = None, Reply()
+        driver, reply = None, ReaderReply()
         try:
             if request.front_end is None:
-                reply = Reply(
+                reply = ReaderReply(
                     reusable=True, capabilities=self._describe(request.selector, self._output)
                 )
             else:
                 driver = self._find(request, self._output)
-                reply = Reply(device=driver.device)
+                reply = ReaderReply(device=driver.device)
                 reply = self._open(driver, request, request.front_end)
         except LullwatchError as error:
             reply = _with_error(reply, error)
@@ -89,7 +89,7 @@ class _Reader:
                 driver.close()
         return reply.reusable
 
-    def _open(self, driver: Driver, request: Request, front_end: FrontEnd) -> Reply:
+    def _open(self, driver: Driver, request: Request, front_end: FrontEnd) -> ReaderReply:
         first_hz, *others_hz = request.centers_hz
         buffers = SCAN_BUFFERS if others_hz else math.ceil(BUFFERED_S / request.block_s)
         driver.open(request, front_end, buffers)
@@ -100,7 +100,7 @@ class _Reader:
         # A program that was killed may have left it on.
         self._powered = driver if front_end.bias_tee else None
         driver.switch_bias_tee(front_end.bias_tee)
-        return Reply(
+        return ReaderReply(
             device=driver.device,
             selector=driver.selector,
             min_devices=driver.min_devices,
@@ -160,7 +160,7 @@ class _Reader:
                 driver.switch_bias_tee(False)
 
 
-def _with_error(reply: Reply, error: LullwatchError) -> Reply:
+def _with_error(reply: ReaderReply, error: LullwatchError) -> ReaderReply:
     return replace(
         reply,
         problem=error.problem,

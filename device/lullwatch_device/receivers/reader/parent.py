@@ -18,7 +18,7 @@ from lullwatch_device.receivers.reader.protocol import (
     BLOCK_HEAD,
     NO_SEGMENT,
     REPLY_HEAD,
-    Reply,
+    ReaderReply,
     Request,
 )
 from lullwatch_device.receivers.receiver import QUEUE_S
@@ -156,11 +156,11 @@ class _ReaderProcess:
             ) from error
         self.socket = SocketReader(ours, stop)
 
-    def ask(self, request: Request) -> Reply:
+    def ask(self, request: Request) -> ReaderReply:
         try:
             self.socket.write(request.encode())
             [length] = REPLY_HEAD.unpack(self.socket.read(REPLY_HEAD.size, OPEN_S))
-            return Reply.decode(self.socket.read(length, OPEN_S))
+            return ReaderReply.decode(self.socket.read(length, OPEN_S))
         except OSError as error:
             raise RunError(
                 f"The driver library hung or crashed while opening the receiver ({error}).",
@@ -178,7 +178,7 @@ class _ReaderProcess:
                 self._process.wait(EXIT_S)
 
 
-def _raise_problem(reply: Reply) -> None:
+def _raise_problem(reply: ReaderReply) -> None:
     if reply.bad_input:
         raise InputError(reply.problem, reply.fix)
     if reply.status != Status.NO_SDR:

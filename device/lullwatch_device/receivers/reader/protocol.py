@@ -1,7 +1,7 @@
 """What passes between a reader and its parent, on the socket that is the reader's standard input.
 
-The parent sends a `Request` as one line, and gets a `Reply` after its length. Once a receiver is
-open, the parent sends the number of the segment that it wants, as a line. The first starts the
+The parent sends a `Request` as one line, and gets a `ReaderReply` after its length. Once a receiver
+is open, the parent sends the number of the segment that it wants, as a line. The first starts the
 blocks, which go on until either side closes the socket. A later one makes a scan retune.
 
 A block is a head and then the samples, padded to a fixed size, so that one call can receive it.
@@ -52,7 +52,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ReaderReply:
     problem: str = ""
     """Empty on success."""
     fix: str = ""

@@ -43,7 +43,7 @@ HEADER_BYTES = 2048
 
 
 @dataclass(frozen=True)
-class Message:
+class MqttMessage:
     topic: str
     payload: bytes
     retained: bool = False
@@ -57,8 +57,8 @@ class Connection:
         loop: IoLoop,
         broker: Broker,
         subscriptions: Sequence[str],
-        on_message: Callable[[Message], None],
-        will: Message | None = None,
+        on_message: Callable[[MqttMessage], None],
+        will: MqttMessage | None = None,
         quiet: bool = False,
         optional: Sequence[str] = (),
     ) -> None:
@@ -78,7 +78,7 @@ class Connection:
         self._will = will
         self._faults = None if quiet else FaultLog(log)
         self._announce = not quiet
-        self._outbox: dict[str, Message] = {}
+        self._outbox: dict[str, MqttMessage] = {}
         self._client: Client | None = None
         self._fd = -1
         self._timer = Timer(None)
@@ -89,7 +89,7 @@ class Connection:
         self._began_s = time.monotonic()
         self._loop.aside(self._dial, self._dialled)
 
-    def publish(self, message: Message) -> None:
+    def publish(self, message: MqttMessage) -> None:
         """From any thread. It replaces a message that still waits on the same topic."""
         if self.is_up:
             self._outbox[message.topic] = message
@@ -103,7 +103,7 @@ class Connection:
         """Leaves without a word."""
         self._loop.run(partial(self._leave, None))
 
-    def _leave(self, last: Message | None) -> None:
+    def _leave(self, last: MqttMessage | None) -> None:
         self._is_closed = True
         if client := self._client:
             was_up = self.is_up
@@ -219,7 +219,7 @@ class Connection:
             )
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        self._on_message(Message(message.topic, bytes(message.payload), bool(message.retain)))
+        self._on_message(MqttMessage(message.topic, bytes(message.payload), bool(message.retain)))
 
     def _explain(self, error: BaseException) -> RunError:
         subject = f"The broker at {self._broker}"
@@ -256,5 +256,5 @@ def _hang_up(client: Client) -> None:
         link.close()
 
 
-def _send(client: Client, message: Message) -> None:
+def _send(client: Client, message: MqttMessage) -> None:
     client.publish(message.topic, message.payload, retain=message.retained)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lullwatch_device.services.fleet.messages import Layout, Summary
+from lullwatch_device.services.fleet.messages import BandSummary, Layout
 from lullwatch_device.values.advice import Advice
 from lullwatch_device.values.status import SIGNAL_STATUSES, Status
 from lullwatch_device.values.stream import Block
@@ -53,7 +53,7 @@ class Digest:
             cells = np.where(np.isin(block.status, SIGNAL_STATUSES)[:, None], np.int8(BUSY), cells)
         self._unjudged.append(cells)
 
-    def take(self, trouble: Status | None = None) -> Summary:
+    def take(self, trouble: Status | None = None) -> BandSummary:
         """The forecast from now, and what was heard since the last call."""
         first_slot, forecast = self._judged_slots, self._forecast()
         busy, hit = self._heard()
@@ -63,7 +63,7 @@ class Digest:
         if status != Status.OK:
             forecast[:] = np.nan
         risk, starts_idle, idle_slots = forecast
-        return Summary(
+        return BandSummary(
             status.name,
             risk=_listed(risk, 5),
             starts_idle=_listed(starts_idle, 3),
@@ -88,7 +88,7 @@ class Digest:
         return np.where(unknown, np.nan, forecast)
 
     def _heard(self) -> Floats:
-        """`(2, channels)`: `Summary.busy` and `Summary.hit`."""
+        """`(2, channels)`: `BandSummary.busy` and `BandSummary.hit`."""
         cells, frame_slots = np.concatenate(self._unjudged), self._layout.frame_slots
         counts = np.zeros((2, 2, cells.shape[1]))
         while (slots := min(len(cells) - 2, STEP_SLOTS)) > 0:

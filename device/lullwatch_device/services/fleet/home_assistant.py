@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from lullwatch_device.services.fleet.broker import Broker
-from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.connection import Connection, MqttMessage
 from lullwatch_device.services.health import Health
 from lullwatch_device.services.loop import IoLoop
 from lullwatch_device.services.recent_slots import RecentSlots
@@ -71,7 +71,7 @@ class HomeAssistant:
         """Which of the connections has had the configuration."""
         self._told: Status | None = None
         self._due_s = -math.inf
-        will = Message(self._availability_topic, b"offline", retained=True)
+        will = MqttMessage(self._availability_topic, b"offline", retained=True)
         self.connection = Connection(
             loop, broker, [f"{prefix}/status"], self._receive, will, quiet=True
         )
@@ -93,14 +93,18 @@ class HomeAssistant:
             self._announced_on, self._due_s = connection.connections, now_s
             for key, (kind, particular) in ENTITIES.items():
                 topic, config = f"{self._prefix}/{kind}/{self._id}_{key}/config", self._config(key)
-                connection.publish(Message(topic, msgspec.json.encode(config | particular), True))
+                connection.publish(
+                    MqttMessage(topic, msgspec.json.encode(config | particular), True)
+                )
         if now_s >= self._due_s or status != self._told:
             self._due_s, self._told = now_s + PERIOD_S, status
             # Repeated, because the will of an earlier run may come after this run's greeting.
-            connection.publish(Message(self._availability_topic, b"online", retained=True))
-            connection.publish(Message(self._state_topic, msgspec.json.encode(self._state()), True))
+            connection.publish(MqttMessage(self._availability_topic, b"online", retained=True))
+            connection.publish(
+                MqttMessage(self._state_topic, msgspec.json.encode(self._state()), True)
+            )
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: MqttMessage) -> None:
         if message.payload == b"online":  # It has started, and the broker may have kept nothing.
             self._announced_on = 0
 

@@ -40,7 +40,7 @@ class Layout(msgspec.Struct, frozen=True):
         return self.slot_ms * self.frame_slots
 
 
-class Summary(msgspec.Struct, frozen=True):
+class BandSummary(msgspec.Struct, frozen=True):
     """Each list has a value for each channel, or None for unknown."""
 
     status: Annotated[str, Meta(pattern=r"\A[A-Z_]{1,16}\Z")]
@@ -70,7 +70,7 @@ class ForecastMessage(msgspec.Struct, frozen=True):
     echo: Annotated[dict[RunId, Count], Meta(max_length=MAX_SERVERS)]
     """Each server's latest `Beacon`. The message can't be older than that, by any clock."""
     plan: Layout
-    channels: Summary
+    channels: BandSummary
 
     def __post_init__(self) -> None:
         if any(len(column) != len(self.plan.channels_hz) for column in self.channels.columns):

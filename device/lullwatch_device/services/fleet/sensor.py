@@ -12,7 +12,7 @@ import msgspec
 
 from lullwatch_device.history.entries import HistoryEvent
 from lullwatch_device.services.fleet.broker import Broker
-from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.connection import Connection, MqttMessage
 from lullwatch_device.services.fleet.digest import Digest
 from lullwatch_device.services.fleet.home_assistant import HomeAssistant
 from lullwatch_device.services.fleet.messages import (
@@ -92,7 +92,7 @@ class FleetSensor:
             self._seq += 1
             run, live, layout = self._name.run, self._role.is_live, self._layout
             message = ForecastMessage(1, run, self._seq, live, self._echo, layout, summary)
-            self.connection.publish(Message(self._topic(Leaf.FORECAST), encode(message)))
+            self.connection.publish(MqttMessage(self._topic(Leaf.FORECAST), encode(message)))
 
     def tell_event(self, event: HistoryEvent) -> None:
         self._events.append(event)
@@ -132,7 +132,7 @@ class FleetSensor:
         if self._events and connection.is_up and self._greeted == connection.connections:
             # One at a time, as a message replaces one that waits on its topic.
             payload = msgspec.json.encode(self._events.popleft().public())
-            connection.publish(Message(self._topic(Leaf.EVENT), payload))
+            connection.publish(MqttMessage(self._topic(Leaf.EVENT), payload))
         # Not before the name is ours, or its holder's device would be overwritten.
         make_home = self._role.home_assistant
         if make_home and not self._home and now_s >= self._greeted_s + patience_s:
@@ -144,11 +144,11 @@ class FleetSensor:
 
     def _report(self, connection: Connection | None, home: HomeAssistant | None) -> None:
         if connection:
-            connection.publish(Message(self._topic(Leaf.HEALTH), encode(self._health.status())))
+            connection.publish(MqttMessage(self._topic(Leaf.HEALTH), encode(self._health.status())))
         if home:
             home.tell()
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: MqttMessage) -> None:
         if message.topic == self._topic(Leaf.AVAILABILITY):
             other = decode(message.payload, Availability)
             if other and other.run != self._name.run:
@@ -193,9 +193,9 @@ class FleetSensor:
                 if hz in order.channels_hz:
                     keep_off(channel, order.duration_ms)
 
-    def _availability(self, online: bool) -> Message:
+    def _availability(self, online: bool) -> MqttMessage:
         payload = encode(self._name.availability(online))
-        return Message(self._topic(Leaf.AVAILABILITY), payload, retained=True)
+        return MqttMessage(self._topic(Leaf.AVAILABILITY), payload, retained=True)
 
     def _topic(self, leaf: Leaf) -> str:
         return self._topics.of_sensor(self._name.text, leaf)

@@ -17,7 +17,7 @@ TRIAL_S = 60.0
 
 
 @dataclass(frozen=True)
-class Hooks:
+class BundleActions:
     vet: Callable[[Bundle], None]
     run: Callable[[Bundle], None]
     save: Callable[[Bundle, Bundle], None]
@@ -26,7 +26,7 @@ class Hooks:
 
 
 class Bundles:
-    def __init__(self, stored: StoredBundles, hooks: Hooks) -> None:
+    def __init__(self, stored: StoredBundles, hooks: BundleActions) -> None:
         self.running = self.confirmed = stored.active
         self.previous = stored.previous
         self.uploaded: Bundle | None = None

@@ -13,7 +13,7 @@ LOWEST_DB, HIGHEST_DB, STEP_DB = -200.0, 200.0, 0.2  # Float files and logs have
 
 
 @dataclass(frozen=True)
-class Level:
+class ChannelLevel:
     floor_db: float | None = None
     """The median over time."""
     signal_db: float | None = None
@@ -35,15 +35,15 @@ class Levels:
             floors_db = np.where(block.cells != UNKNOWN, block.floor_dbfs, np.nan)
             self._count(block, floors_db, block.levels_dbfs)
 
-    def of(self, channel: int) -> Level:
+    def of(self, channel: int) -> ChannelLevel:
         floors_db = self.floors.means(channel)
         floors_db = floors_db[np.isfinite(floors_db)]
         floor_db = round(float(np.median(floors_db)), 1) if len(floors_db) else None
         below = np.cumsum(self._signals[channel])
         if not below[-1]:
-            return Level(floor_db)
+            return ChannelLevel(floor_db)
         steps = np.searchsorted(below, [below[-1] / 2, below[-1]])
-        return Level(floor_db, *(LOWEST_DB + STEP_DB * steps).round(1).tolist())
+        return ChannelLevel(floor_db, *(LOWEST_DB + STEP_DB * steps).round(1).tolist())
 
     def _count(self, block: Block, floors_db: Floats, levels_db: Floats) -> None:
         self.floors.add(np.arange(block.first_slot, block.end_slot), floors_db)

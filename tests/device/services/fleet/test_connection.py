@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from lullwatch_device.services.fleet.broker import find_broker
-from lullwatch_device.services.fleet.connection import Connection, Message
+from lullwatch_device.services.fleet.connection import Connection, MqttMessage
 from tests.support.mosquitto import Mosquitto, eventually
 
 pytestmark = pytest.mark.realtime
@@ -24,16 +24,16 @@ def test_a_broker_that_stops_reading_costs_no_memory_and_gets_the_latest(loop, p
             tracemalloc.start()
             for _ in range(15):  # 45 MB, which is more than the kernel will hold.
                 for number in range(50):
-                    connection.publish(Message(f"large/{number}", bytes(60_000)))
+                    connection.publish(MqttMessage(f"large/{number}", bytes(60_000)))
                 threading.Event().wait(0.06)
             held_bytes = tracemalloc.get_traced_memory()[0]
             tracemalloc.stop()
             for payload in (b"old", b"new"):
-                connection.publish(Message("small", payload))
+                connection.publish(MqttMessage("small", payload))
             broker.process.send_signal(signal.SIGCONT)
             eventually(lambda: heard, "the message")
     assert held_bytes < 5_000_000
-    assert heard == [Message("small", b"new")]
+    assert heard == [MqttMessage("small", b"new")]
 
 
 def test_a_look_up_that_hangs_holds_up_no_caller(loop, monkeypatch):
@@ -49,7 +49,7 @@ def test_a_look_up_that_hangs_holds_up_no_caller(loop, monkeypatch):
     connection = Connection(loop, find_broker("mqtt://localhost"), ["topic"], print)
     connection.open()
     assert asked.wait(30)
-    connection.publish(Message("topic", b""))
+    connection.publish(MqttMessage("topic", b""))
     connection.close()
     assert not answered.is_set()
     released.set()

@@ -17,7 +17,7 @@ from smpclient.requests.image_management import (
 from smpclient.requests.os_management import EchoWrite, MCUMgrParametersRead, ResetWrite
 
 from lullwatch_device.services.management.bundle_slots import StoredBundles
-from lullwatch_device.services.management.bundles import Bundles, Hooks
+from lullwatch_device.services.management.bundles import BundleActions, Bundles
 from lullwatch_device.services.management.responder import HEADER, Responder
 from lullwatch_device.services.management.vetting import vet
 from lullwatch_models.bundle.archive import BundleError, sha256, unpack
@@ -33,7 +33,7 @@ OLD_ID, NEW_ID = GOOD.id, sha256(NEW)
 class Rig:
     def __init__(self, vet=lambda bundle: None, save=None):
         self.now_s, self.ran, self.saved = 0.0, [], []
-        hooks = Hooks(
+        hooks = BundleActions(
             vet,
             run=lambda bundle: self.ran.append(bundle.id),
             save=save or (lambda active, previous: self.saved.append((active.id, previous.id))),
