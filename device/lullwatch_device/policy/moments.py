@@ -15,7 +15,7 @@ from cython.cimports.libc.math import ceil, expf, floor, logf, powf, sqrtf
 
 from lullwatch_device.values.advice import Advice, Moment
 from lullwatch_models.horizon import MAX_FRAME_SLOTS, MAX_LEAD_SLOTS
-from lullwatch_models.occupancy import BUSY, UNKNOWN, Band, Cells
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells
 
 Index = cython.typedef(cython.Py_ssize_t)
 
@@ -32,9 +32,10 @@ AS_GOOD_MARGIN = cython.declare(cython.float, 0.004)
 """Starts within this factor and margin of the best are offered with it."""
 BACKGROUND_FRAMES = cython.declare(cython.float, 32)
 """The memory for the risk that no curve shows."""
+TRUST_FRAMES = cython.declare(cython.float, 256)
 LEAST_HEARD = cython.declare(cython.float, 0.75)
 """Of an exchange's slots, to learn from it."""
-STEP = cython.declare(cython.float, 0.3)
+STEP = cython.declare(cython.float, 0.2)
 """Of Newton's. Each table takes it, and they all correct the same error."""
 FIRST_EVIDENCE = cython.declare(cython.float, 1.0)
 MOST_EVIDENCE = cython.declare(cython.float, 60)
@@ -46,6 +47,7 @@ _TABLES = cython.declare(Index, 7)
 _BINS = cython.declare(Index, 48)
 _HISTORY = cython.declare(Index, 2048)  # Slots: an exchange, a frame, a lead and one block.
 _BUSY = cython.declare(cython.schar, BUSY)
+_IDLE = cython.declare(cython.schar, IDLE)
 _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 
 
@@ -60,8 +62,10 @@ class Moments:
     _exchange_slots: Index  # After the one in which it starts.
     _lengths: list[float]
     _false_alarms: cython.bint
+    _misses: cython.bint
     _cells: cython.schar[:, ::1]  # `(slot % _HISTORY, channels)`
     _background: cython.float[:, ::1]  # `(channels, 2)`
+    _moments: cython.float[:, :, ::1]  # `(channels, 2, 4)`: two means, a covariance, a variance.
     # These have a row for the hit and a row for the busy start.
     _weights: cython.float[:, :, ::1]  # `(2, tables, bins)`, in log-odds.
     _evidence: cython.float[:, :, ::1]
@@ -82,8 +86,10 @@ class Moments:
         )
         self._slot_ms, self._frame_slots = band.slot_ms, frame_slots
         self._false_alarms = band.errors.false_alarm_rate > 0
+        self._misses = band.errors.miss_rate > 0
         self._cells = np.full((_HISTORY, channels), UNKNOWN, np.int8)
         self._background = np.full((channels, 2), 0.05, np.float32)
+        self._moments = np.zeros((channels, 2, 4), np.float32)
         self._weights = np.zeros((2, _TABLES, _BINS), np.float32)
         self._evidence = np.full((2, _TABLES, _BINS), FIRST_EVIDENCE, np.float32)
         self._frames = np.zeros((frames, 3), np.longlong)
@@ -158,10 +164,12 @@ class Moments:
         length: Index = self._exchange_slots
         # What the curves show of the nets' own frame tells how much of their forecast is left.
         self._find_peaks(slots - 1, 1)
-        shown = _shown(peaks[0, 0], peaks[1, 0], peaks[2, 0])
+        trust = self._trust(channel, _HIT, peaks[0, 0] * peaks[0, 0], risk)
+        busy_trust = self._trust(channel, _BUSY_START, curves[0, 0] * curves[0, 0], starts_busy)
+        shown = _shown(trust, peaks[0, 0], peaks[1, 0], peaks[2, 0])
         unseen_risk = self._unseen(channel, _HIT, risk, shown)
         unseen_risk = 1 - powf(1 - unseen_risk, length / cython.cast(cython.float, slots))
-        shown = _shown(curves[0, 0], curves[1, 0], 0)
+        shown = _shown(busy_trust, curves[0, 0], curves[1, 0], 0)
         unseen_busy = self._unseen(channel, _BUSY_START, starts_busy, shown)
 
         self._find_peaks(length, slots)
@@ -175,7 +183,7 @@ class Moments:
             bins[4] = 3 * risk_bin + third
             bins[5] = 2 * _lag_bin((idle_slots - start - length) / slots) + (starts_busy > 0.5)
             bins[6] = _odds_bin(_logit(peaks[2, start]))
-            shown = _shown(peaks[0, start], peaks[1, start], peaks[2, start])
+            shown = _shown(trust, peaks[0, start], peaks[1, start], peaks[2, start])
             self._correct(frame, start, _HIT, 1 - (1 - unseen_risk) * (1 - shown))
 
             bins = self._bins[frame, start, _BUSY_START]
@@ -183,12 +191,12 @@ class Moments:
             bins[4] = 3 * busy_bin + third
             bins[5] = 2 * _lag_bin((idle_slots - start) / slots) + (starts_busy > 0.5)
             bins[6] = 3 * risk_bin + third
-            shown = _shown(comb, senders, 0)
+            shown = _shown(busy_trust, comb, senders, 0)
             self._correct(frame, start, _BUSY_START, 1 - (1 - unseen_busy) * (1 - shown))
 
     @cython.cfunc
     def _find_peaks(self, length: Index, starts: Index) -> cython.void:
-        """Over the `length` slots after each start: the highest busy scores, and all onsets."""
+        """Over the `length` slots after each start: the rise of each busy score, and all onsets."""
         for start in range(starts):
             comb: cython.float = 0
             senders: cython.float = 0
@@ -197,8 +205,22 @@ class Moments:
                 comb = max(comb, self._curves[0, slot])
                 senders = max(senders, self._curves[1, slot])
                 onsets += self._curves[2, slot]
-            self._peaks[0, start], self._peaks[1, start] = comb, senders
+            self._peaks[0, start] = _rise(self._curves[0, start], comb)
+            self._peaks[1, start] = _rise(self._curves[1, start], senders)
             self._peaks[2, start] = min(onsets, 1)
+
+    @cython.cfunc
+    def _trust(
+        self, channel: Index, target: Index, score: cython.float, chance: cython.float
+    ) -> cython.float:
+        """In the comb, from 0 to 1: by how much the nets' chance has been rising with its score."""
+        means: cython.float[::1] = self._moments[channel, target]
+        score, chance = score - means[0], chance - means[1]
+        means[0] += score / TRUST_FRAMES
+        means[1] += chance / TRUST_FRAMES
+        means[2] += (score * chance - means[2]) / TRUST_FRAMES
+        means[3] += (score * score - means[3]) / TRUST_FRAMES
+        return min(max((means[2] + 1e-4) / (means[3] + 1e-4), 0), 1)
 
     @cython.cfunc
     def _unseen(
@@ -262,7 +284,8 @@ class Moments:
             if start < 0 or (cell := self._cell(slot + start, channel)) == _UNKNOWN:
                 continue
             self._step(frame, start, _BUSY_START, cell == _BUSY, 1)
-            if cell != _BUSY and unheard <= (1 - LEAST_HEARD) * length:
+            ends_heard = self._cell(slot + start + length, channel) != _UNKNOWN
+            if cell != _BUSY and ends_heard and unheard <= (1 - LEAST_HEARD) * length:
                 # A lone busy slot may be a false alarm, unless a burst was due.
                 least: Index = 1 + (self._false_alarms and self._chances[frame, start, _HIT] < 0.1)
                 self._step(frame, start, _HIT, busy >= least, length)
@@ -270,7 +293,12 @@ class Moments:
     @cython.cfunc
     @cython.inline
     def _cell(self, slot: cython.longlong, channel: Index) -> cython.schar:
-        return self._cells[slot & (_HISTORY - 1), channel]
+        """A lone idle slot within a burst was probably missed."""
+        last: Index = _HISTORY - 1
+        cell = self._cells[slot & last, channel]
+        if self._misses and cell == _IDLE and self._cells[(slot - 1) & last, channel] == _BUSY:
+            return _BUSY if self._cells[(slot + 1) & last, channel] == _BUSY else cell
+        return cell
 
     @cython.cfunc
     def _step(
@@ -288,9 +316,16 @@ class Moments:
 
 @cython.cfunc
 @cython.inline
-def _shown(comb: cython.float, senders: cython.float, onsets: cython.float) -> cython.float:
+def _shown(trust: cython.float, comb: cython.float, senders: cython.float, onsets: cython.float) -> cython.float:
     """The chance that the curves stand for. The comb's low scores are mostly noise."""
-    return 1 - (1 - max(comb * comb * comb, senders)) * (1 - onsets)
+    return 1 - (1 - max(trust * comb * comb, senders)) * (1 - onsets)
+
+
+@cython.cfunc
+@cython.inline
+def _rise(start: cython.float, peak: cython.float) -> cython.float:
+    """The chance of a burst, given that the start is idle. One that is overdue may still come."""
+    return max((peak - start) / (1.001 - start), peak * start / 2)
 
 
 @cython.cfunc

@@ -13,7 +13,9 @@
 
 #define MEMORY 32    /* Checks or packets, for the shares that were busy or missed. */
 #define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
-#define COMPANY 60   /* With this permille of our checks busy, there may be other followers. */
+#define COMPANY 100  /* With this permille of our checks busy, there may be other followers. */
+#define CROWD_PERMILLE 250 /* For so many busy checks, it draws from an exchange more. */
+#define AFTER_LOSS_PACKETS 4
 #define ANNOUNCEMENT_PACKETS 20 /* An announcement's deadline. */
 #define REFUSED_S 60
 #define KEEP_ALIVE_PERMILLE 5 /* Of the time on air; or 1, under a duty limit. */
@@ -46,9 +48,11 @@ static uint16_t random_up_to(plw_follower *f, uint16_t last) {
     return (uint16_t)(((uint32_t)last * scrambled + scrambled) >> 16);
 }
 
-static void average(uint16_t *share, bool happened) {
-    *share = (uint16_t)(*share - *share / MEMORY + (happened ? 1000 : 0));
+static void average(uint16_t *share, uint16_t permille) {
+    *share = (uint16_t)(*share - *share / MEMORY + permille);
 }
+
+static uint16_t crowd(const plw_follower *f) { return less(f->busy, f->foreseen_busy) / MEMORY; }
 
 bool plw_follower_is_kept_off(const plw_follower *f, uint16_t channel) {
     for (uint8_t i = 0; i <= AGENTS; i++)
@@ -73,6 +77,7 @@ static void every_second(plw_follower *f) {
 static void elapse(plw_follower *f, uint16_t ms) {
     f->wait_ms = less(f->wait_ms, ms);
     f->pause_ms = less(f->pause_ms, ms);
+    f->opening_ms = (uint8_t)less(f->opening_ms, ms);
     f->backoff_ms = less(f->backoff_ms, ms);
     f->summary.delay_ms += (uint16_t)(ms * f->queued);
     for (uint8_t i = 0; i < f->queued; i++) f->queue[i].left_ms = less(f->queue[i].left_ms, ms);
@@ -196,13 +201,20 @@ static void back_off(plw_follower *f, uint16_t least_window_ms) {
 void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
     advance(f, now_ms);
     if (f->state != CHECKING) return;
-    if (!f->busy_checks) average(&f->busy, !clear);
+    if (!f->has_checked) {
+        f->foreseen = plw_timing_busy(&f->timing);
+        f->has_checked = true;
+        f->opening_ms = GRACE_MS + 1;
+    }
+    if (clear && f->foreseen < UINT16_MAX) {
+        average(&f->busy, f->opening_ms ? 0 : 1000);
+        average(&f->foreseen_busy, f->foreseen);
+    }
     if (++f->busy_checks == CHECKS_PER_ROUND || clear) f->busy_checks = 0;
     f->state = CLEAR;
     if (clear) return;
     back_off(f, 0);
     f->backoff_ms = most(f->backoff_ms, f->wait_ms = 1);
-    f->grace_ms = GRACE_MS;
 }
 
 static void count_try(plw_follower *f, bool lost) {
@@ -211,7 +223,7 @@ static void count_try(plw_follower *f, bool lost) {
 }
 
 static void forget_oldest(plw_follower *f, bool in_time) {
-    average(&f->missed, !in_time);
+    average(&f->missed, in_time ? 0 : 1000);
     if (in_time) f->summary.in_time++;
     else f->summary.missed++;
     f->queued--;
@@ -340,38 +352,44 @@ static void begin_try(plw_follower *f) {
         f->kind = f->has_replies ? (uint8_t)plw_control_draw(&f->control, plw_timing_mean(&f->timing),
                                                              (uint8_t)random_up_to(f, UINT8_MAX))
                                  : PLW_ADVISED;
-    f->grace_ms = f->busy_checks = 0;
+    f->busy_checks = 0;
+    f->has_checked = false;
     bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
     back_off(f, is_retry ? LEAST_RETRY_MS : 0);
-    if (f->kind != PLW_ADVISED || is_retry || !plw_timing_varies(&f->timing)) return;
-    f->backoff_ms = 0;
-    f->has_parted = false;
+    if (f->kind != PLW_ADVISED || !plw_timing_varies(&f->timing)) return;
+    if (!is_retry) {
+        f->backoff_ms = 0;
+        f->has_parted = false;
+    } else if (f->queued == 1 && crowd(f) < COMPANY) {
+        /* Bursts that nobody foresaw come in clusters, and the advice in hand is older than ours. */
+        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, 1), spare_ms(f, 1) / 4);
+        f->backoff_ms = (uint16_t)(f->backoff_ms + f->wait_ms);
+    }
 }
 
 /* 0 to go now, or how long to wait before asking again. */
 static uint16_t advised_wait_ms(plw_follower *f) {
     plw_attempt attempt;
     attempt.behind = (uint8_t)less(f->queued, !f->announcing);
-    attempt.grace_ms = f->grace_ms;
+    attempt.grace_ms = f->has_checked && f->opening_ms ? GRACE_MS : 0;
     attempt.is_last = !f->announcing && f->tries >= f->config.retries;
     attempt.offset_ms = f->config.modem_checks ? f->config.turnaround_ms : 0;
     attempt.length_ms = next_length_ms(f);
     attempt.spare_ms = spare_ms(f, PLW_QUEUE);
     attempt.backoff_ms = f->backoff_ms;
-    attempt.busy = f->busy / MEMORY;
+    attempt.crowd = crowd(f);
     attempt.missed = f->missed / MEMORY;
     uint16_t wait_ms = plw_timing_wait(&f->timing, &attempt);
     if (!attempt.backoff_ms && (wait_ms || f->backoff_ms)) f->has_parted = false;
     f->backoff_ms = attempt.backoff_ms;
-    if (wait_ms) f->grace_ms = 0;
     if (wait_ms || f->has_parted) return wait_ms;
 
     /* Other followers have had the same advice, so each draws its own place among the good moments.
      * The more often that it has found them there, the wider it draws. */
     f->has_parted = true;
-    uint16_t spread = (uint16_t)((attempt.behind ? 0 : 400) + 3 * attempt.busy);
-    uint16_t most_ms = least(scaled(attempt.length_ms, spread, 1000), attempt.spare_ms / 2);
-    return f->backoff_ms = random_up_to(f, plw_timing_room(&f->timing, &attempt, most_ms));
+    uint16_t crowd_ms = scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE);
+    uint16_t room_ms = plw_timing_room(&f->timing, &attempt, attempt.behind ? 0 : attempt.length_ms / 2);
+    return f->backoff_ms = random_up_to(f, least(most(room_ms, crowd_ms), attempt.spare_ms / 4));
 }
 
 /* The advised channel. In company, it is drawn from those that are as good. */
@@ -379,7 +397,7 @@ static uint16_t hop(plw_follower *f) {
     const plw_frame *frame = plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
     if (!frame) return f->advised;
     uint16_t channel = frame->channel;
-    if (!f->busy_checks && !f->tries && f->busy < COMPANY * MEMORY) return channel;
+    if (!f->busy_checks && !f->tries && crowd(f) < COMPANY) return channel;
     uint16_t good = (uint16_t)(frame->go.also | 1u << channel % 16);
     do channel = (uint16_t)(channel / 16 * 16 + random_up_to(f, 15));
     while (!(good >> channel % 16 & 1));

@@ -75,9 +75,9 @@ typedef struct {
     uint8_t state, queued, tries, busy_checks, to_tell, result;
     uint8_t agent_s; /* Until the agent counts as dead, or as having no receiver. */
     uint8_t kind;    /* A plw_try: how the present try chooses its moment. */
-    uint8_t grace_ms;
+    uint8_t opening_ms; /* A gap that the try's first check was just too early for may yet open. */
     bool announcing, finished, is_late;
-    bool has_replies;
+    bool has_replies, has_checked;
     bool has_parted; /* The try has drawn its own place among the good moments. */
     uint16_t tuned;
     uint16_t advised; /* The channel that we take advice for. */
@@ -87,7 +87,9 @@ typedef struct {
     uint16_t backoff_ms; /* Until CSMA-CA would check. */
     uint16_t wait_ms;    /* Until the next decision. */
     uint16_t pause_ms;   /* Nothing is sent, whatever the deadline. */
-    uint16_t busy, missed; /* Of recent checks and packets, in 32nds of a permille. */
+    /* Of recent tries and packets, in 32nds of a permille. */
+    uint16_t busy, foreseen_busy, missed;
+    uint16_t foreseen; /* plw_timing_busy, at the try's first check. */
     struct {
         uint16_t in_time, missed;
         uint32_t delay_ms;

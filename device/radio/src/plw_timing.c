@@ -14,7 +14,8 @@
 
 /* The prices, in collisions. */
 #define MISS_PRICE 4   /* Of a packet that is not delivered in time. */
-#define DELAY_PARTS 16 /* An exchange's time of waiting costs this fraction of the mean risk. */
+#define DELAY_PARTS 32 /* An exchange's time of waiting costs this fraction of the mean risk. */
+#define QUEUE_PRICE 500 /* In thousandths: of using up all the time of one packet behind. */
 
 typedef struct {
     uint16_t risk, busy;
@@ -26,8 +27,8 @@ static bool is_safer(uint16_t one, uint16_t other) {
     return one + other / SAFER_PARTS + SAFER_PERMILLE < other;
 }
 
-static chances chances_of(uint16_t risk, uint8_t idle_percent, uint16_t least_busy) {
-    chances result = {risk, most((uint16_t)(CERTAIN - 10 * idle_percent), least_busy)};
+static chances chances_of(uint16_t risk, uint8_t idle_percent, uint16_t crowd) {
+    chances result = {risk, least((uint16_t)(CERTAIN - 10 * idle_percent + crowd), CERTAIN)};
     return result;
 }
 
@@ -104,19 +105,33 @@ const plw_frame *plw_timing_at(const plw_timing *timing, uint16_t ms) {
     return NULL;
 }
 
+static bool is_go(const plw_timing *timing, const plw_frame *frame, uint16_t ms) {
+    uint16_t into_ms = (uint16_t)(ms - (uint16_t)frame->start_ms - frame->go.at_ms);
+    return into_ms < frame->go.for_ms || frame->go.for_ms == timing->frame_ms;
+}
+
+uint16_t plw_timing_busy(const plw_timing *timing) {
+    const plw_frame *frame = plw_timing_at(timing, 0);
+    return frame && is_go(timing, frame, 0) ? chances_of(0, frame->go.idle_percent, 0).busy : UINT16_MAX;
+}
+
 bool plw_timing_varies(const plw_timing *timing) {
     return timing->count && is_safer(timing->records[0].risk, plw_timing_mean(timing));
 }
 
-/* Those of a start after this wait. With no advice for it, they are the usual ones. */
+/* How long until the last advised frame is over. */
+static int16_t advised_ms(const plw_timing *timing, const plw_attempt *attempt) {
+    return (int16_t)(timing->frames[timing->count - 1].start_ms + (int16_t)timing->frame_ms -
+                     (int16_t)attempt->offset_ms);
+}
+
+/* Those of a start after this wait. Past the advice, they are taken to stay as they were. */
 static chances chances_at(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms) {
-    uint16_t ms = capped((uint32_t)wait_ms + attempt->offset_ms);
+    uint16_t ms = (uint16_t)(least(wait_ms, (uint16_t)(advised_ms(timing, attempt) - 1)) + attempt->offset_ms);
     const plw_frame *frame = plw_timing_at(timing, ms);
-    if (!frame) return chances_of(plw_timing_mean(timing), 100, attempt->busy);
-    uint16_t into_ms = (uint16_t)(ms - (uint16_t)frame->start_ms - frame->go.at_ms);
-    bool is_go = into_ms < frame->go.for_ms || frame->go.for_ms == timing->frame_ms;
-    return chances_of(is_go ? frame->go.risk_permille : frame->go.other_permille,
-                      frame->go.idle_percent, attempt->busy);
+    if (!frame) return chances_of(plw_timing_mean(timing), 100, attempt->crowd);
+    return chances_of(is_go(timing, frame, ms) ? frame->go.risk_permille : frame->go.other_permille,
+                      frame->go.idle_percent, attempt->crowd);
 }
 
 /* The rule */
@@ -127,69 +142,70 @@ static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint1
     /* If it fails, the less time is left, the likelier that the packet is missed. */
     uint16_t length_ms = attempt->length_ms, mean = plw_timing_mean(timing), missed = CERTAIN;
     uint16_t then_ms = less(attempt->spare_ms, wait_ms);
-    if (!attempt->is_last && then_ms >= length_ms)
-        missed = most(scaled(least((uint16_t)(mean + attempt->busy), CERTAIN), length_ms, then_ms),
-                      attempt->missed);
     uint16_t fails = least((uint16_t)(of.risk + of.busy), CERTAIN);
+    if (!attempt->is_last && then_ms >= length_ms)
+        missed = most(scaled(most(fails, mean), length_ms, then_ms), attempt->missed);
 
     /* Waiting uses up the time of the packets behind. A busy check brings a wait of its own. */
-    uint16_t price = (uint16_t)(mean / DELAY_PARTS + 1);
-    price = (uint16_t)(price + attempt->behind *
-                                   scaled(CERTAIN, length_ms / 2 + 1,
-                                          (uint16_t)(attempt->spare_ms / 2 + length_ms / 2 + 1)));
-    return capped(of.risk + (uint32_t)scaled(fails, missed, CERTAIN / MISS_PRICE) +
-                  scaled(price, of.busy, CERTAIN / 2) + (uint32_t)price * wait_ms / length_ms);
+    uint16_t price = capped(mean + (uint32_t)attempt->behind * scaled(QUEUE_PRICE * DELAY_PARTS, length_ms, capped((uint32_t)attempt->spare_ms + length_ms)));
+    uint32_t waits = (uint32_t)price * wait_ms / length_ms + scaled(price, of.busy, CERTAIN / 2);
+    return capped(of.risk + scaled(fails, missed, CERTAIN / MISS_PRICE) + waits / DELAY_PARTS);
+}
+
+/* A moment is likelier to come back soon, the more lately that it was seen. */
+static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt, chances now) {
+    uint16_t now_cost = cost(timing, attempt, 0, (chances){now.risk, 0});
+    uint16_t known_ms = (uint16_t)advised_ms(timing, attempt);
+    if (known_ms >= attempt->spare_ms) return false;
+    for (uint8_t i = 0; i < timing->recorded; i++) {
+        const plw_record *record = &timing->records[i];
+        chances past = chances_of(record->risk, record->idle_percent, attempt->crowd);
+        if (!is_safer(danger(past), danger(now))) continue;
+        uint16_t age_ms = (uint16_t)(record->age_ms / 2 + timing->frame_ms / 2 + 1);
+        uint16_t more_ms = least(age_ms, (uint16_t)(attempt->spare_ms - known_ms) / 4);
+        uint16_t wait_ms = (uint16_t)(known_ms + more_ms);
+        uint16_t gain = less(now_cost, cost(timing, attempt, wait_ms, past));
+        uint16_t loss = less(cost(timing, attempt, wait_ms, now), now_cost);
+        if ((uint32_t)gain * more_ms > (uint32_t)loss * age_ms) return true;
+    }
+    return false;
 }
 
 uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
     uint16_t backoff_ms = attempt->backoff_ms, best_ms = backoff_ms;
-    if (!timing->count) return backoff_ms;
+    /* If advice is overdue, the agent may be dead. */
+    if (!timing->count || advised_ms(timing, attempt) <= 0) return backoff_ms;
     chances drawn = chances_at(timing, attempt, backoff_ms);
-    if (!backoff_ms) drawn.busy = 0; /* The check is about to tell. */
-    uint16_t drawn_cost = cost(timing, attempt, backoff_ms, drawn), best_cost = drawn_cost;
+    /* A check is free. So a moment that may be busy is worth coming before, but not passing up. */
+    uint16_t to_advance = cost(timing, attempt, backoff_ms, drawn);
+    uint16_t to_delay = cost(timing, attempt, backoff_ms, (chances){drawn.risk, 0});
+    uint16_t safest = attempt->danger = danger(drawn), next_ms = (uint16_t)advised_ms(timing, attempt);
+    bool found = false;
 
-    /* First the moments that have been advised. */
     const plw_frame *frame = timing->frames;
-    uint16_t safest = UINT16_MAX;
-    int16_t start_ms = 0;
     for (uint8_t left = timing->count; left; left--, frame++) {
-        start_ms = (int16_t)(frame->start_ms - (int16_t)attempt->offset_ms);
+        int16_t start_ms = (int16_t)(frame->start_ms - (int16_t)attempt->offset_ms);
+        if (start_ms > 0 && (uint16_t)start_ms > backoff_ms) next_ms = least(next_ms, (uint16_t)start_ms);
         int16_t go_ms = (int16_t)(start_ms + (int16_t)frame->go.at_ms);
         uint16_t wait_ms = go_ms > 0 ? (uint16_t)go_ms : 0;
-        chances go = chances_of(frame->go.risk_permille, frame->go.idle_percent, attempt->busy);
+        chances go = chances_of(frame->go.risk_permille, frame->go.idle_percent, attempt->crowd);
         if (go_ms + (int16_t)frame->go.for_ms + attempt->grace_ms <= 0 ||
-            wait_ms > attempt->spare_ms || danger(go) >= safest ||
-            !is_safer(danger(go), danger(drawn)))
+            wait_ms > attempt->spare_ms || !is_safer(danger(go), safest))
             continue;
-        safest = danger(go);
         uint16_t go_cost = cost(timing, attempt, wait_ms, go);
-        if (go_cost >= best_cost) continue;
-        best_cost = go_cost, best_ms = wait_ms;
-        attempt->backoff_ms = 0;
+        if (go_cost >= (wait_ms < backoff_ms ? to_advance : to_delay)) continue;
+        found = true;
+        to_advance = go_cost, to_delay = least(to_delay, go_cost), best_ms = wait_ms;
+        safest = attempt->danger = danger(go);
     }
-    if (best_cost < drawn_cost) return best_ms;
-
-    /* If advice is overdue, the agent may be dead. */
-    if (start_ms + (int16_t)timing->frame_ms <= 0) return backoff_ms;
-    uint16_t advised_ms = (uint16_t)(start_ms + (int16_t)timing->frame_ms);
-    if (backoff_ms) return least(backoff_ms, advised_ms);
-
-    /* Then those to come. A moment is expected to recur after as long as it has been missing, and
-     * the longer that is, the likelier that we wait in vain. */
-    for (uint8_t i = 0; i < timing->recorded; i++) {
-        const plw_record *record = &timing->records[i];
-        chances past = chances_of(record->risk, record->idle_percent, attempt->busy);
-        uint16_t wait_ms = capped((uint32_t)advised_ms + record->age_ms);
-        if (wait_ms >= attempt->spare_ms || !is_safer(danger(past), danger(drawn))) continue;
-        uint16_t in_vain = scaled(drawn_cost, wait_ms, attempt->spare_ms);
-        if (cost(timing, attempt, wait_ms, past) < drawn_cost - in_vain) return advised_ms;
-    }
-    return 0;
+    if (found) attempt->backoff_ms = 0;
+    else if (!backoff_ms && is_worth_hoping(timing, attempt, drawn)) best_ms = next_ms;
+    return least(best_ms, next_ms);
 }
 
 uint16_t plw_timing_room(const plw_timing *timing, const plw_attempt *attempt, uint16_t most_ms) {
-    uint16_t now = danger(chances_at(timing, attempt, 0));
-    while (most_ms && is_safer(now, danger(chances_at(timing, attempt, most_ms))))
+    if (!timing->count || advised_ms(timing, attempt) <= 0) return most_ms;
+    while (most_ms && is_safer(attempt->danger, danger(chances_at(timing, attempt, most_ms))))
         most_ms = (uint16_t)(most_ms - 1 - most_ms / 4);
     return most_ms;
 }

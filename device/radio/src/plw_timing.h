@@ -42,8 +42,9 @@ typedef struct {
     uint16_t length_ms;  /* Of the exchange. */
     uint16_t spare_ms;   /* Any later, and this packet or one behind it is too late. */
     uint16_t backoff_ms; /* The moment that CSMA-CA has drawn. */
-    uint16_t busy;       /* Of our recent checks. The agent can't foresee the other followers. */
+    uint16_t crowd;      /* Busy checks over those foreseen: the agent can't see other followers. */
     uint16_t missed;     /* Of our recent packets. */
+    uint16_t danger;     /* Filled in by plw_timing_wait, for the moment that it chose. */
 } plw_attempt;
 
 /* Takes advice that plw_is_ok, whose line ended `age_ms` ago. */
@@ -58,6 +59,9 @@ void plw_timing_elapse(plw_timing *timing, uint16_t ms);
 /* NULL if no advice covers that time. */
 const plw_frame *plw_timing_at(const plw_timing *timing, uint16_t ms);
 
+/* The chance that the channel is busy now. UINT16_MAX unless this is a frame's best moment. */
+uint16_t plw_timing_busy(const plw_timing *timing);
+
 /* Whether recent moments differed enough for the choice among them to matter. */
 bool plw_timing_varies(const plw_timing *timing);
 
@@ -65,7 +69,7 @@ bool plw_timing_varies(const plw_timing *timing);
  * better one, it clears the attempt's `backoff_ms`. */
 uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt);
 
-/* For how long from now, up to `most_ms`, a start is about as good as it is now. */
+/* For how long from now, up to `most_ms`, a start is about as good as the one chosen. */
 uint16_t plw_timing_room(const plw_timing *timing, const plw_attempt *attempt, uint16_t most_ms);
 
 #ifdef __cplusplus
