@@ -44,6 +44,8 @@ class LinkLog:
         self.following: bool | None = None
         """Whether the radio goes by the advice. None until it says."""
         self.transmissions: deque[Transmission] = deque(maxlen=KEPT_TRANSMISSIONS)
+        self.is_shared = False
+        """Whether two of our radios were on the air together. A loss then says nothing of the band."""
         self._slot_ms = slot_ms
         self._on_air_until = -math.inf
 
@@ -72,6 +74,7 @@ class LinkLog:
 
     def note_on_air(self, first_slot: float, end_slot: float, channel: int | None) -> None:
         new_slots = max(end_slot - max(first_slot, self._on_air_until), 0)
+        self.is_shared = 2 * new_slots < end_slot - first_slot
         self.on_air_s += new_slots * self._slot_ms / 1000
         self._on_air_until = max(end_slot, self._on_air_until)
         first = round(first_slot)

@@ -5,11 +5,14 @@
 /* Counts are halved at either of these, so a rate is known equally well on any band. */
 #define MEMORY_LOST 32
 #define MEMORY_TRIES 4096
-#define LEAST_LOST 8   /* Of the advised tries, before the advice is blamed. */
-#define FIRST_TRIES 32 /* The agent's forecast stands in for control tries until there are these. */
+#define LEAST_LOST 12  /* Of the advised tries, before the advice is blamed. */
+/* At first the agent's forecast stands in for so many control tries, and one less for each so many
+ * advised ones. */
+#define SUPPOSED_TRIES 32
+#define SUPPOSED_PARTS 32
 
 /* In 256ths of the tries. */
-#define PLAIN_GAIN_SHARE 2   /* The control, while advised tries lose under half as many. */
+#define PLAIN_GAIN_SHARE 2   /* The control, while advised tries lose under five eighths as many. */
 #define LIKELY_GAIN_SHARE 8  /* Under three quarters. */
 #define DOUBTFUL_SHARE 32    /* Under seven eighths. */
 #define IGNORING_SHARE 208   /* The rest find out when the advice is good again. */
@@ -26,26 +29,29 @@ void plw_control_count(plw_control *control, plw_try kind, bool lost) {
         halve(control, kind);
 }
 
-plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
-    uint8_t lost = control->kinds[PLW_ADVISED].lost;
-    uint16_t tries = control->kinds[PLW_CONTROL].tries;
-    /* In thousandths of a try. One more loss gives the advice the benefit of the doubt. */
-    uint16_t control_lost =
-        capped(1000u * (control->kinds[PLW_CONTROL].lost + UINT32_C(1)) + mean * less(FIRST_TRIES, tries));
-    /* In eighths: what as many tries as were advised would have lost by CSMA-CA. */
-    uint16_t expected = scaled(control_lost / 125, control->kinds[PLW_ADVISED].tries,
-                               most(tries, FIRST_TRIES));
-    uint16_t eighths = scaled(lost, 64, most(expected, 8));
+/* The advised tries' rate of loss, in eighths of this one. */
+static uint16_t eighths_of(const plw_control *control, uint16_t lost_eighths, uint16_t tries) {
+    uint16_t expected = scaled(lost_eighths, control->kinds[PLW_ADVISED].tries, tries);
+    return scaled(control->kinds[PLW_ADVISED].lost, 64, most(expected, 8));
+}
 
+plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
+    uint16_t supposed = less(SUPPOSED_TRIES, control->kinds[PLW_ADVISED].tries / SUPPOSED_PARTS);
+    uint16_t tries = (uint16_t)(control->kinds[PLW_CONTROL].tries + supposed + 1);
+    uint16_t lost = (uint16_t)(8u * control->kinds[PLW_CONTROL].lost + scaled(supposed, mean, 125));
+
+    /* One more loss gives the advice the benefit of the doubt. */
+    uint16_t eighths = eighths_of(control, lost + 8u, tries);
     if (eighths < 6) {
         control->ignoring = false;
-    } else if (eighths >= 7 && lost >= LEAST_LOST && !control->ignoring) {
+    } else if (eighths >= 7 && control->kinds[PLW_ADVISED].lost >= LEAST_LOST && !control->ignoring) {
         control->ignoring = true;
         halve(control, PLW_ADVISED);
     }
-    uint8_t share = control->ignoring ? IGNORING_SHARE
-                    : eighths < 4     ? PLAIN_GAIN_SHARE
-                    : eighths < 6     ? LIKELY_GAIN_SHARE
-                                      : DOUBTFUL_SHARE;
+    eighths = eighths_of(control, lost, tries);
+    uint8_t share = control->ignoring                                 ? IGNORING_SHARE
+                    : eighths < 5 || control->kinds[PLW_ADVISED].lost < LEAST_LOST / 2 ? PLAIN_GAIN_SHARE
+                    : eighths < 6                                     ? LIKELY_GAIN_SHARE
+                                                                      : DOUBTFUL_SHARE;
     return luck < share ? PLW_CONTROL : PLW_ADVISED;
 }

@@ -14,7 +14,8 @@
 #define MEMORY 32    /* Checks or packets, for the shares that were busy or missed. */
 #define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
 #define COMPANY 100  /* With this permille of our checks busy, there may be other followers. */
-#define CROWD_PERMILLE 250 /* For so many busy checks, it draws from an exchange more. */
+#define CROWD_PERMILLE 120 /* For so many busy checks, it draws from an exchange more. */
+#define JAM_PERMILLE 330
 #define AFTER_LOSS_PACKETS 4
 #define ANNOUNCEMENT_PACKETS 20 /* An announcement's deadline. */
 #define REFUSED_S 60
@@ -183,14 +184,13 @@ static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
     return spare;
 }
 
-/* No backoff outlasts a packet that can still be in time. */
+/* No backoff outlasts a packet that can still be in time, unless so many tries are lost that haste
+ * may be the cause. */
 static void back_off(plw_follower *f, uint16_t least_window_ms) {
-    uint8_t units = (uint8_t)((f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks) - 1);
-    uint16_t unit_ms = f->config.packet_ms / UNITS_PER_PACKET;
-    uint16_t window_ms = unit_ms ? scaled(units, unit_ms, 1)
-                                 : (uint16_t)(units * f->config.packet_ms / UNITS_PER_PACKET);
-    window_ms = most(window_ms, least_window_ms);
-    if (!f->queued || f->queue[0].left_ms >= next_length_ms(f))
+    uint8_t units = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
+    uint16_t window_ms = scaled(f->config.packet_ms, (uint16_t)(units - 1), UNITS_PER_PACKET);
+    window_ms = most(capped(window_ms + UINT32_C(1)), least_window_ms);
+    if (f->lost < JAM_PERMILLE * MEMORY && (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
         window_ms = least(window_ms, spare_ms(f, 1));
     f->backoff_ms = f->config.modem_checks ? 0 : random_up_to(f, window_ms);
     f->wait_ms = 0;
@@ -278,6 +278,7 @@ void plw_follower_sent(plw_follower *f, plw_result result, uint32_t now_ms) {
 
     if (!f->announcing) {
         if (f->has_replies) count_try(f, result == PLW_LOST);
+        average(&f->lost, result == PLW_LOST ? 1000 : 0);
         f->finished = result != PLW_LOST || f->tries++ >= f->config.retries;
     } else {
         plw_move_spend(&f->move);
@@ -347,14 +348,14 @@ static uint8_t send(plw_follower *f, plw_step *step) {
 }
 
 static void begin_try(plw_follower *f) {
-    f->kind = PLW_UNADVISED;
-    if (f->timing.count && f->tuned == (is_led(f) ? f->tuned : f->advised))
-        f->kind = f->has_replies ? (uint8_t)plw_control_draw(&f->control, plw_timing_mean(&f->timing),
-                                                             (uint8_t)random_up_to(f, UINT8_MAX))
-                                 : PLW_ADVISED;
-    f->busy_checks = 0;
-    f->has_checked = false;
+    /* A packet's retries are of its first try's kind, since they are part of how each scheme does. */
     bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
+    if (!f->timing.count || (!is_led(f) && f->tuned != f->advised)) f->kind = PLW_UNADVISED;
+    else if (!f->has_replies) f->kind = PLW_ADVISED;
+    else if (!is_retry || f->kind == PLW_UNADVISED)
+        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, (uint8_t)random_up_to(f, UINT8_MAX));
+    f->busy_checks = 0;
+    f->has_checked = f->has_waited = false;
     back_off(f, is_retry ? LEAST_RETRY_MS : 0);
     if (f->kind != PLW_ADVISED || !plw_timing_varies(&f->timing)) return;
     if (!is_retry) {
@@ -380,16 +381,17 @@ static uint16_t advised_wait_ms(plw_follower *f) {
     attempt.crowd = crowd(f);
     attempt.missed = f->missed / MEMORY;
     uint16_t wait_ms = plw_timing_wait(&f->timing, &attempt);
-    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms)) f->has_parted = false;
+    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms)) f->has_parted = false, f->has_waited = true;
     f->backoff_ms = attempt.backoff_ms;
     if (wait_ms || f->has_parted) return wait_ms;
 
     /* Other followers have had the same advice, so each draws its own place among the good moments.
      * The more often that it has found them there, the wider it draws. */
     f->has_parted = true;
-    uint16_t crowd_ms = scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE);
-    uint16_t room_ms = plw_timing_room(&f->timing, &attempt, attempt.behind ? 0 : attempt.length_ms / 2);
-    return f->backoff_ms = random_up_to(f, least(most(room_ms, crowd_ms), attempt.spare_ms / 4));
+    uint16_t crowd_ms = f->has_waited ? scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE) : 0;
+    uint16_t room_ms = plw_timing_room(&f->timing, &attempt, most(attempt.behind ? 0 : attempt.length_ms / 2, crowd_ms));
+    room_ms = most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_RETRY_MS)));
+    return f->backoff_ms = random_up_to(f, least(room_ms, attempt.spare_ms / 4));
 }
 
 /* The advised channel. In company, it is drawn from those that are as good. */

@@ -77,7 +77,7 @@ typedef struct {
     uint8_t kind;    /* A plw_try: how the present try chooses its moment. */
     uint8_t opening_ms; /* A gap that the try's first check was just too early for may yet open. */
     bool announcing, finished, is_late;
-    bool has_replies, has_checked;
+    bool has_replies, has_checked, has_waited;
     bool has_parted; /* The try has drawn its own place among the good moments. */
     uint16_t tuned;
     uint16_t advised; /* The channel that we take advice for. */
@@ -88,7 +88,7 @@ typedef struct {
     uint16_t wait_ms;    /* Until the next decision. */
     uint16_t pause_ms;   /* Nothing is sent, whatever the deadline. */
     /* Of recent tries and packets, in 32nds of a permille. */
-    uint16_t busy, foreseen_busy, missed;
+    uint16_t busy, foreseen_busy, lost, missed;
     uint16_t foreseen; /* plw_timing_busy, at the try's first check. */
     struct {
         uint16_t in_time, missed;

@@ -42,14 +42,15 @@ void plw_move_second(plw_move *move) {
 
 void plw_move_review(plw_move *move, bool best_is_usable) {
     if (move->tries_left) return;
-    if (best_is_usable && move->best != move->channel && !move->wait_s &&
-        move->credit >= MOVE_CREDIT)
+    bool is_paid = move->credit >= EXCHANGE, in_doubt = move->other != move->channel;
+    if (in_doubt && is_paid) move->target = move->channel;
+    else if (best_is_usable && move->best != move->channel && !move->wait_s &&
+             move->credit >= MOVE_CREDIT)
         move->target = move->best;
-    else if (move->channel != move->home && move->silent_s > move->keep_alive_s &&
-             move->credit >= EXCHANGE)
-        move->target = move->channel;
+    else if (move->channel != move->home && move->silent_s > move->keep_alive_s && !move->wait_s)
+        move->target = is_paid ? move->channel : move->home;
     else return;
-    if (move->other == move->channel) move->other = move->target;
+    if (!in_doubt) move->other = move->target;
     move->searching = false;
     move->tries_left = TRIES;
     move->wait_s = move->keep_alive_s;

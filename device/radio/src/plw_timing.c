@@ -6,7 +6,9 @@
 
 #define CERTAIN 1000
 #define ROUNDING_MS 2
-#define MEAN_FRAMES 64
+#define MEAN_FRAMES 512
+#define GAP_FRAMES 5  /* Lines come in bursts, so a shorter gap between two good ones may be none. */
+#define CYCLE_ODDS 3  /* That a moment comes back after as long as it did last time. */
 /* A moment is safer than another only by this fraction and this many permille. Less is noise. */
 #define SAFER_PARTS 4
 #define SAFER_PERMILLE 2
@@ -55,19 +57,24 @@ void plw_timing_elapse(plw_timing *timing, uint16_t ms) {
 }
 
 static void remember(plw_timing *timing, const plw_moment *go) {
-    uint16_t go_share = scaled(least(go->for_ms, timing->frame_ms), 64, timing->frame_ms);
-    uint16_t risk = (uint16_t)(go->risk_permille * go_share + go->other_permille * (64 - go_share));
+    uint16_t go_ms = least(go->for_ms, timing->frame_ms);
+    uint16_t risk = (uint16_t)(scaled(go->risk_permille, go_ms, timing->frame_ms) +
+                               scaled(go->other_permille, (uint16_t)(timing->frame_ms - go_ms), timing->frame_ms));
     /* A radio that checks the channel seldom starts in a frame that is busy. */
-    uint16_t weight = (uint16_t)(go->idle_percent * (100 / 4) / MEAN_FRAMES);
-    timing->mean = (uint16_t)(timing->mean - scaled(timing->mean, weight, 2500) +
-                              scaled(risk, weight, 2500));
+    if (timing->idle > 100u * MEAN_FRAMES) timing->idle /= 2, timing->risks /= 2;
+    timing->idle = (uint16_t)(timing->idle + go->idle_percent + 1);
+    timing->risks += (uint32_t)risk * (go->idle_percent + 1u);
+    timing->mean = (uint16_t)(timing->risks / timing->idle);
 
-    plw_record record = {0, go->risk_permille, go->idle_percent};
+    plw_record record = {0, go->risk_permille, 0, go->idle_percent};
     uint8_t place = (uint8_t)least(timing->recorded, PLW_RECORDS - 1);
     if (place && timing->records[0].age_ms == UINT16_MAX) place = 0;
     while (place &&
            !is_safer(recorded_danger(&timing->records[place - 1]), recorded_danger(&record)))
         place--;
+    const plw_record *like = &timing->records[place];
+    if (place < timing->recorded)
+        record.cycle_ms = like->age_ms / GAP_FRAMES > timing->frame_ms ? like->age_ms : like->cycle_ms;
     timing->records[place] = record;
     timing->recorded = (uint8_t)(place + 1);
 }
@@ -116,7 +123,7 @@ uint16_t plw_timing_busy(const plw_timing *timing) {
 }
 
 bool plw_timing_varies(const plw_timing *timing) {
-    return timing->count && is_safer(timing->records[0].risk, plw_timing_mean(timing));
+    return timing->count && is_safer(timing->records[0].risk, timing->mean);
 }
 
 /* How long until the last advised frame is over. */
@@ -129,7 +136,7 @@ static int16_t advised_ms(const plw_timing *timing, const plw_attempt *attempt) 
 static chances chances_at(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms) {
     uint16_t ms = (uint16_t)(least(wait_ms, (uint16_t)(advised_ms(timing, attempt) - 1)) + attempt->offset_ms);
     const plw_frame *frame = plw_timing_at(timing, ms);
-    if (!frame) return chances_of(plw_timing_mean(timing), 100, attempt->crowd);
+    if (!frame) return chances_of(timing->mean, 100, attempt->crowd);
     return chances_of(is_go(timing, frame, ms) ? frame->go.risk_permille : frame->go.other_permille,
                       frame->go.idle_percent, attempt->crowd);
 }
@@ -140,7 +147,7 @@ static chances chances_at(const plw_timing *timing, const plw_attempt *attempt, 
 static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms,
                      chances of) {
     /* If it fails, the less time is left, the likelier that the packet is missed. */
-    uint16_t length_ms = attempt->length_ms, mean = plw_timing_mean(timing), missed = CERTAIN;
+    uint16_t length_ms = attempt->length_ms, mean = timing->mean, missed = CERTAIN;
     uint16_t then_ms = less(attempt->spare_ms, wait_ms);
     uint16_t fails = least((uint16_t)(of.risk + of.busy), CERTAIN);
     if (!attempt->is_last && then_ms >= length_ms)
@@ -152,21 +159,28 @@ static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint1
     return capped(of.risk + scaled(fails, missed, CERTAIN / MISS_PRICE) + waits / DELAY_PARTS);
 }
 
-/* A moment is likelier to come back soon, the more lately that it was seen. */
+/* Of the moments beyond the advice. One may keep its cycle. If not, it is likelier to come back soon,
+ * the more lately that it was seen. */
 static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt, chances now) {
-    uint16_t now_cost = cost(timing, attempt, 0, (chances){now.risk, 0});
+    chances sent = {now.risk, attempt->crowd};
+    uint16_t now_cost = cost(timing, attempt, 0, sent);
     uint16_t known_ms = (uint16_t)advised_ms(timing, attempt);
     if (known_ms >= attempt->spare_ms) return false;
     for (uint8_t i = 0; i < timing->recorded; i++) {
         const plw_record *record = &timing->records[i];
         chances past = chances_of(record->risk, record->idle_percent, attempt->crowd);
         if (!is_safer(danger(past), danger(now))) continue;
-        uint16_t age_ms = (uint16_t)(record->age_ms / 2 + timing->frame_ms / 2 + 1);
-        uint16_t more_ms = least(age_ms, (uint16_t)(attempt->spare_ms - known_ms) / 4);
+        /* The odds that it comes within `more_ms` are that to `against`. */
+        uint16_t left_ms = (uint16_t)(attempt->spare_ms - known_ms);
+        uint16_t more_ms = less(record->cycle_ms, record->age_ms), against = more_ms / CYCLE_ODDS;
+        if (!more_ms || more_ms > left_ms) {
+            against = (uint16_t)(record->age_ms / 2 + timing->frame_ms / 2 + 1);
+            more_ms = least(against, left_ms / 3);
+        }
         uint16_t wait_ms = (uint16_t)(known_ms + more_ms);
         uint16_t gain = less(now_cost, cost(timing, attempt, wait_ms, past));
-        uint16_t loss = less(cost(timing, attempt, wait_ms, now), now_cost);
-        if ((uint32_t)gain * more_ms > (uint32_t)loss * age_ms) return true;
+        uint16_t loss = less(cost(timing, attempt, wait_ms, sent), now_cost);
+        if ((uint32_t)gain * more_ms > (uint32_t)loss * against) return true;
     }
     return false;
 }

@@ -23,13 +23,16 @@ typedef struct {
 /* A moment that no later one has matched. */
 typedef struct {
     uint16_t age_ms, risk;
+    uint16_t cycle_ms; /* For how long such moments were last missing. */
     uint8_t idle_percent;
 } plw_record;
 
 typedef struct {
     uint8_t count, recorded;
     uint16_t frame_ms;
-    uint16_t mean;                   /* The risk of a start at random, in 64ths of a permille. */
+    uint16_t mean;         /* The risk of a start at random. */
+    uint16_t idle;         /* It is from these sums over recent frames: of the percent idle, */
+    uint32_t risks;        /* and of that times the risk. */
     plw_record records[PLW_RECORDS]; /* The oldest and safest first. */
     plw_frame frames[PLW_FRAMES];    /* The soonest first. */
 } plw_timing;
@@ -51,8 +54,6 @@ typedef struct {
 void plw_timing_add(plw_timing *timing, const plw_advice *advice, uint16_t age_ms);
 
 static inline void plw_timing_cancel(plw_timing *timing) { timing->count = 0; }
-
-static inline uint16_t plw_timing_mean(const plw_timing *timing) { return timing->mean / 64; }
 
 void plw_timing_elapse(plw_timing *timing, uint16_t ms);
 

@@ -16,6 +16,7 @@ from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.log import Log
 from lullwatch_sim.link.network import Network
 from lullwatch_sim.link.radios import Radios
+from lullwatch_sim.link.study import LEARNING_SHARE
 from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.link.wire import WiredAgent
 
@@ -33,8 +34,6 @@ TITLES: Final = {
     CLAIRVOYANT: "clairvoyant",
 }
 MOVING: Final = (SELECTING, "hopping")
-HOME_PACKETS = 500
-"""A link that moves starts on the channel that was quietest for this many exchanges' time."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def play(air: Air, link: LinkSettings, agent: AgentSetup, seed: int) -> dict[str
         OURS: play_followers(air, link, agent, seed),
         "aloha": rivals.Aloha.play(air, link, quietest, seed),
         CSMA: rivals.Csma.play(air, link, quietest, seed),
-        SELECTING: rivals.SelectingCsma.play(air, link, _home(air, link), seed),
+        SELECTING: rivals.SelectingCsma.play(air, link, _home(air), seed),
         "after_burst": rivals.AfterBurst.play(air, link, quietest, seed),
         **({"hopping": rivals.Hopping.play(air, link, quietest, seed)} if agent.hops else {}),
         # No future can be known of neighbours that react, so its own go on as if it weren't there.
@@ -75,8 +74,9 @@ def play_followers(air: Air, link: LinkSettings, agent: AgentSetup, seed: int) -
         role = Role.HOP
     else:
         role = Role.STAY if air.channels == 1 or is_mixed else Role.MOVE
-    return Radios(network, wired, role, air.quietest() if is_mixed else _home(air, link)).play()
+    return Radios(network, wired, role, air.quietest() if is_mixed else _home(air)).play()
 
 
-def _home(air: Air, link: LinkSettings) -> int:
-    return air.quietest(min(HOME_PACKETS * link.packet_ms, air.duration_ms / 5))
+def _home(air: Air) -> int:
+    """Where a link that moves starts: the channel that a survey of the opening would choose."""
+    return air.quietest(LEARNING_SHARE * air.duration_ms)
