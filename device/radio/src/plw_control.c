@@ -3,9 +3,10 @@
 #include "plw_numbers.h"
 
 /* Counts are halved at either of these, so a rate is known equally well on any band. */
-#define MEMORY_LOST 32
+#define MEMORY_LOST 64
 #define MEMORY_TRIES 4096
-#define LEAST_LOST 12  /* Of the advised tries, before the advice is blamed. */
+#define LEAST_LOST 6   /* Of the advised tries, before the advice is blamed. */
+#define DOUBT 24 /* It gets the benefit of so many eighths, over the control's losses. */
 /* At first the agent's forecast stands in for so many control tries, and one less for each so many
  * advised ones. */
 #define SUPPOSED_TRIES 32
@@ -29,29 +30,24 @@ void plw_control_count(plw_control *control, plw_try kind, bool lost) {
         halve(control, kind);
 }
 
-/* The advised tries' rate of loss, in eighths of this one. */
-static uint16_t eighths_of(const plw_control *control, uint16_t lost_eighths, uint16_t tries) {
-    uint16_t expected = scaled(lost_eighths, control->kinds[PLW_ADVISED].tries, tries);
-    return scaled(control->kinds[PLW_ADVISED].lost, 64, most(expected, 8));
-}
-
 plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
-    uint16_t supposed = less(SUPPOSED_TRIES, control->kinds[PLW_ADVISED].tries / SUPPOSED_PARTS);
+    uint8_t advised_lost = control->kinds[PLW_ADVISED].lost;
+    uint16_t advised_tries = control->kinds[PLW_ADVISED].tries;
+    uint16_t supposed = less(SUPPOSED_TRIES, advised_tries / SUPPOSED_PARTS);
     uint16_t tries = (uint16_t)(control->kinds[PLW_CONTROL].tries + supposed + 1);
-    uint16_t lost = (uint16_t)(8u * control->kinds[PLW_CONTROL].lost + scaled(supposed, mean, 125));
+    uint8_t lost = control->kinds[PLW_CONTROL].lost;
+    /* In eighths: the losses that CSMA-CA would have had, and those of the advice against them. */
+    uint16_t expected = scaled((uint16_t)(8 * lost + scaled(supposed, mean, 125)), advised_tries, tries);
+    uint16_t eighths = scaled(advised_lost, 64, most(expected, 8));
 
-    /* One more loss gives the advice the benefit of the doubt. */
-    uint16_t eighths = eighths_of(control, lost + 8u, tries);
     if (eighths < 6) {
         control->ignoring = false;
-    } else if (eighths >= 7 && control->kinds[PLW_ADVISED].lost >= LEAST_LOST && !control->ignoring) {
+    } else if (eighths >= 7 + DOUBT / (lost + 1) && advised_lost >= LEAST_LOST && !control->ignoring) {
         control->ignoring = true;
         halve(control, PLW_ADVISED);
     }
-    eighths = eighths_of(control, lost, tries);
-    uint8_t share = control->ignoring                                 ? IGNORING_SHARE
-                    : eighths < 5 || control->kinds[PLW_ADVISED].lost < LEAST_LOST / 2 ? PLAIN_GAIN_SHARE
-                    : eighths < 6                                     ? LIKELY_GAIN_SHARE
-                                                                      : DOUBTFUL_SHARE;
-    return luck < share ? PLW_CONTROL : PLW_ADVISED;
+    uint8_t share = DOUBTFUL_SHARE;
+    if (eighths < 6) share = LIKELY_GAIN_SHARE;
+    if (eighths < 5 || advised_lost < LEAST_LOST) share = PLAIN_GAIN_SHARE;
+    return luck < (control->ignoring ? IGNORING_SHARE : share) ? PLW_CONTROL : PLW_ADVISED;
 }

@@ -348,11 +348,11 @@ static uint8_t send(plw_follower *f, plw_step *step) {
 }
 
 static void begin_try(plw_follower *f) {
-    /* A packet's retries are of its first try's kind, since they are part of how each scheme does. */
+    /* A first retry is of the first try's kind, since it is part of how each scheme does. */
     bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
     if (!f->timing.count || (!is_led(f) && f->tuned != f->advised)) f->kind = PLW_UNADVISED;
     else if (!f->has_replies) f->kind = PLW_ADVISED;
-    else if (!is_retry || f->kind == PLW_UNADVISED)
+    else if (!is_retry || f->tries > 1 || f->kind == PLW_UNADVISED)
         f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, (uint8_t)random_up_to(f, UINT8_MAX));
     f->busy_checks = 0;
     f->has_checked = f->has_waited = false;
