@@ -130,6 +130,8 @@ class Advisor:
         first, rows = block.first_slot, len(block.cells)
         if block.is_long_gap:
             return [self._skip(block)]
+        if block.floor_dbfs is not self.heard.floor_dbfs and block.floor_dbfs is not None:
+            self._chooser.note_floors(block.floor_dbfs)
         ours = self.on_air.covered(first, first + rows)
         if ours is not None:
             self.on_air.forget(before=first + rows - 1)
@@ -212,9 +214,9 @@ class Advisor:
             return advice
         if self._safeguard.veto(channel):
             return advice
-        if features := default_features(self.forecaster):
-            features.curves(channel, slots_ago, moments.curves)
-        moment = moments.find(now, advice)
+        features = default_features(self.forecaster)
+        on_grid = features.curves(channel, slots_ago, moments.curves) if features else 0
+        moment = moments.find(now, advice, on_grid)
         if not self.rules.hold_ms and self._chooser.pinned is None:
             moment = replace(moment, also=self._chooser.equals())
         return replace(advice, moment=moment)
@@ -270,10 +272,13 @@ class Advisor:
                     self._take_result(order, slot)
                 case Summary():
                     self.link.note_summary(order)
+                    self._chooser.note_packets(order.in_time, order.missed)
 
     def _take_result(self, result: Result, slot: float) -> None:
         channel, delivered = result.channel, result.delivered
         frame_slots, sent = self.horizon.frame_slots, self.link.note_result(result)
+        if self.link.is_shared:
+            return
         # With no `$PLWT` to go by, the exchange is taken to have just ended.
         first, end = (sent.first_slot, sent.end_slot) if sent else (slot - frame_slots, slot)
         self._frame_advisor.note_result(int(first), int(end), channel, delivered)

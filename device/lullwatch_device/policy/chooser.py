@@ -4,7 +4,8 @@
 
 Each channel gets a score at every frame. With no hold, that is the chance that the frame is clear.
 With a hold, the link stays put and waits for a safe frame, so the score is mostly how safe the
-best of the recent frames was: a busy, predictable channel beats a quiet, random one.
+best of the recent frames was: a busy, predictable channel beats a quiet, random one. That
+holds only for a link with time to wait, so safety stops counting when packets miss their deadlines.
 """
 
 import cython
@@ -12,6 +13,7 @@ import numpy as np
 from cython.cimports.libc.math import isnan, log1pf, sqrt
 
 from lullwatch_models.horizon import MAX_IDLE_SLOTS
+from lullwatch_models.occupancy import Floats
 
 HALF_SAFE_RISK = cython.declare(cython.double, 0.02)
 """A frame with this risk counts as half of a safe one. Risks far under it count alike."""
@@ -27,6 +29,12 @@ EQUAL_RISKS = cython.declare(cython.float, 1.25)
 EQUAL_MARGIN = cython.declare(cython.float, 0.004)
 EQUAL_IDLE_FRAMES = 3
 """A channel within this factor and margin of the best is as good, if it stays idle for so long."""
+MISSED_SHARE = 0.02
+MISSED_MEMORY = 4000
+"""With this share of so many packets missed, safety counts for nothing."""
+FADED = 0.02
+"""The share of packets that a link with a margin of 17 dB loses to Rayleigh fading."""
+SAME_NOISE_DB = 0.5
 SCOUTING_HOLDS = 8
 """Only the segment that a scan stays on can show safe frames, and so it tends to keep the link.
 For this long at the start safety doesn't count, so that the clearest segment is the one to stay."""
@@ -49,6 +57,11 @@ _SPANS = cython.declare(cython.int, len(AVERAGE_HOLDS))
 _LOG_MAX_IDLE = cython.declare(cython.float, log1pf(MAX_IDLE_SLOTS))
 
 
+def noise_cost(extra_db: float) -> float:
+    """The further share of packets that so much more noise would cost a link that fades."""
+    return float(FADED * (10 ** (max(extra_db - SAME_NOISE_DB, 0) / 10) - 1))
+
+
 @cython.final
 @cython.cclass
 class Chooser:
@@ -59,6 +72,9 @@ class Chooser:
     _hold_frames: cython.double
     _scouting_frames: cython.double  # Safety counts after so many.
     _equal_idle_slots: cython.float
+    _patience: cython.double  # From 1 to 0, as packets are missed.
+    _packets: cython.double
+    _missed: cython.double
     _frames: cython.longlong
     _moved_at: cython.longlong
     _best: cython.Py_ssize_t
@@ -67,6 +83,7 @@ class Chooser:
     # The rest have a row for each channel.
     _tie_break: cython.double[::1]
     _safest: cython.double[::1]  # The best recent frame, discounted by its age.
+    _heard_share: cython.double[::1]  # Of our packets, over the channel's noise.
     _score: cython.double[::1]
     _scored: cython.double[::1]  # How many frames have had a score.
     _equal: cython.uchar[::1]
@@ -88,9 +105,27 @@ class Chooser:
         self._margins = np.zeros(_SPANS)
         self._tie_break = TIE_BREAK * np.random.default_rng(seed).random(channels)
         self._safest, self._score, self._scored = np.zeros((3, channels))
+        self._patience, self._heard_share = 1, np.ones(channels)
         self._equal = np.zeros(channels, np.uint8)
         self._averages = np.zeros((channels, _SPANS))
         self._variance = np.full(channels, FIRST_VARIANCE)
+
+    def note_floors(self, floors_db: Floats) -> None:
+        """A receiver's roll-off lowers the floor at its edges, which helps no radio. So the noise
+        counts from that of the lower quartile.
+        """
+        known = np.sort(floors_db[~np.isnan(floors_db)])
+        if len(known):
+            extra_db = np.nan_to_num(floors_db - known[len(known) // 4])
+            self._heard_share = 1 / (1 + np.array([noise_cost(one) for one in extra_db.tolist()]))
+
+    def note_packets(self, in_time: int, missed: int) -> None:
+        kept = MISSED_MEMORY / (MISSED_MEMORY + in_time + missed)
+        self._packets = kept * self._packets + in_time + missed
+        self._missed = kept * self._missed + missed
+        # One miss may be luck.
+        share = max(self._missed - 1, 0) / (self._packets + 1 / MISSED_SHARE)
+        self._patience = max(1 - share / MISSED_SHARE, 0)
 
     def choose(
         self,
@@ -161,8 +196,8 @@ class Chooser:
         if self._hold_frames and self._frames > self._scouting_frames:
             safe = starts_idle / (1 + (risk / HALF_SAFE_RISK) ** 2)
             self._safest[channel] = max(safe, WAITING_DISCOUNT * self._safest[channel])
-            score += (SAFE_WEIGHT + score) * self._safest[channel]
-        self._score[channel] = score = score + self._tie_break[channel]
+            score += self._patience * (SAFE_WEIGHT + score) * self._safest[channel]
+        self._score[channel] = score = score * self._heard_share[channel] + self._tie_break[channel]
 
         self._scored[channel] += 1
         for span in range(_SPANS):

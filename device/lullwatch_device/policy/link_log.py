@@ -45,7 +45,7 @@ class LinkLog:
         """Whether the radio goes by the advice. None until it says."""
         self.transmissions: deque[Transmission] = deque(maxlen=KEPT_TRANSMISSIONS)
         self.is_shared = False
-        """Whether two of our radios were on the air together. A loss then says nothing of the band."""
+        """Whether two of our radios overlapped. A loss then says nothing of the band."""
         self._slot_ms = slot_ms
         self._on_air_until = -math.inf
 

@@ -32,19 +32,18 @@ AS_GOOD_MARGIN = cython.declare(cython.float, 0.004)
 """Starts within this factor and margin of the best are offered with it."""
 BACKGROUND_FRAMES = cython.declare(cython.float, 32)
 """The memory for the risk that no curve shows."""
-TRUST_FRAMES = cython.declare(cython.float, 256)
 LEAST_HEARD = cython.declare(cython.float, 0.75)
 """Of an exchange's slots, to learn from it."""
-STEP = cython.declare(cython.float, 0.2)
-"""Of Newton's. Each table takes it, and they all correct the same error."""
-FIRST_EVIDENCE = cython.declare(cython.float, 1.0)
-MOST_EVIDENCE = cython.declare(cython.float, 60)
-"""In hits. A bin starts as if it had seen few, and never stops learning."""
+WEIGHT_VARIANCE = 0.1
+BIAS_VARIANCE = 0.5
+"""Of the corrections, before anything is learnt."""
+SURPRISE = cython.declare(cython.double, 0.1)
+MEMORY_HITS = cython.declare(cython.double, 2000)
+"""After about so many, the corrections are as open to change as at first."""
 
 _HIT = cython.declare(Index, 0)
 _BUSY_START = cython.declare(Index, 1)
-_TABLES = cython.declare(Index, 7)
-_BINS = cython.declare(Index, 48)
+_CLUES = cython.declare(Index, 12)
 _HISTORY = cython.declare(Index, 2048)  # Slots: an exchange, a frame, a lead and one block.
 _BUSY = cython.declare(cython.schar, BUSY)
 _IDLE = cython.declare(cython.schar, IDLE)
@@ -65,16 +64,16 @@ class Moments:
     _misses: cython.bint
     _cells: cython.schar[:, ::1]  # `(slot % _HISTORY, channels)`
     _background: cython.float[:, ::1]  # `(channels, 2)`
-    _moments: cython.float[:, :, ::1]  # `(channels, 2, 4)`: two means, a covariance, a variance.
     # These have a row for the hit and a row for the busy start.
-    _weights: cython.float[:, :, ::1]  # `(2, tables, bins)`, in log-odds.
-    _evidence: cython.float[:, :, ::1]
+    _weights: cython.double[:, ::1]  # `(2, clues)`, in log-odds.
+    _covariance: cython.double[:, :, ::1]
+    _first_variance: cython.double[::1]
     # These are a ring of the frames that have yet to be learnt from.
     _first: cython.longlong
     _end: cython.longlong
     _frames: cython.longlong[:, ::1]  # Slot, channel and exchange slots.
     _chances: cython.float[:, :, ::1]  # `(frames, frame slots, 2)`
-    _bins: cython.uchar[:, :, :, ::1]  # `(frames, frame slots, 2, tables)`
+    _clues: cython.float[:, :, :, ::1]  # `(frames, frame slots, 2, clues)`
     _peaks: cython.float[:, ::1]  # Each curve's, over the exchange that starts in each slot.
 
     def __init__(self, band: Band, frame_slots: int) -> None:
@@ -89,12 +88,14 @@ class Moments:
         self._misses = band.errors.miss_rate > 0
         self._cells = np.full((_HISTORY, channels), UNKNOWN, np.int8)
         self._background = np.full((channels, 2), 0.05, np.float32)
-        self._moments = np.zeros((channels, 2, 4), np.float32)
-        self._weights = np.zeros((2, _TABLES, _BINS), np.float32)
-        self._evidence = np.full((2, _TABLES, _BINS), FIRST_EVIDENCE, np.float32)
+        self._first_variance = variance = np.array(
+            [BIAS_VARIANCE] + [WEIGHT_VARIANCE] * (_CLUES - 1)
+        )
+        self._weights = np.zeros((2, _CLUES))
+        self._covariance = np.array([np.diag(variance)] * 2)
         self._frames = np.zeros((frames, 3), np.longlong)
         self._chances = np.zeros((frames, frame_slots, 2), np.float32)
-        self._bins = np.zeros((frames, frame_slots, 2, _TABLES), np.uint8)
+        self._clues = np.zeros((frames, frame_slots, 2, _CLUES + 1), np.float32)
         self._peaks = np.zeros((3, frame_slots), np.float32)
         self._lengths = []
         self._set_exchange(frame_slots * band.slot_ms)
@@ -126,8 +127,8 @@ class Moments:
         """Nothing was heard for a long time."""
         self._first = self._end
 
-    def find(self, now: cython.longlong, advice: Advice) -> Moment:
-        """For advice that fell due at `now`, and has a forecast."""
+    def find(self, now: cython.longlong, advice: Advice, on_grid: cython.float = 0) -> Moment:
+        """For advice that fell due at `now`. `on_grid` is the share of bursts that keep to one."""
         channel: Index = advice.channel
         if not 0 <= channel < self._cells.shape[1]:
             raise IndexError(channel)
@@ -146,7 +147,7 @@ class Moments:
         self._frames[frame, 0], self._frames[frame, 1] = advice.slot, channel
         self._frames[frame, 2] = self._exchange_slots
         idle_slots = advice.idle_ms / self._slot_ms
-        self._guess(frame, channel, advice.risk, 1 - advice.starts_idle, idle_slots)
+        self._guess(frame, channel, advice.risk, 1 - advice.starts_idle, idle_slots, on_grid)
         return self._best(self._chances[frame])
 
     @cython.cfunc
@@ -157,6 +158,7 @@ class Moments:
         risk: cython.float,
         starts_busy: cython.float,
         idle_slots: cython.float,
+        on_grid: cython.float,
     ) -> cython.void:
         curves: cython.float[:, ::1] = self._curves
         peaks: cython.float[:, ::1] = self._peaks
@@ -164,35 +166,46 @@ class Moments:
         length: Index = self._exchange_slots
         # What the curves show of the nets' own frame tells how much of their forecast is left.
         self._find_peaks(slots - 1, 1)
-        trust = self._trust(channel, _HIT, peaks[0, 0] * peaks[0, 0], risk)
-        busy_trust = self._trust(channel, _BUSY_START, curves[0, 0] * curves[0, 0], starts_busy)
-        shown = _shown(trust, peaks[0, 0], peaks[1, 0], peaks[2, 0])
+        shown = _shown(peaks[0, 0], peaks[1, 0], peaks[2, 0])
         unseen_risk = self._unseen(channel, _HIT, risk, shown)
         unseen_risk = 1 - powf(1 - unseen_risk, length / cython.cast(cython.float, slots))
-        shown = _shown(busy_trust, curves[0, 0], curves[1, 0], 0)
+        shown = _shown(curves[0, 0], curves[1, 0], 0)
         unseen_busy = self._unseen(channel, _BUSY_START, starts_busy, shown)
 
         self._find_peaks(length, slots)
-        risk_bin, busy_bin = _odds_bin(_logit(risk)), _odds_bin(_logit(starts_busy))
+        risk_odds, busy_odds = _logit(risk) / 2 + 1, _logit(starts_busy) / 2 + 1
         for start in range(slots):
-            comb, senders = curves[0, start], curves[1, start]
-            third: Index = 3 * start // slots
-            bins: cython.uchar[::1] = self._bins[frame, start, _HIT]
-            bins[2] = 3 * _score_bin(peaks[0, start], 12) + _score_bin(comb, 3)
-            bins[3] = 3 * _score_bin(peaks[1, start], 12) + _score_bin(senders, 3)
-            bins[4] = 3 * risk_bin + third
-            bins[5] = 2 * _lag_bin((idle_slots - start - length) / slots) + (starts_busy > 0.5)
-            bins[6] = _odds_bin(_logit(peaks[2, start]))
-            shown = _shown(trust, peaks[0, start], peaks[1, start], peaks[2, start])
-            self._correct(frame, start, _HIT, 1 - (1 - unseen_risk) * (1 - shown))
+            late: cython.float = start / cython.cast(cython.float, slots)
+            for target in range(2):
+                is_hit: cython.bint = target == _HIT
+                comb = peaks[0, start] if is_hit else curves[0, start]
+                senders = peaks[1, start] if is_hit else curves[1, start]
+                onsets: cython.float = peaks[2, start] if is_hit else 0
+                clear = (1 - _shown(comb, senders, 0)) * (
+                    1 - (unseen_risk if is_hit else unseen_busy)
+                )
+                if is_hit and onsets == 0:  # No line of the grid is in the exchange.
+                    clear = 1 - (1 - clear) * (1 - on_grid)
+                guess = _logit(1 - clear * (1 - onsets))
+                overrun = (start + is_hit * length - idle_slots) / (1 + idle_slots / 8)
 
-            bins = self._bins[frame, start, _BUSY_START]
-            bins[2], bins[3] = _score_bin(comb, 12), _score_bin(senders, 12)
-            bins[4] = 3 * busy_bin + third
-            bins[5] = 2 * _lag_bin((idle_slots - start) / slots) + (starts_busy > 0.5)
-            bins[6] = 3 * risk_bin + third
-            shown = _shown(busy_trust, comb, senders, 0)
-            self._correct(frame, start, _BUSY_START, 1 - (1 - unseen_busy) * (1 - shown))
+                clues: cython.float[::1] = self._clues[frame, start, target]
+                clues[0], clues[1], clues[_CLUES] = 1, guess / 2 + 1, guess
+                clues[2], clues[3] = 4 * comb, 4 * comb * comb
+                clues[4], clues[5] = 4 * sqrtf(senders), 4 * sqrtf(onsets)
+                clues[6], clues[7] = risk_odds * (1 - late), risk_odds * late
+                clues[8], clues[9] = busy_odds * (1 - late), busy_odds * late
+                clues[10] = 4 * (1 - starts_busy) / (1 + expf(-max(2 * overrun, -30)))
+                clues[11] = 4 * (max(curves[0, start], curves[1, start]) if is_hit else senders)
+                self._chances[frame, start, target] = self._chance(target, clues)
+
+    @cython.cfunc
+    @cython.inline
+    def _chance(self, target: Index, clues: cython.float[::1]) -> cython.float:
+        log_odds: cython.double = clues[_CLUES]
+        for clue in range(_CLUES):
+            log_odds += self._weights[target, clue] * clues[clue]
+        return 1 / (1 + expf(-min(max(log_odds, -12), 6)))
 
     @cython.cfunc
     def _find_peaks(self, length: Index, starts: Index) -> cython.void:
@@ -210,19 +223,6 @@ class Moments:
             self._peaks[2, start] = min(onsets, 1)
 
     @cython.cfunc
-    def _trust(
-        self, channel: Index, target: Index, score: cython.float, chance: cython.float
-    ) -> cython.float:
-        """In the comb, from 0 to 1: by how much the nets' chance has been rising with its score."""
-        means: cython.float[::1] = self._moments[channel, target]
-        score, chance = score - means[0], chance - means[1]
-        means[0] += score / TRUST_FRAMES
-        means[1] += chance / TRUST_FRAMES
-        means[2] += (score * chance - means[2]) / TRUST_FRAMES
-        means[3] += (score * score - means[3]) / TRUST_FRAMES
-        return min(max((means[2] + 1e-4) / (means[3] + 1e-4), 0), 1)
-
-    @cython.cfunc
     def _unseen(
         self, channel: Index, target: Index, chance: cython.float, shown: cython.float
     ) -> cython.float:
@@ -231,16 +231,6 @@ class Moments:
         excess = max(chance - shown, chance / 4) - self._background[channel, target]
         self._background[channel, target] += weight * excess / BACKGROUND_FRAMES
         return self._background[channel, target] + weight * weight * excess
-
-    @cython.cfunc
-    def _correct(
-        self, frame: Index, start: Index, target: Index, guess: cython.float
-    ) -> cython.void:
-        log_odds = _logit(guess)
-        self._bins[frame, start, target, 1] = _odds_bin(log_odds)  # The first table has one bin.
-        for table in range(_TABLES):
-            log_odds += self._weights[target, table, self._bins[frame, start, target, table]]
-        self._chances[frame, start, target] = 1 / (1 + expf(-log_odds))
 
     @cython.cfunc
     def _best(self, chances: cython.float[:, ::1]) -> Moment:
@@ -304,21 +294,36 @@ class Moments:
     def _step(
         self, frame: Index, start: Index, target: Index, happened: cython.bint, sharers: Index
     ) -> cython.void:
-        """Logistic regression, online. One burst hits about `sharers` starts, and counts once."""
-        chance = self._chances[frame, start, target]
-        weight: cython.float = 2.0 / max(sharers, self._frame_slots // 2 + 1)
-        for table in range(_TABLES):
-            place = self._bins[frame, start, target, table]
-            evidence = self._evidence[target, table, place] + weight * chance * (1 - chance)
-            self._evidence[target, table, place] = min(evidence, MOST_EVIDENCE)
-            self._weights[target, table, place] += STEP * weight * (happened - chance) / evidence
+        """Kalman logistic regression. A burst hits about `sharers` starts, and counts once."""
+        clues: cython.float[::1] = self._clues[frame, start, target]
+        covariance: cython.double[:, ::1] = self._covariance[target]
+        chance: cython.double = self._chance(target, clues)
+        weight: cython.double = 2.0 / max(sharers, self._frame_slots // 2 + 1)
+        # A surprise counts as evidence too, or one could throw the weights far.
+        evidence = weight * max(chance * (1 - chance), SURPRISE * (happened - chance) ** 2)
+        gain = cython.declare(cython.double[12])
+        spread: cython.double = 0
+        for row in range(_CLUES):
+            gain[row] = 0
+        for column in range(_CLUES):
+            for row in range(_CLUES):
+                gain[row] += covariance[column, row] * clues[column]
+        for row in range(_CLUES):
+            spread += gain[row] * clues[row]
+        shrink = 1 / (1 + evidence * spread)
+        for row in range(_CLUES):
+            self._weights[target, row] += weight * shrink * (happened - chance) * gain[row]
+            scale = evidence * shrink * gain[row]
+            for column in range(_CLUES):
+                covariance[row, column] -= scale * gain[column]
+            covariance[row, row] += evidence * self._first_variance[row] / MEMORY_HITS
 
 
 @cython.cfunc
 @cython.inline
-def _shown(trust: cython.float, comb: cython.float, senders: cython.float, onsets: cython.float) -> cython.float:
+def _shown(comb: cython.float, senders: cython.float, onsets: cython.float) -> cython.float:
     """The chance that the curves stand for. The comb's low scores are mostly noise."""
-    return 1 - (1 - max(trust * comb * comb, senders)) * (1 - onsets)
+    return 1 - (1 - max(comb * comb * comb, senders)) * (1 - onsets)
 
 
 @cython.cfunc
@@ -339,23 +344,3 @@ def _cost(chances: cython.float[:, ::1], start: Index) -> cython.float:
 def _logit(chance: cython.float) -> cython.float:
     chance = min(chance if chance > 2e-4 else 2e-4, 0.98)
     return logf(chance / (1 - chance))
-
-
-@cython.cfunc
-@cython.inline
-def _odds_bin(log_odds: cython.float) -> Index:
-    """One of 16, for what `_logit` gives."""
-    return cython.cast(Index, 1.25 * (log_odds + 8.6))
-
-
-@cython.cfunc
-@cython.inline
-def _score_bin(score: cython.float, bins: Index) -> Index:
-    return min(cython.cast(Index, sqrtf(score) * bins), bins - 1) if score > 0 else 0
-
-
-@cython.cfunc
-@cython.inline
-def _lag_bin(frames: cython.float) -> Index:
-    """One of 20, from two frames before to three after."""
-    return cython.cast(Index, min(4 * frames + 8, 19)) if frames > -2 else 0

@@ -10,7 +10,7 @@
 #define MOST_CREDIT (32 * EXCHANGE)
 #define MOVE_CREDIT (4 * EXCHANGE)  /* It takes this much to start a move. */
 #define LOSS_CREDIT (EXCHANGE / 8)  /* A move may be tried for this share of what is lost. */
-#define FIRST_HOME_LOSS (EXCHANGE / 4)
+#define FIRST_HOME_LOSS (EXCHANGE / 8)
 #define HOME_LOSS_TRIES 16
 
 void plw_move_init(plw_move *move, uint16_t home, uint16_t keep_alive_s) {
@@ -43,12 +43,12 @@ void plw_move_second(plw_move *move) {
 void plw_move_review(plw_move *move, bool best_is_usable) {
     if (move->tries_left) return;
     bool is_paid = move->credit >= EXCHANGE, in_doubt = move->other != move->channel;
-    if (in_doubt && is_paid) move->target = move->channel;
-    else if (best_is_usable && move->best != move->channel && !move->wait_s &&
-             move->credit >= MOVE_CREDIT)
-        move->target = move->best;
-    else if (move->channel != move->home && move->silent_s > move->keep_alive_s && !move->wait_s)
-        move->target = is_paid ? move->channel : move->home;
+    bool is_away = move->channel != move->home && !move->wait_s;
+    bool is_called = best_is_usable && move->best != move->channel && !move->wait_s;
+    bool is_silent = move->silent_s > move->keep_alive_s;
+    if (is_paid && (in_doubt || (is_away && is_silent && !is_called))) move->target = move->channel;
+    else if (is_called && move->credit >= MOVE_CREDIT) move->target = move->best;
+    else if (is_away && (is_called || is_silent)) move->target = move->home;
     else return;
     if (!in_doubt) move->other = move->target;
     move->searching = false;
@@ -61,9 +61,9 @@ void plw_move_earn(plw_move *move, bool lost) {
     if (move->channel == move->home)
         move->home_loss =
             (uint8_t)(loss - loss / HOME_LOSS_TRIES + (lost ? UINT8_MAX / HOME_LOSS_TRIES : 0));
-    /* Away from home, a try saves what it would have lost there. */
-    uint8_t earned = lost ? LOSS_CREDIT : move->channel == move->home ? 0 : loss;
-    move->credit = least((uint16_t)(move->credit + earned), MOST_CREDIT);
+    else /* Away, a try saves what it would have lost at home, less what it does lose. */
+        move->credit = less((uint16_t)(move->credit + loss), lost ? EXCHANGE : 0);
+    move->credit = least((uint16_t)(move->credit + (lost ? LOSS_CREDIT : 0)), MOST_CREDIT);
 }
 
 void plw_move_spend(plw_move *move) { move->credit = less(move->credit, EXCHANGE); }

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lullwatch_device.policy.chooser import noise_cost
 from lullwatch_device.sensing.floor.shape import MIDDLE
 from lullwatch_device.values.stream import Capture, Evidence
 from lullwatch_host.survey.advised import Advised
@@ -24,8 +25,6 @@ AMPLE_S = 5.0
 
 FULL = 0.9  # No channel with such a duty, or such a loss, is worth recommending.
 RAISED_DB = 10.0  # A floor so far over the band's median is a steady signal, taken for noise.
-SAME_NOISE_DB = 0.5  # Floors are known no better than this.
-FADED = 0.02  # The packets that a link with 17 dB of margin loses to Rayleigh fading.
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class ChannelFindings:
     @property
     def noise_cost(self) -> float:
         """The further share of packets that its extra noise would cost a link that fades."""
-        return float(FADED * (10 ** (max(self.extra_noise_db - SAME_NOISE_DB, 0) / 10) - 1))
+        return noise_cost(self.extra_noise_db)
 
     @property
     def bursts_per_minute(self) -> float | None:
