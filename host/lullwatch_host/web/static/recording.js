@@ -9,7 +9,6 @@ const PER_DB = 2;
 const KEPT_COLUMNS = 4096;
 const KEPT_TRANSMISSIONS = 2048;
 
-export const IDLE = 0;
 export const BUSY = 1;
 export const UNKNOWN = NO_BYTE;
 

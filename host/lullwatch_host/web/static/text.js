@@ -1,6 +1,6 @@
 // How values are put into words. Text reaches the page only as text, never as markup.
 
-export const NOTHING = "–";
+const NOTHING = "–";
 
 export const isKnown = (value) => Number.isFinite(value);
 
