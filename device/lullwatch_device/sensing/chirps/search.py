@@ -33,7 +33,7 @@ DRIFT_SHARE = cython.declare(cython.float, 0.2)
 # No window counts for more, so a click, which falls in two, is never a packet.
 MOST_EVIDENCE = cython.declare(cython.float, 5.0)
 ALERT_EVIDENCE = cython.declare(cython.float, 1.0)  # Over this, no window is left out.
-START_EVIDENCE = cython.declare(cython.float, 18.0)  # Noise gets this far about once an hour.
+START_EVIDENCE = cython.declare(cython.float, 18.0)  # Noise seldom gets so far in an hour.
 END_EVIDENCE = cython.declare(cython.float, 7.0)
 # A packet's ends lie at windows with this score, rare in noise, and this share of its peak.
 INSIDE_SCORE = cython.declare(cython.float, 5.5)
