@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.results import machine, publish, table
 from benchmarks.speed import peers, whole
-from benchmarks.speed.workload import SETTLE_S, Workload, live_cost
+from benchmarks.speed.workload import SETTLE_S, Workload
 from lullwatch_device.agent.sources.detected import DetectedSource
 from lullwatch_device.agent.sources.paced import ended
 from lullwatch_device.config.plan import load_plan
@@ -92,10 +92,13 @@ def cost_over_rtl_power() -> float:
         os.environ |= {"LD_LIBRARY_PATH": str(build(work.folder)), "STANDIN_IQ": str(work.iq)}
         arguments = "rtlsdr:", "--plan", "eu868", "--serial", port, "--state-dir", folder
         with subprocess.Popen([whole.LULLWATCH, "agent", *arguments]) as agent:
-            time.sleep(SETTLE_S)
-            cost = live_cost(agent.pid)
-            agent.terminate()
-        return cost / peers.live_rtl_power(work)
+            try:
+                with peers.live_rtl_power(work) as peer:
+                    time.sleep(SETTLE_S)
+                    ours, theirs = whole.live_costs(agent.pid, peer)
+            finally:
+                agent.terminate()
+        return ours / theirs
 
 
 if __name__ == "__main__":

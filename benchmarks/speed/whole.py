@@ -89,7 +89,7 @@ def from_dongle(workload: Workload, count: int, lead_ms: int | None) -> LiveCost
                     raise SystemExit(f"lullwatch {arguments} failed")
                 with live_rtl_power(workload) as peer:
                     time.sleep(1)
-                    costs = _live_costs(agent.pid, peer)
+                    costs = live_costs(agent.pid, peer)
                 memory_mb = pss_mb(family(agent.pid), without=workload.iq)  # The stand-in maps it.
                 status = _json_of("status", "--state-dir", state)
             finally:
@@ -100,7 +100,7 @@ def from_dongle(workload: Workload, count: int, lead_ms: int | None) -> LiveCost
     return LiveCost(*costs, memory_mb, round(status["lead_slots"] * status["slot_ms"]), late_share)
 
 
-def _live_costs(*pids: int) -> list[float]:
+def live_costs(*pids: int) -> list[float]:
     families, started_s = [family(pid) for pid in pids], time.monotonic()
     before_s = [cpu_s(one) for one in families]
     time.sleep(LIVE_S)

@@ -145,16 +145,19 @@ class PeriodTracker:
             numbers = np.array(range(len(curves)) if channels is None else channels, np.intp)
             self._hoppers.paint(self.slots_learnt(0), numbers, curves)
 
-    def turns(self, first_slot: float, end_slot: float) -> Turns:
+    def turns(
+        self, first_slot: float, end_slot: float, channels: Sequence[int] | None = None
+    ) -> Turns:
         """All that may touch these slots, however far ahead they are, in no order.
 
         Senders that are not yet sure are among them, with a lower chance.
         """
-        tracks = [(one, [(n, 1.0)]) for n, own in enumerate(self._channels) for one in own.tracks]
+        wanted = range(len(self._channels)) if channels is None else channels
+        tracks = [(one, [(n, 1.0)]) for n in wanted for one in self._channels[n].tracks]
         if self._hoppers:
             shares = self._hoppers.shares
             tracks += [
-                (one.track, list(enumerate(shares(one).tolist())))
+                (one.track, list(zip(wanted, shares(one)[wanted].tolist(), strict=True)))
                 for one in self._hoppers.hoppers
                 if one.track.turns_between(first_slot, end_slot)
             ]

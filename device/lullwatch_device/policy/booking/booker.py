@@ -162,7 +162,7 @@ class Booker:
     ) -> tuple[float, int, float | None]:
         """The start, the channel and the risk."""
         first_ms, last_ms, neighbours = free[0][0], free[-1][1], self.neighbours
-        turns = neighbours.turns(first_ms - TURNS_AROUND_MS, last_ms + length_ms + TURNS_AROUND_MS)
+        around_ms = first_ms - TURNS_AROUND_MS, last_ms + length_ms + TURNS_AROUND_MS
         backgrounds = {one: neighbours.background(one, first_ms, length_ms) for one in channels}
         # A channel that has not been heard is the last choice.
         costs = {one: 2 if risk is None else risk for one, risk in backgrounds.items()}
@@ -170,7 +170,7 @@ class Booker:
         for channel in sorted(channels, key=costs.__getitem__)[:SEARCH_CHANNELS]:
             if costs[channel] >= best[0]:
                 break
-            own, until_ms = _soonest(turns, channel, first_ms, length_ms)
+            own, until_ms = _soonest(neighbours.turns(channel, *around_ms), first_ms, length_ms)
             starts_ms = _spread_over(free, max(min(last_ms, until_ms), first_ms))
             chances = meeting(own, starts_ms, length_ms, doubt_ms)
             sums = chances.sum(axis=0)
@@ -196,13 +196,12 @@ def _is_valid(request: BookingRequest) -> bool:
     )
 
 
-def _soonest(turns: Turns, channel: int, first_ms: int, length_ms: int) -> tuple[Turns, float]:
-    """A channel's turns, but not too many, and the last start that they cover."""
-    rows, until_ms = np.flatnonzero(turns.channel == channel), math.inf
-    if len(rows) > SEARCH_TURNS:
-        rows = rows[np.argsort(np.abs(turns.start_slot[rows] - first_ms))[:SEARCH_TURNS]]
-        until_ms = turns.start_slot[rows].max() - length_ms
-    return Turns._make(column[rows] for column in turns), until_ms
+def _soonest(turns: Turns, first_ms: int, length_ms: int) -> tuple[Turns, float]:
+    """Not too many of the turns, and the last start that they cover."""
+    if len(turns.chance) <= SEARCH_TURNS:
+        return turns, math.inf
+    rows = np.argsort(np.abs(turns.start_slot - first_ms))[:SEARCH_TURNS]
+    return Turns._make(column[rows] for column in turns), turns.start_slot[rows].max() - length_ms
 
 
 def _spread_over(free: list[tuple[int, int]], last_ms: float) -> Floats:

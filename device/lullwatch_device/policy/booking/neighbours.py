@@ -58,16 +58,16 @@ class Neighbours:
         slots = length_ms / self.band.slot_ms
         self._ours[:, channel] += slots, slots, 1
 
-    def turns(self, first_ms: float, end_ms: float) -> Turns:
+    def turns(self, channel: int, first_ms: float, end_ms: float) -> Turns:
         """As the tracker gives them, but with every time in milliseconds on the source's clock."""
         if not self.tracker:
             return Turns(np.zeros(0, np.int64), *np.zeros((4, 0)))
         slot_ms, origin = self.band.slot_ms, self.tracker_origin_slot
-        channel, start, length, spread, chance = self.tracker.turns(
-            first_ms / slot_ms - origin, end_ms / slot_ms - origin
+        channels, start, length, spread, chance = self.tracker.turns(
+            first_ms / slot_ms - origin, end_ms / slot_ms - origin, [channel]
         )
         return Turns(
-            channel, (start + origin) * slot_ms, length * slot_ms, spread * slot_ms, chance
+            channels, (start + origin) * slot_ms, length * slot_ms, spread * slot_ms, chance
         )
 
     def background(self, channel: int, at_ms: float, length_ms: float) -> float | None:
