@@ -33,7 +33,6 @@ cdef class Hoppers:
     cdef long long _strays
 
     cdef void report(self, double start, double end, int channel, double period)
-    cdef double _share(self, Hopper one, Py_ssize_t channel)
     cdef double _rate(self)
     cdef void _take(self, double start, double end, int channel, double period)
     cdef void _search(self, double start, double end, int channel, bint likely)

@@ -19,7 +19,6 @@ from cython.cimports.lullwatch_models.periods.track import (
     wrapped,
 )
 
-from lullwatch_models.occupancy import Floats
 from lullwatch_models.periods.backlog import Backlog
 from lullwatch_models.periods.search import Chain, Search
 
@@ -137,11 +136,13 @@ class Hoppers:
         self._soonest = 0
         self._end_turns(now)
 
-    def shares(self, one: Hopper) -> Floats:
-        """For each channel, the chance that a burst of its falls there, and that no channel's own
-        tracker expects it.
-        """
-        return np.array([self._share(one, n) for n in range(self._visits.shape[0])], np.float32)
+    def share(self, one: Hopper, channel: cython.Py_ssize_t) -> float:
+        """The chance that a burst of its falls there, and no channel's own tracker expects it."""
+        if not 0 <= channel < self._visits.shape[0]:
+            raise IndexError(channel)
+        usual: cython.double = self._visits[channel] / self._total_visits
+        share: cython.double = one._visits[channel] + PRIOR_TURNS * usual
+        return one._hops() * one._unforeseen * min(share / (one._turns + PRIOR_TURNS), 1)
 
     def paint(
         self, now: cython.double, channels: cython.Py_ssize_t[::1], curves: cython.float[:, ::1]
@@ -154,13 +155,7 @@ class Hoppers:
         for one in self.hoppers:
             if one.track.due - one.track.reach <= now + curves.shape[1] and one._hops():
                 for row in range(curves.shape[0]):
-                    one.track.paint(now, curves[row], self._share(one, channels[row]))
-
-    @cython.cfunc
-    def _share(self, one: Hopper, channel: cython.Py_ssize_t) -> cython.double:
-        usual: cython.double = self._visits[channel] / self._total_visits
-        share: cython.double = one._visits[channel] + PRIOR_TURNS * usual
-        return one._hops() * one._unforeseen * min(share / (one._turns + PRIOR_TURNS), 1)
+                    one.track.paint(now, curves[row], self.share(one, channels[row]))
 
     @cython.cfunc
     def _rate(self) -> cython.double:

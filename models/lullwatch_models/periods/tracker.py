@@ -152,21 +152,21 @@ class PeriodTracker:
 
         Senders that are not yet sure are among them, with a lower chance.
         """
-        wanted = range(len(self._channels)) if channels is None else channels
-        tracks = [(one, [(n, 1.0)]) for n in wanted for one in self._channels[n].tracks]
+        some = range(len(self._channels)) if channels is None else channels
+        tracks = [(one, [(n, 1.0)]) for n in some for one in self._channels[n].tracks[:]]
         if self._hoppers:
-            shares = self._hoppers.shares
+            share = self._hoppers.share
             tracks += [
-                (one.track, list(zip(wanted, shares(one)[wanted].tolist(), strict=True)))
-                for one in self._hoppers.hoppers
+                (one.track, [(n, share(one, n)) for n in some])
+                for one in self._hoppers.hoppers[:]
                 if one.track.turns_between(first_slot, end_slot)
             ]
         rows = [
-            (channel, start, track.length, spread, chance * share)
+            (channel, start, track.length, spread, chance * weight)
             for track, places in tracks
             for start, spread, chance in track.turns_between(first_slot, end_slot)
-            for channel, share in places
-            if share
+            for channel, weight in places
+            if weight
         ]
         channel, *rest = np.array(rows, np.float64).reshape(-1, len(Turns._fields)).T
         return Turns(channel.astype(np.int64), *rest)
