@@ -1,1 +1,1 @@
-"""The loop that gives advice against the clock, and takes the radio's orders."""
+"""Opens a source, and runs it through the core. `assembly` ties that to the services."""

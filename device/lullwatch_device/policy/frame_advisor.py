@@ -63,7 +63,7 @@ class FrameAdvisor:
         self, now: cython.longlong, slot: int, nets: Floats, wants_tr: Flags | None
     ) -> Advice:
         """For the frame from `slot`. A recipe with its own rule for TR says what it `wants_tr`."""
-        last_over: object = now - now % self._frame_slots - self._frame_slots
+        last_over: int = now - now % self._frame_slots - self._frame_slots
         self._gate.settle(last_over, self._safeguard.sent_in_last_frame)
         self._alarm.settle(last_over, self._safeguard)
         self._has_own_rule = wants_tr is not None
@@ -77,7 +77,7 @@ class FrameAdvisor:
         advice = self._policy.advise(slot, self._far_end.added_to(heard))
         opened = None
         if (channel := advice.channel) is not None:
-            risk, starts_idle = forecast.item(0, channel), advice.starts_idle
+            risk, starts_idle = forecast.item(0, channel), forecast.item(1, channel)
             veto, mode = self._safeguard.veto(channel), self._mode(advice, channel, wants_tr)
             self._alarm.watch(slot, channel, risk, starts_idle)
             if mode is not _WAIT and not veto:

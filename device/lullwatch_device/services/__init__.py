@@ -1,1 +1,1 @@
-"""What a running agent serves: its ports, management, metrics, MQTT and KISS."""
+"""One I/O loop, and what it serves: ports, management, metrics, MQTT and KISS."""

@@ -1,1 +1,1 @@
-"""What the parts share of the operating system: files, serial devices and the log."""
+"""What the parts share of the operating system: the store, files, devices and the log."""
