@@ -57,7 +57,9 @@ def lead(workload: Workload) -> None:
 
 def by_stage(workload: Workload) -> None:
     costs = [stages.live(workload, count) for count in COUNTS]
-    rows = [[name, *(f"{one[name]:.1f}" for one in costs)] for name in costs[0]]
+    rows = [
+        [name[0].upper() + name[1:], *(f"{one[name]:.1f}" for one in costs)] for name in costs[0]
+    ]
     publish("stages", table(["stage", *(f"{count} channels" for count in COUNTS)], rows))
 
 

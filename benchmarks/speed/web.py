@@ -33,20 +33,24 @@ def _compare(workload: Workload, count: int) -> list[str]:
         before_s = list(map(cpu_s, families))
         time.sleep(WINDOW_S)
         plain_s, *web_s = (cpu_s(one) - s for one, s in zip(families, before_s, strict=True))
+        if any(agent.poll() is not None for agent in agents):
+            raise SystemExit("An agent stopped.")
         plain_mb, _, web_mb = (pss_mb(one, without=workload.iq) for one in families)
     shares = [f"{spent_s / plain_s - 1:+.0%}" for spent_s in web_s]
     return [*shares, f"{web_mb - plain_mb:.0f} MB"]
 
 
 def _start(workload: Workload, count: int, port: int | None, stack: ExitStack) -> subprocess.Popen:
-    folder = workload.folder / f"web-{port}"
+    folder = workload.folder / f"web-{count}-{port}"
     arguments = [
         *("agent", "rtlsdr:", "--plan", workload.plan(count), "--center", CAPTURE.center_hz),
         *("--serial", stack.enter_context(read_port()), "--state-dir", folder),
         *("--lead-slots", LEAD_SLOTS),
         *(("--web", port) if port else ()),
     ]
-    agent = stack.enter_context(subprocess.Popen([LULLWATCH, *map(str, arguments)]))
+    agent = stack.enter_context(
+        subprocess.Popen([LULLWATCH, *map(str, arguments)], stderr=subprocess.DEVNULL)
+    )
     stack.callback(agent.terminate)
     while not (folder / "socket").exists():
         if agent.poll() is not None:
