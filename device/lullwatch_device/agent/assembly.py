@@ -156,7 +156,11 @@ class AssembledAgent:
         self._swapper = Swapper(self.agent, self.recent, self.model, seats)
         self._bundles = self._manage_bundles(stored, slots)
         self.health = Health(
-            lambda: self.agent.snapshot, self._bundles, listening.short_name, bool(slots)
+            lambda: self.agent.snapshot,
+            self.agent.fresh_snapshot,
+            self._bundles,
+            listening.short_name,
+            bool(slots),
         )
         self.health.receiver_error = lambda: listening.trouble
         self.history = self._keep_history(folder) if folder or listening.is_timed else None

@@ -13,14 +13,15 @@ from lullwatch_device.receivers.scanning.schedule import Schedule
 from lullwatch_device.values.advice import Advice, Mode, Order, Outgoing
 from lullwatch_device.values.snapshot import Snapshot
 from lullwatch_device.values.status import Status
-from lullwatch_device.values.stream import Block
+from lullwatch_device.values.stream import HEARTBEAT_S, Block
 from lullwatch_device.wire.sentences import SEQ_MODULUS
 
 MAX_SILENCE_S = 0.5
 """With no advice for this long, say why, so that trouble differs from a dead agent."""
-SNAPSHOT_S = 0.25
-"""Between two snapshots, unless the status changes."""
+SNAPSHOT_S = 1.0
+"""Between two snapshots, unless the status changes or somebody asks."""
 REMEMBERED_DELAYS = 2048
+MOST_ASKERS = 16
 
 
 class Output(Protocol):
@@ -52,6 +53,8 @@ class Agent:
         self._schedule = schedule
         self._slot_s = advisor.band.slot_ms / 1000
         self._jobs: deque[Callable[[], None]] = deque()
+        self._askers: deque[threading.Event] = deque(maxlen=MOST_ASKERS)
+        self._thread = threading.current_thread()
         self._origin_s: float | None = None
         self._end_slot = 0
         self._seq = 0
@@ -63,6 +66,7 @@ class Agent:
         self.snapshot = self._snapshot()
 
     def run(self, blocks: Iterable[Block]) -> None:
+        self._thread = threading.current_thread()
         for block in blocks:
             while self._jobs:
                 self._jobs.popleft()()
@@ -76,8 +80,11 @@ class Agent:
                 self._floor_dbfs = block.floor_dbfs
             elif block.fault:  # A receiver that is gone has no floor.
                 self._floor_dbfs = self._no_floor
-            if now_s >= self._snapshot_due_s or self.latest.status != self.snapshot.latest.status:
+            has_changed = self.latest.status != self.snapshot.latest.status
+            if has_changed or self._askers or now_s >= self._snapshot_due_s:
                 self._snapshot_due_s, self.snapshot = now_s + SNAPSHOT_S, self._snapshot()
+                while self._askers:
+                    self._askers.popleft().set()
             for listener in self.listeners:
                 listener(self.advisor.heard)
             for listener in self.raw_listeners:
@@ -94,6 +101,15 @@ class Agent:
 
         self._jobs.append(run)
         done.wait()
+
+    def fresh_snapshot(self) -> Snapshot:
+        """Waits for the next tick, and so is not for the I/O loop. A stuck core gives its last."""
+        if threading.current_thread() is self._thread:
+            return self._snapshot()
+        taken = threading.Event()
+        self._askers.append(taken)
+        taken.wait(2 * HEARTBEAT_S)
+        return self.snapshot
 
     def keep_off_for_fleet(self, channel: int, duration_ms: float) -> None:
         """From any thread, and from now."""

@@ -66,12 +66,17 @@ class AgentStatus(msgspec.Struct, frozen=True):
 
 
 class Health:
-    """Any thread may ask it."""
+    """Any thread may ask it, but `status` waits for a tick, which the I/O loop may not."""
 
     def __init__(
-        self, snapshot: Callable[[], Snapshot], bundles: Bundles, source: str, keeps_bundles: bool
+        self,
+        snapshot: Callable[[], Snapshot],
+        fresh_snapshot: Callable[[], Snapshot],
+        bundles: Bundles,
+        source: str,
+        keeps_bundles: bool,
     ) -> None:
-        self.snapshot = snapshot
+        self.snapshot, self._fresh_snapshot = snapshot, fresh_snapshot
         self.kiss_frames: Mapping[str, int] = {}
         """A KISS bridge puts its counts here."""
         self.receiver_error: Callable[[], LullwatchError | None] = lambda: None
@@ -93,7 +98,7 @@ class Health:
     def status(self) -> AgentStatus:
         from importlib.metadata import version  # It takes 2 MB, and many agents are never asked.
 
-        now, bundles = self.snapshot(), self._bundles
+        now, bundles = self._fresh_snapshot(), self._bundles
         frames, blind = Counter(TR=0, TS=0, WAIT=0, late=now.late_frames), Counter[str]()
         for (mode, status), count in now.frames.items():
             frames[mode.value] += count

@@ -1,3 +1,4 @@
+import threading
 import time
 from types import SimpleNamespace
 
@@ -107,3 +108,18 @@ def test_orders_for_channels_that_do_not_exist_are_ignored(rig):
         rig.agent.obey(order)
     rig.feed(0, 10)
     assert rig.batch[0].advice.channel == 1
+
+
+def test_a_snapshot_that_is_asked_for_counts_all_that_came_before(rig, monkeypatch):
+    monkeypatch.setattr("lullwatch_device.agent.core.HEARTBEAT_S", 30)
+    rig.feed(0, 100)
+    rig.agent.obey(Pin(1))
+    assert not rig.agent.snapshot.orders
+    taken = []
+    asker = threading.Thread(target=lambda: taken.append(rig.agent.fresh_snapshot()))
+    asker.start()
+    while not rig.agent._askers:
+        asker.join(0.001)
+    rig.feed(100, 110)
+    asker.join()
+    assert (taken[0].orders, sum(taken[0].frames.values())) == ({"PLWC": 1}, 11)
