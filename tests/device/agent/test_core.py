@@ -114,7 +114,7 @@ def test_a_snapshot_that_is_asked_for_counts_all_that_came_before(rig, monkeypat
     monkeypatch.setattr("lullwatch_device.agent.core.HEARTBEAT_S", 30)
     rig.feed(0, 100)
     rig.agent.obey(Pin(1))
-    assert not rig.agent.snapshot.orders
+    assert not rig.agent.snapshot.orders["PLWC"]
     taken = []
     asker = threading.Thread(target=lambda: taken.append(rig.agent.fresh_snapshot()))
     asker.start()
@@ -122,4 +122,4 @@ def test_a_snapshot_that_is_asked_for_counts_all_that_came_before(rig, monkeypat
         asker.join(0.001)
     rig.feed(100, 110)
     asker.join()
-    assert (taken[0].orders, sum(taken[0].frames.values())) == ({"PLWC": 1}, 11)
+    assert (taken[0].orders["PLWC"], sum(taken[0].frames.values())) == (1, 11)
