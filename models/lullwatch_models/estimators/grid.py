@@ -6,6 +6,7 @@ A *line* is a time at which a burst may start. Lines are numbered, and all times
 import math
 from collections import deque
 from collections.abc import Iterable
+from enum import Enum, auto
 
 import numpy as np
 
@@ -40,6 +41,15 @@ FRAME_WEIGHTS = (1.0, 0.4, 0.2)
 FRAME_PRIOR_LINES = 8
 
 
+class Start(Enum):
+    """What is known of the slot in which a burst was first heard."""
+
+    STRAY = auto()
+    FORESEEN = auto()  # By a periodic sender, whose own grid would say nothing new.
+    HIDDEN = auto()  # It began earlier, in slots that went unheard.
+    AFTER_A_HOLE = auto()  # It may be the rest of the burst before.
+
+
 class SlotGrid:
     """A Kalman filter on the time of the latest line and on the spacing, and the lines' use."""
 
@@ -60,9 +70,8 @@ class SlotGrid:
         is_loose = self._jitter > (MOST_JITTER * self._spacing) ** 2 + 1 / 8
         return blurred or (self._starts >= LEAST_STARTS and (is_loose or self.share < LEAST_SHARE))
 
-    def hear(self, start: int, start_seen: bool) -> None:
-        """A burst whose start was hidden is put on the line before."""
-        if not start_seen:
+    def hear(self, start: int, kind: Start) -> None:
+        if kind is Start.HIDDEN:
             self._move(math.floor((start + 0.5 - self._time) / self._spacing))
             self._used[self._line % KEPT_LINES] = True
             return
@@ -71,6 +80,9 @@ class SlotGrid:
         error, variance = start - self._time, phase + self._jitter
         gate = min(3 * math.sqrt(variance) + 0.2, self._spacing / 4)
         on_line, luck = abs(error) <= gate, (2 * gate + 1) / self._spacing
+        if kind is Start.AFTER_A_HOLE:
+            self._used[self._line % KEPT_LINES] |= on_line
+            return
         self._starts += 1
         weight = 1 / min(self._starts, MEMORY_STARTS)
         self.share += weight * ((on_line - luck) / (1 - luck) - self.share)
@@ -163,15 +175,11 @@ class GridFinder:
         self._fresh = self._due = 0
         self._pause_slots = MOST_PAUSE_SLOTS // 32
 
-    def hear(self, bursts: Iterable[tuple[int, bool, bool]], now: int) -> None:
-        """Takes each burst's start, whether that was seen, and whether a periodic sender was due.
-
-        Such a sender has a grid of its own, which would say nothing new.
-        """
-        for start, start_seen, foreseen in bursts:
+    def hear(self, starts: Iterable[tuple[int, Start]], now: int) -> None:
+        for start, kind in starts:
             if self.grid:
-                self.grid.hear(start, start_seen)
-            elif start_seen and not foreseen:
+                self.grid.hear(start, kind)
+            elif kind is Start.STRAY:
                 self._starts.append(start)
                 self._fresh += 1
         if not self.grid and self._fresh >= LEAST_STARTS and now >= self._due:
@@ -186,7 +194,7 @@ class GridFinder:
             first, *others = self._starts
             self.grid = SlotGrid(first, spacing)
             for start in others:
-                self.grid.hear(start, start_seen=True)
+                self.grid.hear(start, Start.STRAY)
 
 
 def _spacing(starts: Ints) -> float | None:

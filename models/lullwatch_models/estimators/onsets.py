@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lullwatch_models import occupancy
 from lullwatch_models.estimators.curves import AHEAD_SLOTS
-from lullwatch_models.estimators.grid import GridFinder
+from lullwatch_models.estimators.grid import GridFinder, Start
 from lullwatch_models.estimators.replies import BURST_BEGINS, HEARING_RESUMES, Replies, burst_ends
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Cells, Floats, SensingErrors
@@ -33,7 +33,8 @@ _GRID_AHEAD = cython.declare(Index, 1024)
 _GRID_WRAP = cython.declare(Index, 2047)
 _STATE_WRAP = cython.declare(Index, 511)
 _KEPT_REPLIES = cython.declare(Index, 128)
-_HOLE_SLOTS = 2  # From a source that misses busy slots, so short a hole doesn't end a burst.
+# Most sources miss some busy slots without saying so. So short a hole doesn't end a burst.
+_HOLE_SLOTS = cython.declare(Index, 2)
 _FORESEEN = cython.declare(cython.float, 0.3)  # A burst under this much of the senders' curve.
 _MEMORY_BURSTS = cython.declare(cython.float, 16)
 _LONGEST_FADE = cython.declare(cython.float, 0.99)  # With each burst.
@@ -62,11 +63,10 @@ class _ChannelOnsets:
 
     frame_slots: Index
     lead_slots: Index
-    hole_slots: Index
     least_length: Index  # Shorter bursts may be false alarms.
     replies: object
     finder: object
-    bursts: list[tuple[int, bool, bool]]  # Those that the finder has yet to hear.
+    starts: list[tuple[int, Start]]  # Those that the finder has yet to hear.
     chances: cython.uchar[:, ::1]  # `(now, CONTEXTS)`: their square roots, in 255ths.
     states: State[::1]  # By `now`.
     grid: cython.float[::1]  # By slot.
@@ -89,9 +89,8 @@ class _ChannelOnsets:
 
     def __init__(self, horizon: Horizon, errors: SensingErrors) -> None:
         self.frame_slots, self.lead_slots = horizon.frame_slots, horizon.lead_slots
-        self.hole_slots = _HOLE_SLOTS if errors.miss_rate else 0
         self.least_length = 2 if errors.false_alarm_rate else 1
-        self.replies, self.finder, self.bursts = Replies(horizon.lead_slots), GridFinder(), []
+        self.replies, self.finder, self.starts = Replies(horizon.lead_slots), GridFinder(), []
         self.chances = np.zeros((_WRAP + 1, len(CONTEXTS)), np.uint8)
         self.states = np.zeros(_STATE_WRAP + 1, "f4,f4,f4,f4")
         self.grid = np.zeros(_GRID_WRAP + 1, np.float32)
@@ -110,7 +109,7 @@ class _ChannelOnsets:
         else:
             if cell == _BUSY:
                 self.go_on(slot)
-            elif self.on_air and now - self.end > self.hole_slots:
+            elif self.on_air and now - self.end > _HOLE_SLOTS:
                 self.end_burst(now, True)
             if self.unheard:
                 self.unheard = 0
@@ -127,11 +126,14 @@ class _ChannelOnsets:
             self.on_air, self.start, self.start_seen = True, slot, not self.unheard
             place: Index = min(max(slot - self.senders_from, 0), _AHEAD)
             self.foreseen = max(self.senders[place], self.senders[place + 1]) > _FORESEEN
+        elif slot > self.end:
+            self.starts.append((slot, Start.AFTER_A_HOLE))
         had: Index = max(self.end - self.start, 0)
         self.end = slot + 1
         if not had < self.least_length <= self.end - self.start:
             return
-        self.bursts.append((self.start, self.start_seen, self.foreseen))
+        kind = Start.FORESEEN if self.foreseen else Start.STRAY
+        self.starts.append((self.start, kind if self.start_seen else Start.HIDDEN))
         if self.start_seen:
             # Later replies are left to the burst's end, which says more.
             soon = self.longest + self.lead_slots + self.frame_slots
@@ -189,9 +191,9 @@ class _ChannelOnsets:
         for slot in range(self.senders.shape[0]):
             self.senders[slot] = senders[slot]
         self.senders_from = now
-        if self.bursts or self.finder.grid:
-            self.finder.hear(self.bursts, now)
-            self.bursts.clear()
+        if self.starts or self.finder.grid:
+            self.finder.hear(self.starts, now)
+            self.starts.clear()
         first: cython.longlong = now + _GRID_AHEAD
         grid = self.finder.grid
         self.drawn_slots = self.drawn_slots + _AHEAD if grid else 0

@@ -30,6 +30,7 @@ MAX_BRIDGED_SLOTS = cython.declare(cython.int, 32)
 """A burst is taken to go on through this many unknown slots, if it is there after them."""
 HOLE_SLOTS = 2
 """From a source that misses busy slots, so short a hole doesn't end a burst."""
+_HOLE_SLOTS = cython.declare(cython.int, HOLE_SLOTS)
 STEADY_SHARE = cython.declare(cython.double, 0.6)
 """A sender that uses fewer of its turns here may be on another channel in the rest."""
 
@@ -44,6 +45,10 @@ class Channel:
     _on_lost: Callable[[Track], None]  # Is called with each sure track that ends.
     _hoppers: Hoppers  # Or None.
     _number: cython.int
+    # The burst that they have yet to be shown, unless its end is 0.
+    _held_start: cython.double
+    _held_end: cython.double
+    _held_period: cython.double
     _backlog: Backlog
     _strays: StrayRates
     _transmission: Transmission
@@ -156,6 +161,7 @@ class Channel:
     def _settle(self) -> None:
         settled: cython.double = self._start if self._on_air else self.now
         self._end_transmission(settled)
+        self._report(settled)
         if not self._on_air:
             if self._last_cell < 0:
                 self._note_deafness(self._deaf_since, self.now)
@@ -235,10 +241,21 @@ class Channel:
         else:
             self._add_unexplained(start, end, start_seen, end_seen)
         self._strays.end_burst(start_seen)
-        if self._hoppers is not None and start_seen and end - start > self._has_false_alarms:
-            self._hoppers.report(start, end, self._number, steady_period)
+        self._report(start)
+        if self._held_end:
+            self._held_end = end
+        elif start_seen:
+            self._held_start, self._held_end, self._held_period = start, end, steady_period
         if self._unknown_after:
             self._note_deafness(self._end, min(self._end + self._unknown_after, self.now))
+
+    @cython.cfunc
+    def _report(self, now: cython.double) -> None:
+        """Shows the hoppers a burst, once more than a hole has followed it."""
+        if self._held_end and now - self._held_end > _HOLE_SLOTS:
+            start, end, self._held_end = self._held_start, self._held_end, 0
+            if self._hoppers is not None and end - start > self._has_false_alarms:
+                self._hoppers.report(start, end, self._number, self._held_period)
 
     @cython.cfunc
     def _explain(

@@ -33,6 +33,8 @@ PRIOR_TURNS = cython.declare(cython.double, 6)
 RATE_MEMORY_BURSTS = cython.declare(cython.double, 128)
 LEAST_ODDS = cython.declare(cython.double, 3)
 """A band has so many bursts that weaker chains are nearly all luck."""
+REPORT_SLOTS = cython.declare(cython.double, 3)
+"""A burst is reported so long after its end."""
 MOST_LUCK = cython.declare(cython.double, 0.5)
 LIKELY_EVIDENCE = cython.declare(cython.double, 3)
 CROWD = cython.declare(cython.int, 4)
@@ -119,7 +121,7 @@ class Hoppers:
         for end, start, channel, period in self._reported:
             self._take(start, end, channel, period)
         self._reported.clear()
-        self._end_turns(now)
+        self._end_turns(now - REPORT_SLOTS)
 
     def recall(self, track: Track, visited: Sequence[int]) -> None:
         """Takes a sender from before a restart."""
