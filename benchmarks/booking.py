@@ -59,6 +59,7 @@ def cost():
         work.create()
         os.environ |= {"LD_LIBRARY_PATH": str(build(work.folder)), "STANDIN_IQ": str(work.iq)}
         tuning = "--plan", str(work.plan(16)), "--center", str(CAPTURE.center_hz)
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # Two cores are not equally fast.
         folders = [work.folder / one for one in ("booked", "plain")]
         agents = [
             subprocess.Popen(

@@ -17,7 +17,7 @@ from lullwatch_device.values.spans import Spans
 from lullwatch_device.values.stream import Block, Capture, Samples
 
 # Half symbols between windows while nothing is there. The shortest packets last twenty symbols.
-IDLE_HOP = {ChirpSearch.ON_CHANNELS: 3, ChirpSearch.ANYWHERE: 13}
+IDLE_HOP = {ChirpSearch.ON_CHANNELS: 5, ChirpSearch.ANYWHERE: 13}
 PRESUMED_S = 1.0  # After a shorter gap, a packet that was on is taken to be on still.
 MEASURABLE_SNR = 0.4  # A lane this far over its floor surely holds a signal.
 LEAST_SHARE = 0.3  # Of that signal. What dechirps to less is of some other kind.
