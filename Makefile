@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # Tests start the command hundreds of times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: kernels demo test test-checked test-install lint bench soak bundle wheels deb pins
+.PHONY: kernels demo test test-checked test-install lint bench soak judge bundle wheels deb pins
 
 demo: kernels
 	$(BIN)/lullwatch demo
@@ -34,6 +34,9 @@ bench: .venv/.full kernels
 
 soak: .venv/.full kernels
 	$(BIN)/python -m benchmarks.soak
+
+judge: kernels build/judge.so
+	$(BIN)/python -m benchmarks.judge
 
 bundle: .venv/.full kernels
 	$(BIN)/lullwatch train --synthetic 200 --seed 0 --force -o models/lullwatch_models/default.lull
@@ -79,3 +82,13 @@ $(BIN)/pip:
 	$(BIN)/python -m venv .venv/smpmgr
 	.venv/smpmgr/bin/pip install --quiet --requirement $<
 	@touch $@
+
+# Only the judge needs ns-3, and only the wheel's headers and libraries, which suit any Python.
+NS3 := $(CURDIR)/build/ns3/ns3
+$(NS3): | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-deps --python-version 3.11 --target $(@D) ns3==3.44.post0
+
+build/judge.so: benchmarks/judge/glue.cc | $(NS3)
+	$(CXX) -std=c++20 -O2 -Wall -Wextra -shared -fPIC -isystem $(NS3)/include $< -o $@ \
+	    -L$(NS3)/lib64 -Wl,-rpath,$(NS3)/lib64 \
+	    $(addprefix -lns3.44-,lr-wpan spectrum mobility network core)
