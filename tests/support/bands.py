@@ -106,4 +106,5 @@ class Bench:
 def assert_within_budget(modes):
     """The default 1% and three standard errors: the policy spends its budget, on average."""
     frames, rate = modes["tr_frames"], modes["collision_rate"]
-    assert not frames or rate <= 0.01 + 3 * math.sqrt(0.01 * 0.99 / frames)
+    assert frames >= 100, "a budget that is never drawn on can't be broken"
+    assert rate <= 0.01 + 3 * math.sqrt(0.01 * 0.99 / frames)

@@ -251,3 +251,16 @@ def test_survey_and_eval_give_one_verdict():
     verdict = report("survey", *source)["verdict"].replace("the forecast", "the model")
     assert "is predictable" in verdict
     assert report("eval", *source, "--seeds", 1)["verdict"].startswith(verdict)
+
+
+def test_a_sender_that_changes_channel_is_listed_once_as_a_hopper(tmp_path):
+    scenario = tmp_path / "hopper.toml"
+    scenario.write_text(
+        'description = "A hopper"\nduration_s = 40\n'
+        "channels = { first_hz = 868100000, spacing_hz = 200000, count = 4 }\n"
+        '[[emitters]]\nkind = "periodic"\nperiod_ms = 430\nbusy_ms = 20\nhops = [0, 1, 3]\n'
+    )
+    found = report("survey", f"sim:{scenario}")
+    (hopper,) = found["hoppers"]
+    assert (hopper["period_ms"], hopper["channels"]) == (pytest.approx(430, abs=0.1), [0, 1, 3])
+    assert not any(one["periods"] for one in found["channels"])

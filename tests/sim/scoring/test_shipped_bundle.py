@@ -1,4 +1,7 @@
-"""The figures that the shipped bundle must reach, on one seed each."""
+"""The figures that the shipped bundle must reach, on one seed of each band.
+
+Each bound lies under what every bundle of `benchmarks/refits.py` reaches, by more than they differ.
+"""
 
 from dataclasses import replace
 
@@ -20,22 +23,22 @@ from tests.support.bands import assert_within_budget, default_model, simulated
 
 HORIZON = Horizon(10, 20)
 
-# The least AUC, Brier skill and share of collisions cut.
+# The least AUC, Brier skill, share of collisions cut, and share of frames in TR. 0 allows no TR.
 SCENARIOS = {
-    "tdma": (0.95, 0.77, 0.95),
-    "beacon": (0.95, 0.82, 0.95),
-    "three": (0.93, 0.80, 0.93),
-    "sensor": (0.81, 0.06, 0.68),
-    "multirate": (0.9, 0.5, 0.9),
-    "pareto": (0.6, -0.02, 0),
-    "memoryless": (0.45, -0.02, 0),
+    "tdma": (0.985, 0.84, 0.98, 0.5),
+    "beacon": (0.99, 0.88, 0.98, 0.8),
+    "three": (0.99, 0.87, 0.98, 0.75),
+    "sensor": (0.86, 0.10, 0.74, 0.55),
+    "multirate": (0.975, 0.78, 0.97, 0.7),
+    "pareto": (0.70, 0.06, 0.6, 0),
 }
 TRACES = {
-    "periodic_interferers": (0.79, 0.55, 0.75),
-    "ble_connection": (0.76, 0.15, 0.66),
-    "tsch_network": (0.86, 0.24, 0.80),
-    "wifi_library": (0.68, -0.01, 0),
-    "ble_hopping": (0.46, -0.02, 0),
+    "periodic_interferers": (0.84, 0.59, 0.78, 0),
+    "ble_connection": (0.81, 0.24, 0.69, 0),
+    "tsch_network": (0.94, 0.28, 0.91, 0.9),
+    "wifi_library": (0.71, -0.01, 0.9, 0),
+    "ble_hopping": (0.55, 0.07, 0.22, 0),
+    "ais": (0.91, 0.28, 0.77, 0.8),
 }
 
 
@@ -43,13 +46,17 @@ def scored(recording, horizon=HORIZON, **setting):
     return evaluate(recording, {"model": default_model().forecaster}, Setting(horizon, **setting))
 
 
-def assert_reaches(result, auc, skill, cut):
+def assert_reaches(result, auc, skill, cut, tr_share=None):
     scores = result.forecasts["model"]
     assert scores["auc"] >= auc
     assert scores["brier_skill"] >= skill
     assert scores["collisions_cut"] >= cut
     assert 1 / 1.5 <= scores["mean_risk"] / scores["true_rate"] <= 1.5
-    assert_within_budget(result.modes["model"])
+    if tr_share:
+        assert result.modes["model"]["tr_share"] >= tr_share
+        assert_within_budget(result.modes["model"])
+    elif tr_share == 0:
+        assert result.modes["model"]["tr_share"] < 0.01
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -61,9 +68,14 @@ def test_scenarios(name):
             result.forecasts["model"]["idle_error_ms"] < result.overall["median_idle_error_ms"] / 2
         )
         assert result.modes["model"]["clear_tr_share"] >= 0.5
-    if name == "memoryless":
-        assert result.forecasts["model"]["auc"] <= 0.55, "the forecast is reading the future"
-        assert result.modes["model"]["tr_frames"] == 0
+
+
+def test_random_traffic_gets_its_true_rate_and_no_tr():
+    result = scored(simulated("memoryless", 120))
+    scores = result.forecasts["model"]
+    assert scores["auc"] <= 0.55, "the forecast is reading the future"
+    assert scores["mean_risk"] == pytest.approx(scores["true_rate"], rel=0.15)
+    assert result.modes["model"]["tr_frames"] == 0
 
 
 @pytest.mark.parametrize("name", TRACES)
@@ -73,7 +85,7 @@ def test_real_traces(name, recordings):
 
 
 def test_sensors_that_repeat_once_a_minute_are_foreseen():
-    assert_reaches(scored(simulated("weather", 900)), auc=0.85, skill=0.3, cut=0.7)
+    assert_reaches(scored(simulated("weather", 900)), 0.95, 0.65, 0.9, tr_share=0.9)
 
 
 @pytest.mark.parametrize(("frame", "lead"), [(2, 0), (2, 100), (50, 0), (50, 100)])
@@ -135,3 +147,9 @@ def test_a_real_band_of_slow_senders_is_foreseen(recordings):
     source = TraceSource(recordings / "traces" / "heating_868.csv.gz")
     recording = hold(source.band, ended(source.blocks(), source.band.slot_ms, 3 * 3600))
     assert_reaches(scored(recording, Horizon(10, 1)), auc=0.8, skill=0.3, cut=0.5)
+
+
+def test_a_real_band_of_hoppers_is_foreseen(recordings):
+    source = TraceSource(recordings / "traces" / "lorawan.csv.gz")
+    recording = hold(source.band, ended(source.blocks(), source.band.slot_ms, 2.5 * 3600))
+    assert_reaches(scored(recording, Horizon(10, 1)), auc=0.75, skill=0.02, cut=0.3)
