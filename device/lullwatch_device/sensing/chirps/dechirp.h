@@ -33,15 +33,17 @@ INLINE int32_t bits_of(float power)
     return bits;
 }
 
-/* The highest power in a bin, or midway to the next, where a tone would else lose 3.9 dB. */
-WIDEST static float highest_power(const float *spectrum, size_t bins)
+/* The highest power in a bin, or midway to the next, where a tone would else lose 3.9 dB. Noise
+ * whose chips have this `correlation` may be stronger midway, by that share. */
+WIDEST static float highest_power(const float *spectrum, size_t bins, float correlation)
 {
+    const float share = 0.5f / (1 + correlation);
     const float *last = spectrum + 2 * (bins - 1);
     int32_t highest = bits_of(last[0] * last[0] + last[1] * last[1]);
     for (size_t n = 0; n < 2 * (bins - 1); n += 2) {
         float i = spectrum[n], q = spectrum[n + 1];
         float mid_i = i - spectrum[n + 2], mid_q = q - spectrum[n + 3];
-        int32_t on = bits_of(i * i + q * q), mid = bits_of((mid_i * mid_i + mid_q * mid_q) / 2);
+        int32_t on = bits_of(i * i + q * q), mid = bits_of(share * (mid_i * mid_i + mid_q * mid_q));
         highest = on > highest ? on : highest;
         highest = mid > highest ? mid : highest;
     }

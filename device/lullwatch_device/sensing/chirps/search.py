@@ -49,6 +49,7 @@ LOUD = cython.declare(cython.float, 1.3)
 EXCESS_SHARE = cython.declare(cython.float, 0.125)
 QUIET_S = cython.declare(cython.double, 0.3)  # "Of late" is once or twice this.
 QUIET_CHIPS = cython.declare(cython.int, 1024)  # Such a window gives the noise to 3%.
+CHANCE_COLOUR = cython.declare(cython.float, 0.06)  # Half of one seldom shows more.
 MEAN_WINDOWS = cython.declare(cython.int, 16)  # A packet's means follow about this many.
 # What the peak holds of a symbol's power, on average over where symbols and bins fall.
 PEAK_SHARE = 0.47
@@ -108,7 +109,11 @@ class _Dechirper:
 
     @cython.cfunc
     def measure(
-        self, ring: cython.float[::1], first: cython.longlong, quiet: cython.float
+        self,
+        ring: cython.float[::1],
+        first: cython.longlong,
+        quiet: cython.float,
+        colour: cython.float,
     ) -> cython.void:
         """`first` is a multiple of half a symbol, so the ring's end cuts neither half."""
         size, half = self.size, self.size // 2
@@ -126,8 +131,8 @@ class _Dechirper:
         vectors.add_up(chips, cython.address(first_bin), 1, size, 1.0 / size, power)
         for transform in self._transforms:
             transform()
-        up = dechirp.highest_power(cython.address(self._up_spectrum[0]), size) / size
-        down = dechirp.highest_power(cython.address(self._down_spectrum[0]), size) / size
+        up = dechirp.highest_power(cython.address(self._up_spectrum[0]), size, colour) / size
+        down = dechirp.highest_power(cython.address(self._down_spectrum[0]), size, colour) / size
         self.rises, self.peak = up > down, max(up, down) / size
         if not 0 < self.power < 1e30:  # Silence, or not numbers.
             self.score = self.opposite = self.power = self.peak = 0
@@ -210,6 +215,20 @@ class _LaneSearch:
     stretch: cython.longlong
     least: cython.float
     quiet: cython.float
+    colour: cython.float
+    """The correlation of each chip with the next. It is 0 in white noise, and in chirps."""
+
+    @cython.cfunc
+    def note_colour(self, first: cython.longlong) -> cython.void:
+        """A filter's edge in the lane, or a wide signal's, colours the noise."""
+        at = cython.address(self.ring[2 * first % len(self.ring)])
+        real = imag = power = cython.cast(cython.float, 0)
+        for n in range(0, QUIET_CHIPS - 2, 2):  # Half a window, which the ring's end never cuts.
+            real += at[n] * at[n + 2] + at[n + 1] * at[n + 3]
+            imag += at[n] * at[n + 3] - at[n + 1] * at[n + 2]
+            power += at[n] * at[n] + at[n + 1] * at[n + 1]
+        share: cython.float = math.hypot(real, imag) / power if power else 0
+        self.colour = max(share - CHANCE_COLOUR, 0)
 
     @cython.cfunc
     def note_power(self, power: cython.float) -> cython.void:
@@ -293,9 +312,10 @@ class ChirpFinder:
     @cython.cfunc
     def _step(self, lane: _LaneSearch, track: _FactorSearch) -> cython.void:
         window, half = track.next_window, track.dechirper.size // 2
-        track.dechirper.measure(lane.ring, window, lane.quiet)
+        track.dechirper.measure(lane.ring, window, lane.quiet, lane.colour)
         if track.dechirper.size == QUIET_CHIPS and track.dechirper.power:
             lane.note_power(track.dechirper.power)
+            lane.note_colour(window)
         opposite = min(track.dechirper.opposite, 2 * OPPOSITE_SCORE)
         track.opposite += (opposite - track.opposite) * 2 / MEAN_WINDOWS
         evidence: cython.float = track.weigh()
@@ -392,7 +412,7 @@ def _find_start(lane: _LaneSearch, track: _FactorSearch) -> cython.longlong:
     against: cython.float = 0
     while window - half >= oldest and against < END_EVIDENCE:
         window -= half
-        track.dechirper.measure(lane.ring, window, lane.quiet)
+        track.dechirper.measure(lane.ring, window, lane.quiet, lane.colour)
         against = max(against - track.weigh(), 0)
         if not against and track.is_inside():
             first = window
