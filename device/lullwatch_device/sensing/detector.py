@@ -73,8 +73,7 @@ class Detector:
         self.floor = NoiseFloor(grid, capture, bank, steps)
         self._chirps = chirp_detector(capture, channels, slot_ms, on_air or Spans())
         self._crystal, self._filters, self._moved_db = bank.crystal, bank.in_use, 0.0
-        full_scale = capture.full_scale or capture.format.full_scale
-        self._full_scale_energy = grid.fft_size * full_scale**2
+        self._full_scale_energy = grid.fft_size * capture.swing**2
         self._load, self._measure = self._spectrometer.load, self._spectrometer.measure
         self._divide = self.floor.gauge.divide
         self._decide, self._take = self._decider.decide, self._decider.take

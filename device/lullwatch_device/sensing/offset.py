@@ -21,7 +21,7 @@ TWELVE_BITS = 2048
 def offset_limits(capture: Capture, grid: Grid, noise_power: float) -> tuple[float, float]:
     """The powers of the largest offset, and of the largest change in one, in the samples' units."""
     sample_format, guess = capture.format, HEADROOM * math.sqrt(noise_power)
-    full_scale = capture.full_scale or sample_format.full_scale
+    full_scale = capture.swing
     if not capture.full_scale and sample_format is SampleFormat.CS16:  # It often holds fewer bits.
         full_scale = min(max(guess, TWELVE_BITS), full_scale)
     elif noise_power > full_scale**2:  # Floats that count a converter's codes.

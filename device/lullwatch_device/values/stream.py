@@ -48,6 +48,16 @@ class Capture:
     full_scale: float | None = None
     """The swing from 0 V at which the receiver clips, if it is known and is not the format's."""
 
+    @property
+    def swing(self) -> float:
+        """The full scale, which is the format's if no other is known."""
+        return self.full_scale or self.format.full_scale
+
+    @property
+    def has_scale(self) -> bool:
+        """Floats may have any size, unless the receiver says which."""
+        return self.format.dtype.kind != "f" or bool(self.full_scale)
+
 
 @dataclass(frozen=True)
 class Crystal:

@@ -38,11 +38,9 @@ class _Meter:
         if not len(run.iq):
             return
         # In steps of an 8-bit converter, whatever the format.
-        full_scale = capture.full_scale or capture.format.full_scale
-        iq = (run.iq.astype(np.float32) - capture.format.zero) * (127.5 / full_scale)
+        iq = (run.iq.astype(np.float32) - capture.format.zero) * (127.5 / capture.swing)
         self.samples += len(iq)
-        unstated = capture.format.dtype.kind == "f" and not capture.full_scale
-        low, high = stated_rails(replace(capture, full_scale=1.0) if unstated else capture)
+        low, high = stated_rails(capture if capture.has_scale else replace(capture, full_scale=1.0))
         self.clipped += int(((run.iq <= low) | (run.iq >= high)).any(axis=1).sum())
         self.end_sample = run.first_sample + len(iq)
         if len(iq) >= FFT_SIZE:

@@ -10,7 +10,7 @@ from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.formats.sweep.reader import SweepLog
 from lullwatch_device.policy.advisor import Rules
-from lullwatch_device.receivers.floor.watch import LOUD_DBFS
+from lullwatch_device.sensing.floor.noise_floor import LOUD_DBFS
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
@@ -172,7 +172,7 @@ def _loud_noise_dbfs(listening: Listening, channels: list[ChannelFindings]) -> f
     if not (opened.captures and opened.channels and floors_db):
         return None
     capture = opened.captures[0]
-    if capture.format.dtype.kind == "f" and not capture.full_scale:  # It may have any scale.
+    if not capture.has_scale:
         return None
     widths_db = 10 * math.log10(capture.sample_rate_hz / opened.channels.width_hz)
     noise_dbfs = np.median(floors_db).item() + widths_db

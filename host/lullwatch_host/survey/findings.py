@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from lullwatch_device.policy.chooser import noise_cost
-from lullwatch_device.sensing.floor.shape import MIDDLE
+from lullwatch_device.sensing.floor.edges import MIDDLE
 from lullwatch_device.values.stream import Capture, Evidence
 from lullwatch_host.survey.advised import Advised
 from lullwatch_host.survey.measure.chirps import LoraTraffic

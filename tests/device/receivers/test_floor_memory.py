@@ -166,6 +166,16 @@ def test_a_new_receiver_that_is_loud_for_its_gain_is_named(gain_db, change_db, w
     assert caplog.text.count("A signal that fills the capture would read as idle") == warns
 
 
+@pytest.mark.parametrize(("change_db", "words"), [(4, "can't be told from it"), (12, "is loud")])
+def test_each_start_says_how_to_settle_the_floor_until_it_is(tmp_path, change_db, words, caplog):
+    caplog.set_level("INFO")
+    for _ in range(2):
+        run(tmp_path, noise(change_db))
+    settle(tmp_path)
+    run(tmp_path, noise(change_db))
+    assert caplog.text.count(words) == caplog.text.count("`lullwatch doctor` with the antenna") == 2
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -3,13 +3,13 @@
 import logging
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from lullwatch_device.receivers.floor.memory import FloorMemory
 from lullwatch_device.sensing.floor.machine import DEAF, JAMMED
 from lullwatch_device.sensing.floor.noise_floor import FAINT_LSB, NoiseFloor
-from lullwatch_device.sensing.floor.quiet import QuietFloor
 from lullwatch_device.system.fault_log import FaultLog
 from lullwatch_device.values.status import EXPLANATIONS, Status
 from lullwatch_device.values.stream import SampleFormat
@@ -17,10 +17,9 @@ from lullwatch_device.values.stream import SampleFormat
 log = logging.getLogger(__name__)
 
 MIN_NOISE_LSB = 1.0  # Below this, quantisation hides weak signals and distorts the noise.
-LOUD_DBFS = -22.0  # 7 LSB of 8 bits: 9 dB over the noise that `doctor` aims for.
 LOUD_GAINS_DB = (15, 30)  # An RTL-SDR's noise falls with its gain from the one down to the other.
+UNTOLD = "Whatever has filled the capture all along can't be told from it, and reads as idle."
 RAISE_GAIN = "Raise --gain, and check the antenna."
-SETTLE = "To settle it, listen with the antenna off: a signal goes, and the receiver's own"
 
 
 class FloorWatch:
@@ -36,14 +35,15 @@ class FloorWatch:
         self._floor, self._memory, self._faults, self._now_s = floor, memory, faults, now_s
         self._place = f"Around {floor.capture.center_hz / 1e6:g} MHz"
         self._said: set[str] = set()
-        self._is_new = self._was_jammed = True
-        self._moved_db = 0.0
-        floor.recall, floor.on_report = self._recall, self._look
-
-    def _recall(self, subbands: int) -> QuietFloor | None:
-        quiet = self._memory.recall(self._floor.capture, subbands) if self._memory else None
-        self._is_new = quiet is None
-        return quiet
+        self._is_introduced, self._was_jammed, self._moved_db = False, True, 0.0
+        self._antenna_test = "record again with the antenna off"
+        floor.on_report = self._look
+        if memory:
+            floor.recall = partial(memory.recall, floor.capture)
+            self._antenna_test = "run `lullwatch doctor` with the antenna off, and then with it on"
+            if floor.capture.format is SampleFormat.CU8:
+                low_db, high_db = LOUD_GAINS_DB
+                floor.loud_dbfs += min(max(memory.gain_db, low_db), high_db) - high_db
 
     def _look(self) -> None:
         floor, state = self._floor, self._floor.machine.state
@@ -55,7 +55,7 @@ class FloorWatch:
             problem = f"NO_ANTENNA. The noise is {self._lsb():.2f} LSB rms, too faint to measure."
             self._warn(problem, f"{RAISE_GAIN} Then run `lullwatch doctor`.")
         elif state is DEAF:
-            self._name_fault(Status.NO_ANTENNA, "")
+            self._name_fault(Status.NO_ANTENNA, ", unless that was a signal which has now paused")
         elif state is not JAMMED:
             self._introduce()
         elif self._was_jammed:  # One report may be a long packet.
@@ -64,16 +64,11 @@ class FloorWatch:
 
     def _introduce(self) -> None:
         """Says once what the samples can't settle, and what the receiver can't hear."""
-        floor, memory, center_hz = self._floor, self._memory, self._floor.capture.center_hz
-        heard = f"{self._place} the noise is {floor.noise_dbfs:.0f} dBFS"
-        if self._is_new and floor.noise_dbfs > self._loud_dbfs():
-            self._once(
-                f"{heard}, which is loud, and no quieter floor is known.",
-                f"A signal that fills the capture would read as idle. {SETTLE} noise stays.",
-            )
-        elif self._is_new and memory and memory.store and len(memory.latest) == 1:
-            log.info("%s. No quiet floor is remembered, so that is taken for it.", heard)
-        self._is_new = False
+        floor, center_hz = self._floor, self._floor.capture.center_hz
+        settle = f"To settle it, {self._antenna_test}: only the receiver's own noise stays."
+        if not (self._is_introduced or floor.quiet.settled):
+            self._name_first_floor(settle)
+        self._is_introduced = True
         if len(unheard := floor.bank.channels_hz[floor.bank.unheard > 0]):
             sides = unheard[unheard < center_hz], unheard[unheard >= center_hz]
             where = " and ".join(_from_to(*side) for side in sides if len(side))
@@ -84,7 +79,7 @@ class FloorWatch:
         if floor.shape.is_doubtful and not floor.quiet.settled:
             self._once(
                 f"{self._place} the middle of the capture stands over both of its edges.",
-                f"A wide signal and a filter look alike there. {SETTLE} filter stays.",
+                f"A wide signal and a filter look alike there. {settle}",
             )
         if floor.gauge.has_carrier:
             self._once(
@@ -95,6 +90,17 @@ class FloorWatch:
         if self._lsb() < MIN_NOISE_LSB:
             problem = f"The noise is only {self._lsb():.2f} LSB rms"
             self._once(f"{problem}, so weak signals are lost in quantisation.", RAISE_GAIN)
+
+    def _name_first_floor(self, settle: str) -> None:
+        """What fills the capture from the start has no edges, and only its level may show it."""
+        heard = f"{self._place} the noise is {self._floor.noise_dbfs:.0f} dBFS"
+        if self._floor.is_loud:
+            self._once(
+                f"{heard}, which is loud, and no quieter floor is known.",
+                f"A signal that fills the capture would read as idle. {settle}",
+            )
+        elif self._memory and len(self._memory.latest) == 1:
+            log.info("%s, and is taken for the quiet floor. %s %s", heard, UNTOLD, settle)
 
     def _name_move(self, moved_db: float) -> None:
         verb, fix = "risen", "Weak signals are harder to hear. Look for a new source of noise."
@@ -121,20 +127,12 @@ class FloorWatch:
     def _warn(self, problem: str, fix: str) -> None:
         self._faults.warn(problem, fix, self._now_s())
 
-    def _loud_dbfs(self) -> float:
-        capture, (low_db, high_db) = self._floor.capture, LOUD_GAINS_DB
-        if self._memory and capture.format is SampleFormat.CU8:
-            return LOUD_DBFS + min(max(self._memory.gain_db, low_db), high_db) - high_db
-        has_scale = capture.format.dtype.kind != "f" or capture.full_scale
-        return LOUD_DBFS if has_scale else math.inf
-
     def _quiet_dbfs(self) -> float:
         return 10 * math.log10(np.median(self._floor.quiet.current))
 
     def _lsb(self) -> float:
         capture = self._floor.capture
-        full_scale = capture.full_scale or capture.format.full_scale
-        rms = full_scale * math.sqrt(10 ** (self._floor.noise_dbfs / 10) / 2)
+        rms = capture.swing * math.sqrt(10 ** (self._floor.noise_dbfs / 10) / 2)
         return math.inf if capture.format.dtype.kind == "f" else rms
 
 

@@ -1,6 +1,6 @@
 # cython: infer_types=True
 # mypy: disable-error-code="valid-type, attr-defined, index, operator, no-any-return"
-"""The floor's work on every step: it divides by the floor, and gathers what `NoiseFloor` judges.
+"""The floor's work on every step and period: it divides by the floor, and feeds the machine.
 
 Time is counted in good steps, so the floor holds still through gaps, overloads and our own
 transmissions.
@@ -13,12 +13,13 @@ import cython
 import numpy as np
 
 from lullwatch_device.sensing.filter_bank import FilterBank
+from lullwatch_device.sensing.floor.censoring import CensoredMean
+from lullwatch_device.sensing.floor.machine import FloorMachine, FloorState
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, STRONG_RISE
 from lullwatch_device.sensing.grid import Grid
 from lullwatch_device.sensing.noise import NoiseLaw
 from lullwatch_device.sensing.steps import Condition, Steps
 
-PERIOD_S = 0.032  # `NoiseFloor` takes a turn this often.
 HISTORY_PERIODS = 64
 SPAN_ERROR = 0.1  # Jamming is judged in spans of steps, whose mean is this sure: 0.4 dB.
 JAM_S = 0.18  # Traffic leaves a pause more often than this.
@@ -33,36 +34,42 @@ JAMMED = cython.declare(cython.int, Condition.JAMMED)
 DEAF = cython.declare(cython.int, Condition.DEAF)
 CLIPPED = cython.declare(cython.int, Condition.CLIPPED)
 
+_DEAF, _SAGGED = FloorState.DEAF, FloorState.SAGGED
+
 Index = cython.typedef(cython.Py_ssize_t)
 
 
 @cython.final
 @cython.cclass
 class Gauge:
-    # `NoiseFloor` sets these, the arrays in place. The floor is `level` times a shape.
-    condition = cython.declare(cython.int, visibility="public")
-    level = cython.declare(cython.float, visibility="public")
-    sagged_level = cython.declare(cython.float, visibility="public")
-    """Unless it is 0, it stands in for `level` in each step whose noise is as low."""
+    # `NoiseFloor` sets these, the arrays in place. The floor is the machine's level times a shape.
     minds_faintness = cython.declare(cython.bint, visibility="public")
     shape = cython.declare(cython.float[::1], visibility="readonly")
     filter_shape = cython.declare(cython.float[::1], visibility="readonly")
     passband = cython.declare(cython.uchar[::1], visibility="readonly")
     free = cython.declare(cython.uchar[::1], visibility="readonly")
     quiet = cython.declare(cython.float[::1], visibility="readonly")
-    quiet_scale = cython.declare(cython.float, visibility="public")
-    """Under 1 while the floor is under `quiet`. Jamming is judged against their product."""
 
     # And it reads these.
-    period_steps = cython.declare(Index, visibility="readonly")
+    mean = cython.declare(object, visibility="readonly")
     history = cython.declare(cython.float[:, ::1], visibility="readonly")
     """`(steps, subbands)`: the energies so far. `NoiseFloor` sets `filled` back."""
     filled = cython.declare(Index, visibility="public")
-    heard_strong = cython.declare(cython.bint, visibility="public")
-    """Whether a strong signal was on, or had just been, since this was cleared."""
     jammed = cython.declare(cython.bint, visibility="readonly")
     has_carrier = cython.declare(cython.bint, visibility="readonly")
 
+    # What the machine last decided.
+    _machine: Any
+    _condition: cython.int
+    _level: cython.float
+    _sagged_level: cython.float
+    """Unless it is 0, it stands in for the level in each step whose noise is as low."""
+    _quiet_scale: cython.float
+    """Under 1 while the floor is under `quiet`. Jamming is judged against their product."""
+
+    _period_steps: Index
+    _heard_strong: cython.bint
+    """Whether a strong signal was on in this period, or had just been."""
     _release_steps: Index
     _release_left: Index
     _span_steps: Index
@@ -88,14 +95,17 @@ class Gauge:
     _offset: cython.floatcomplex[::1]
     _ratios: cython.float[:, ::1]
 
-    def __init__(self, grid: Grid, law: NoiseLaw, bank: FilterBank, steps: Steps) -> None:
-        self.condition, self.minds_faintness = Condition.UNCALIBRATED, True
-        self.period_steps = max(3, grid.steps_in(PERIOD_S))
-        self.history = np.zeros((HISTORY_PERIODS * self.period_steps, grid.subbands), np.float32)
+    def __init__(
+        self, machine: FloorMachine, grid: Grid, law: NoiseLaw, bank: FilterBank, steps: Steps
+    ) -> None:
+        self._machine, self._period_steps = machine, machine.period_steps
+        self._condition, self.minds_faintness = Condition.UNCALIBRATED, True
+        self.history = np.zeros((HISTORY_PERIODS * self._period_steps, grid.subbands), np.float32)
         self.shape, self._sums = np.ones((2, grid.subbands), np.float32)
         self.quiet = np.full(grid.subbands, math.inf, np.float32)
         self.filter_shape = np.ones(len(bank.first_bins), np.float32)
         self.passband, self.free = np.ones((2, grid.subbands), np.uint8)
+        self.mean = CensoredMean(law, self.shape, self.free)
 
         self._release_steps = grid.steps_in(RELEASE_S)
         self._span_steps = max(math.ceil(law.variance / SPAN_ERROR**2), 1)
@@ -119,8 +129,8 @@ class Gauge:
             if condition <= DEAF:
                 least: cython.int = condition if self.minds_faintness else GOOD
                 self._conditions[row] = max(least, self._judge(row, filters))
-            elif self.level:  # The ratios show where our own signal is.
-                self._divide_by(self.level, row, filters)
+            elif self._level:  # The ratios show where our own signal is.
+                self._divide_by(self._level, row, filters)
             row += 1
             if self.gather(condition, self._subbands[row - 1]):
                 return row
@@ -144,29 +154,55 @@ class Gauge:
             sums[subband] += energies[subband]
             strong += energies[subband] > factor * quiet[subband]
         # The longer a signal has been on, the longer the gain takes to come back.
-        self.heard_strong |= strong > 0 or self._release_left > 0
+        self._heard_strong |= strong > 0 or self._release_left > 0
         self._release_left += 1 if strong else -1
         self._release_left = min(max(self._release_left, 0), self._release_steps)
         self._span_filled += 1
         if self._span_filled == self._span_steps:
             self._end_span()
         self.filled += 1
-        return self.filled % self.period_steps == 0
+        return self.filled % self._period_steps == 0
+
+    def hear_period(self) -> int | None:
+        """Shows the machine the period that has just ended, and gives its answer."""
+        heard = self.mean.level(self.history[self.filled - self._period_steps : self.filled])
+        anew = self._machine.hear(heard, self.jammed, self._heard_strong)
+        self._heard_strong = False
+        return anew
+
+    def flatten(self, end: Index, level: cython.float) -> None:
+        """Divides the period that ends there, which keeps the level's moves out of the history."""
+        if not self._period_steps <= end <= self.filled:
+            raise ValueError("No period ends there.")
+        energies = cython.address(self.history[end - self._period_steps, 0])
+        scale: cython.float = 1 / level
+        for n in range(self._period_steps * len(self.shape)):
+            energies[n] *= scale
+
+    @cython.ccall
+    def follow(self) -> None:
+        """Judges the coming steps as the machine now says."""
+        machine = self._machine
+        self._condition = DEAF if machine.state is _DEAF else GOOD
+        self._level = machine.level
+        self._sagged_level = machine.heard if machine.state is _SAGGED else 0
+        self._quiet_scale = min(machine.level / machine.quiet_level, 1) if machine.level else 1
 
     def restart(self, means: Any, offset: complex, most_offset: float, most_change: float) -> None:
         """Takes it that the sub-bands and the DC offset have long been so. See `offset_limits`."""
+        self.follow()
         self._own_offset, self._most_offset, self._most_change = offset, most_offset, most_change
-        is_loud = means > LOUD * self.quiet_scale * np.asarray(self.quiet)
+        is_loud = means > LOUD * self._quiet_scale * np.asarray(self.quiet)
         np.asarray(self._sums)[:] = self._span_steps * means
         np.asarray(self._loud_spans)[:], self.jammed = self._jam_spans * is_loud, False
         self._end_span()
 
     @cython.cfunc
     def _judge(self, row: Index, filters: Index) -> cython.int:
-        if self.condition != GOOD:
-            return self.condition
+        if self._condition != GOOD:
+            return self._condition
         self._restore_carrier(row, filters)
-        self._divide_by(self.sagged_level if self._is_sagged(row) else self.level, row, filters)
+        self._divide_by(self._sagged_level if self._is_sagged(row) else self._level, row, filters)
         if not self.jammed or self._has_stopped(row):
             return GOOD
         # At 6 dB, one cell in twenty would otherwise pass for noise.
@@ -201,12 +237,12 @@ class Gauge:
     @cython.cfunc
     def _is_sagged(self, row: Index) -> cython.bint:
         """Half of the free sub-bands lie under their mean, and hardly any under a lower one."""
-        if not self.sagged_level:
+        if not self._sagged_level:
             return False
         votes: Index = 0
         for subband in range(len(self.shape)):
             if self.free[subband]:
-                low = self._subbands[row, subband] < self.sagged_level * self.shape[subband]
+                low = self._subbands[row, subband] < self._sagged_level * self.shape[subband]
                 votes += 4 if low else -1
         return votes > 0
 
@@ -216,7 +252,7 @@ class Gauge:
         votes: Index = 0
         for subband in range(len(self.shape)):
             if self.passband[subband] and self._is_rising(subband):
-                pause = PAUSE * self.quiet_scale * self.quiet[subband]
+                pause = PAUSE * self._quiet_scale * self.quiet[subband]
                 votes += -2 if self._subbands[row, subband] > pause else 1
         before: cython.bint = self._looked_quiet
         self._looked_quiet = votes > 0
@@ -229,7 +265,7 @@ class Gauge:
         raised: cython.int = 0
         judged: cython.int = 0
         sums, counts = cython.address(self._sums[0]), cython.address(self._loud_spans[0])
-        scale: cython.float = self._span_steps * self.quiet_scale
+        scale: cython.float = self._span_steps * self._quiet_scale
         loud, pause, enough = LOUD * scale, PAUSE * scale, self._jam_spans
         for subband in range(len(self._sums)):
             total, quiet = sums[subband], self.quiet[subband]

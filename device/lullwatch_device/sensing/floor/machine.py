@@ -17,6 +17,7 @@ from lullwatch_device.sensing.floor.quiet import JAM_RISE, SURE_FALL
 FloorState = Enum("FloorState", "WARMUP CLEAR RAISED JAMMED SAGGED DEAF")
 WARMUP, CLEAR, RAISED, JAMMED, SAGGED, DEAF = FloorState
 
+PERIOD_S = 0.032
 # In periods.
 PATIENCE = 2  # A step may be a burst across the whole band, or a pause in one.
 SECOND = 32
@@ -24,6 +25,7 @@ SECOND = 32
 
 @dataclass(slots=True)
 class FloorMachine:
+    period_steps: int
     step: float
     """The ratio from which a change of the level is a step, and not drift.
 
@@ -32,6 +34,8 @@ class FloorMachine:
     faint_level: float
     """Under this, there is too little noise to measure."""
     state: FloorState = WARMUP
+    heard: float = 0.0
+    """In the last period."""
     level: float = 0.0
     """The floor's, or 0 until there is one."""
     quiet_level: float = 0.0
@@ -49,6 +53,10 @@ class FloorMachine:
         """A higher level is a signal, however wide and steady it is."""
         return JAM_RISE * min(self.level, self.quiet_level) / (self.step if self.holds else 1)
 
+    def noise_in(self, heard: float) -> float:
+        """A period's own level, unless that is a signal's."""
+        return self.level if self.holds or heard > self.ceiling else heard
+
     def hear(self, heard: float, is_jammed: bool, has_strong_signal: bool) -> int | None:
         """Takes a period's level. If the floor must be measured anew, gives the periods to keep."""
         state, anew = self._state_for(heard, is_jammed, has_strong_signal), None
@@ -58,7 +66,7 @@ class FloorMachine:
             self.state, self._periods, self._unexplained = state, 0, 0
         self._periods += 1
         self._unexplained += not has_strong_signal
-        self.holds = state is JAMMED or heard > self.ceiling
+        self.heard, self.holds = heard, state is JAMMED or heard > self.ceiling
 
         if state is RAISED and self.holds:
             if self.level > SURE_FALL * self.quiet_level:  # It crept in, and was followed so far.

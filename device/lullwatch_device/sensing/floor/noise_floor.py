@@ -13,9 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lullwatch_device.sensing.filter_bank import FilterBank
-from lullwatch_device.sensing.floor.censoring import LEVEL_ENERGIES, CensoredMean
+from lullwatch_device.sensing.floor.censoring import LEVEL_ENERGIES
 from lullwatch_device.sensing.floor.gauge import Gauge
-from lullwatch_device.sensing.floor.machine import DEAF, JAMMED, SAGGED, SECOND, FloorMachine
+from lullwatch_device.sensing.floor.machine import (
+    DEAF,
+    JAMMED,
+    PERIOD_S,
+    SAGGED,
+    SECOND,
+    FloorMachine,
+)
 from lullwatch_device.sensing.floor.quiet import (
     JAM_RISE,
     MOST_RISE,
@@ -40,6 +47,7 @@ TOO_STEADY = 0.3  # Of the variance of noise. It takes a constant envelope 8 dB 
 LEAST_STEP = 1.12  # 0.5 dB. Smaller changes of the level are drift.
 MOVE_DB = 2.5  # A quiet floor that has changed by less is still the same floor.
 DEAF_FALL = 10**0.9  # 9 dB, so that a fall of 10 dB can't be mistaken.
+LOUD_DBFS = -22.0  # 7 LSB of 8 bits: 9 dB over the noise that `doctor` aims for.
 FAINT_LSB = 0.54  # Even with no noise at all, a converter that toggles between two codes gives 0.5.
 
 
@@ -59,23 +67,24 @@ class NoiseFloor:
         self.channels_dbfs: Floats | None = None
         self.moved_db = 0.0
         """The sum of the quiet floor's lasting steps."""
+        self.loud_dbfs = LOUD_DBFS if capture.has_scale else math.inf
+        """Louder noise may well be a signal."""
         self.grid, self.capture, self.bank, self._steps = grid, capture, bank, steps
-        law = NoiseLaw.of(grid, grid.subband_bins)
-        self._variance = law.variance
-        self.gauge = gauge = Gauge(grid, law, bank, steps)
-        self._history, self._period = np.asarray(gauge.history), gauge.period_steps
-        self._mean = CensoredMean(law, gauge.shape, gauge.free)
-        warmup = math.ceil(law.variance / WARMUP_ERROR**2 / self._period)
-        self._warmup_steps = min(max(warmup, WARMUP_PERIODS[0]), WARMUP_PERIODS[1]) * self._period
+        self._full_scale = grid.subband_bins * capture.swing**2
+        self._one_lsb = 0 if capture.format.dtype.kind == "f" else 2 * grid.subband_bins
+
+        law, period = NoiseLaw.of(grid, grid.subband_bins), max(3, grid.steps_in(PERIOD_S))
+        error = math.sqrt(law.variance / min(period * grid.subbands, LEVEL_ENERGIES))
+        step = max(LEAST_STEP, 1 + 5 * error)
+        self.machine = FloorMachine(period, step, FAINT_LSB**2 * self._one_lsb)
+        self.gauge = Gauge(self.machine, grid, law, bank, steps)
+        self._history, self._mean = np.asarray(self.gauge.history), self.gauge.mean
+        self._variance, self._period = law.variance, period
+        warmup = math.ceil(law.variance / WARMUP_ERROR**2 / period)
+        self._warmup_steps = min(max(warmup, WARMUP_PERIODS[0]), WARMUP_PERIODS[1]) * period
         self._due = 2 * self._warmup_steps
 
-        full_scale = capture.full_scale or capture.format.full_scale
-        self._full_scale = grid.subband_bins * full_scale**2
-        self._one_lsb = 0 if capture.format.dtype.kind == "f" else 2 * grid.subband_bins
-        error = math.sqrt(law.variance / min(self._period * grid.subbands, LEVEL_ENERGIES))
-        self.machine = FloorMachine(max(LEAST_STEP, 1 + 5 * error), FAINT_LSB**2 * self._one_lsb)
-
-        self._periods, self._heard, self._reported_level = 0, 0.0, 0.0
+        self._periods, self._reported_level = 0, 0.0
         self._least = np.full(grid.subbands, np.inf)
         self._reviewed_s, self._renewal_s, self._settling_s = 0.0, RENEWAL_S, SETTLING_S
         self._opening_signal: tuple[int, float] | None = None
@@ -84,6 +93,15 @@ class NoiseFloor:
     def heard_s(self) -> float:
         return float(self._periods * self._period * self.grid.step_s)
 
+    @property
+    def is_loud(self) -> bool:
+        """Whether the lowest floor that is known may itself be a signal."""
+        return self._level_of(self.quiet.baseline) > self._loud_level
+
+    @property
+    def _loud_level(self) -> float:
+        return float(10 ** (self.loud_dbfs / 10) * self._full_scale)
+
     def take_turn(self) -> None:
         """Judges the period that the gauge has just gathered."""
         gauge, machine = self.gauge, self.machine
@@ -91,22 +109,20 @@ class NoiseFloor:
             if gauge.filled >= self._warmup_steps:
                 self._calibrate()
             return
-        period = self._history[gauge.filled - self._period : gauge.filled]
         if self._opening_signal:
-            self._outlast(period, *self._opening_signal)
-        self._heard = self._mean.level(period)
-        anew = machine.hear(self._heard, gauge.jammed, gauge.heard_strong)
+            self._outlast(self._last_period(), *self._opening_signal)
+        anew = gauge.hear_period()
         self._periods += 1
         if self._periods % SECOND == 0:
-            self._report(period)
-        self._flatten(period, self._heard)
+            self._report(self._last_period())
+        gauge.flatten(gauge.filled, machine.noise_in(machine.heard))
         if anew:
             kept = np.arange(gauge.filled - anew * self._period, gauge.filled)
             self._history[: len(kept)] = self._history[kept]
             gauge.filled, self._due = len(kept), WARMUP_PERIODS[0] * self._period
         elif gauge.filled >= self._due:
             self._review()
-        self._instruct_gauge()
+        gauge.follow()
 
     def read_ahead(self, conditions: NDArray[np.uint8], opening: Floats) -> None:
         """Learns from steps, `(steps, subbands)`, that are yet to be divided."""
@@ -135,11 +151,8 @@ class NoiseFloor:
             self.bank.keep_within(*self.shape.edges)
             np.asarray(self.gauge.filter_shape)[:] = self.bank.energies(self.gauge.shape)
 
-    def _instruct_gauge(self) -> None:
-        gauge, machine = self.gauge, self.machine
-        gauge.condition = Condition.DEAF if machine.state is DEAF else Condition.GOOD
-        gauge.level, gauge.sagged_level = machine.level, self._heard * (machine.state is SAGGED)
-        gauge.quiet_scale, gauge.heard_strong = min(machine.level / machine.quiet_level, 1), False
+    def _last_period(self) -> Floats:
+        return self._history[self.gauge.filled - self._period : self.gauge.filled]
 
     def _calibrate(self) -> None:
         """Takes the first floor, unless the noise is too faint."""
@@ -147,14 +160,16 @@ class NoiseFloor:
         if len(steps) < FEWEST_STEPS:
             return
         measured = self._mean.subbands(steps)
-        if median(measured.tolist()) < machine.faint_level:
-            machine.state, gauge.condition, gauge.filled = DEAF, Condition.DEAF, 0
+        shape = find_shape(measured, machine.faint_level, self._loud_level)
+        if median(shape.floor[shape.passband].tolist()) < machine.faint_level:
+            machine.state, gauge.filled = DEAF, 0
+            gauge.follow()
             self._report(steps)
             return
         opening, remembered = measured / self._full_scale, self.recall(len(measured))
         self.quiet = remembered or QuietFloor(opening, opening)
         # Scaled down to a low gain, a floor may come out under the converter's own noise.
-        typical = median(self.quiet.current.tolist()) * self._full_scale
+        typical = median(self.quiet.current[shape.passband].tolist()) * self._full_scale
         self.quiet = self.quiet.scaled(max(machine.faint_level / typical, 1))
         self._set_floor(measured, has_sagged=True)
         if not remembered and self._is_too_steady(steps):
@@ -167,8 +182,8 @@ class NoiseFloor:
             self._opening_signal = subband, loudest[subband] / STRONG_RISE
         self._begin(steps)
         gauge.filled -= gauge.filled % self._period
-        for period in steps[: gauge.filled].reshape(-1, self._period, len(measured)):
-            self._flatten(period, self._mean.level(period))
+        for end in range(self._period, gauge.filled + 1, self._period):
+            gauge.flatten(end, machine.noise_in(self._mean.level(steps[end - self._period : end])))
 
     def _is_too_steady(self, steps: Floats) -> bool:
         """The power of noise varies from step to step. That of a swept or FM jammer doesn't."""
@@ -177,27 +192,20 @@ class NoiseFloor:
         spread = steps.sum(axis=1, dtype=np.float64).var()
         return can_tell and spread < TOO_STEADY * self._variance * float(floor @ floor)
 
-    def _flatten(self, period: Floats, heard: float) -> None:
-        """Keeps the level's moves out of the history, but leaves a signal standing over it."""
-        machine = self.machine
-        period *= 1 / (machine.level if machine.holds or heard > machine.ceiling else heard)
-
     def _begin(self, steps: Floats) -> None:
         """Enters the state that these steps show, as if it had always been so."""
         gauge, machine = self.gauge, self.machine
-        self._heard = self._mean.level(steps)
-        self._reported_level = self._level_of(self.quiet.current)
-        if machine.level / SURE_FALL < self._heard < machine.ceiling:
-            machine.level = self._heard
+        heard, self._reported_level = self._mean.level(steps), self._level_of(self.quiet.current)
+        if machine.level / SURE_FALL < heard < machine.ceiling:
+            machine.level = heard
         self._restart_gauge(self._mean.subbands(steps))
         has_strong_signal = (steps > STRONG_RISE * np.asarray(gauge.quiet)).any()
-        machine.hear(self._heard, gauge.jammed, has_strong_signal)
-        self._instruct_gauge()
+        machine.hear(heard, gauge.jammed, has_strong_signal)
+        gauge.follow()
         self._report(steps)
 
     def _restart_gauge(self, means: Floats) -> None:
         limits = offset_limits(self.capture, self.grid, self.machine.level / self.grid.subband_bins)
-        self._instruct_gauge()
         self.gauge.restart(means, complex(self._steps.offset[0]), *limits)
 
     def _outlast(self, period: Floats, subband: int, gone: float) -> None:
@@ -223,7 +231,7 @@ class NoiseFloor:
         if state is DEAF:  # That explains any fall that led up to it.
             self.quiet = self.quiet.restored()
         if state in (SAGGED, DEAF):
-            self._set_floor(self._heard * means, has_sagged=True)
+            self._set_floor(self.machine.heard * means, has_sagged=True)
             return
 
         measured = self.machine.level * means
@@ -231,7 +239,7 @@ class NoiseFloor:
         self._least = np.minimum(self._least, measured / self._full_scale)
         self._renewal_s -= passed_s
         self._settling_s -= passed_s * (state is not JAMMED)
-        if self._settling_s <= 0:
+        if self._settling_s <= 0 and not (self.quiet.settled or self.is_loud):
             self.quiet = replace(self.quiet, settled=True)
         if self._renewal_s <= 0:
             self.quiet = self.quiet.renewed(self._least)
@@ -250,9 +258,12 @@ class NoiseFloor:
     def _set_floor(self, measured: Floats, has_sagged: bool = False) -> None:
         """Leaves out signals: those that the spectrum shows, and those over the quiet floor."""
         machine, quiet = self.machine, self.quiet.reference * self._full_scale
-        shape = find_shape(measured, machine.faint_level)
+        limits = machine.faint_level, self._loud_level
+        shape = find_shape(measured, *limits)
         if (jammed := np.minimum(shape.floor, measured) > JAM_RISE * quiet).any():
-            shape = find_shape(np.where(jammed, quiet, measured), machine.faint_level)
+            rise = (measured / quiet)[shape.passband].min()  # What the rest has drifted by.
+            under = quiet * (rise if 1 < rise < JAM_RISE else 1)
+            shape = find_shape(np.where(jammed, under, measured), *limits)
         self.shape, machine.level = shape, median(shape.floor[shape.passband].tolist())
         np.asarray(self.gauge.shape)[:] = shape.floor / machine.level
         np.asarray(self.gauge.passband)[:] = shape.passband

@@ -112,6 +112,13 @@ def test_a_floor_settles_only_while_it_holds(hurried, monkeypatch):
     assert listen(site(8).louder(15, 1, 6.5).louder(-10, 7))[1][-1] == Status.OK
 
 
+def test_a_loud_floor_never_settles_so_a_jammers_first_pause_may_come_late(monkeypatch):
+    monkeypatch.setattr(noise_floor, "SETTLING_S", 1.0)
+    cells, status, _ = listen(site(8).louder(12, 0, 5).louder(12, 5.5))
+    assert (status[6000:] == Status.JAMMED).all()
+    assert IDLE not in cells[6000:]
+
+
 def test_a_floor_that_was_settled_under_a_jammer_lets_no_later_jammer_in():
     ones = np.ones(8)
     floor = QuietFloor(6 * ones, 6 * ones, settled=True).lowered(ones)

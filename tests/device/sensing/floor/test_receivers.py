@@ -1,9 +1,12 @@
 """What real receivers do to the noise: narrow filters, DC offsets, and a gain that sags."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.signal
 
+from lullwatch_device.config.channels import ChirpSearch
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import SampleFormat, Samples
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
@@ -65,6 +68,39 @@ def test_the_pass_band_reads_true_and_the_rest_is_unknown(
         assert caplog.text.count("outside the receiver's pass band") == 1
 
 
+@pytest.mark.parametrize(
+    ("kind", "edge", "sample_format"),
+    [("brick wall", 0.3, CU8), ("FIR", 0.4, CS16), ("Chebyshev", 0.5, CF32), ("slope", 0.5, CS16)],
+)
+def test_so_does_a_pass_band_under_half_the_capture(kind, edge, sample_format, caplog):
+    air = Air(1, noise_lsb=2.5)
+    inner, outer = wide(air, 20)
+    cells = (
+        air.tone(air.offset_hz(8), 12)
+        .filter(FILTERS[kind](edge))
+        .cells(sample_format=sample_format)[500:]
+    )
+    np.testing.assert_allclose((cells == BUSY).mean(axis=0), np.arange(20) == 8, atol=0.02)
+    assert UNKNOWN not in cells[:, outer <= edge + 1e-9]
+    assert (cells[:, inner >= edge + 0.1 - 1e-9] == UNKNOWN).all()
+    assert "A wide signal and a filter look alike" in caplog.text
+
+
+@pytest.mark.parametrize("edge", [0.5, 0.7])
+def test_a_filters_edge_is_no_chirp(edge):
+    air = Air(2, 300_000, noise_lsb=2.5).filter(FILTERS["FIR"](edge))
+    air.channels = replace(air.channels, chirps=ChirpSearch.ANYWHERE)
+    assert (air.cells(sample_format=CS16)[400:] == BUSY).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("edge", "rise_db", "noise_lsb"), [(0.7, 28, 1), (0.75, 40, 0.1), (0.25, 40, 0.02)]
+)
+def test_a_centred_signal_is_no_pass_band_if_it_is_loud_or_narrow(edge, rise_db, noise_lsb):
+    air = Air(0.7, noise_lsb=noise_lsb).filter(lambda at: rise_db * (abs(at) < edge))
+    assert (air.cells(sample_format=CS16)[400:, 3:5] == BUSY).all()
+
+
 @pytest.mark.parametrize("response", [lambda at: 0 * at, lambda at: -5 * at**6])
 @pytest.mark.parametrize(
     ("low", "high", "rise_db"),
@@ -105,6 +141,7 @@ def test_a_wide_signal_shows_inside_a_narrow_filter():
         (lambda at: 10.0 * (abs(at) < 0.75), 1),
         (FILTERS["40 dB shelf"](0.8), 1),
         (FILTERS["slope"](0.8), 0),
+        (lambda at: 50.0 * (abs(at) < 0.7) - 30, 1),
         (lambda at: -8 * at**4, 0),
     ],
 )

@@ -36,3 +36,20 @@ def test_any_spectrum_has_a_floor_and_a_pass_band(subbands):
         shape = find_shape(measured, faint=rng.choice([0, 1]))
         assert len(floor := shape.floor[shape.passband])
         assert ((floor > 0) & (floor <= 1.001 * measured[shape.passband])).all()
+
+
+@pytest.mark.parametrize("subbands", [32, 64, 192])
+@pytest.mark.parametrize(("droop_db", "order"), [(0, 2), (8, 2), (5, 6), (12, 4)])
+def test_a_weak_wide_signal_shows_by_its_edge_on_a_drooping_response(subbands, droop_db, order):
+    rng = np.random.default_rng(1)
+    position = (np.arange(8 * subbands) + 0.5) / subbands / 4 - 1
+    missed = 0
+    for _ in range(40):
+        low, high = rng.uniform(0.45, 0.8, 2) * rng.permutation([1, rng.choice([1, 9])])
+        inside = (-low < position) & (position < high)
+        powers = 10 ** ((rng.uniform(5, 7) * inside - droop_db * position**order) / 10)
+        measured = powers.reshape(-1, 8).mean(axis=1) * rng.normal(1, 0.035, subbands)
+        excess_db = 10 * np.log10(measured / find_shape(measured.astype(np.float32)).floor)
+        judged = inside.reshape(-1, 8).all(axis=1) & (abs(position[4::8]) < 0.8)
+        missed += excess_db[judged].min() < 2.5
+    assert missed <= 2
