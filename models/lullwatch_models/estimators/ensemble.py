@@ -170,8 +170,14 @@ class Ensemble:
         """Makes it a channel that has never been heard."""
         self.cells[:, channel] = UNKNOWN
         self._inputs[:, channel, _STRENGTH] = 0
-        tabled = self._hit, self._start, self._idle
-        for part in (self._belief, self._comb, *self._describers, *tabled):
+        for part in [
+            *self._describers,
+            self._belief,
+            self._comb,
+            self._hit,
+            self._start,
+            self._idle,
+        ]:
             part.forget(channel)
 
     def jobs(self, channels: slice, now: int, pause: int) -> Iterator[int]:
