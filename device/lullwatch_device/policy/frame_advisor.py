@@ -15,7 +15,7 @@ from lullwatch_device.policy.alarm import Alarm
 from lullwatch_device.policy.calibration import Calibration
 from lullwatch_device.policy.far_end import FarEndLoss
 from lullwatch_device.policy.frame_log import FrameLog, OpenFrame
-from lullwatch_device.policy.policy import Policy
+from lullwatch_device.policy.policy import WAIT_FROM_RISK, Policy
 from lullwatch_device.policy.safeguard import Safeguard, Veto
 from lullwatch_device.policy.tr_gate import TrGate
 from lullwatch_device.values.advice import Advice, Mode
@@ -97,7 +97,10 @@ class FrameAdvisor:
     def _mode(self, advice: Advice, channel: int, wants_tr: Flags | None) -> Mode:
         """The policy's, unless the recipe has its own rule or the far end has spent the budget."""
         if wants_tr is not None and not advice.keep_off_ms:
-            return _TR if wants_tr[channel] and not self._safeguard.veto(channel) else _TS
+            # Its paper's rule stands, unless the channel is hardly heard or a burst far overruns.
+            veto = self._safeguard.veto(channel)
+            is_vetoed = veto is Veto.HARDLY_HEARD or (veto and (advice.risk or 0) >= WAIT_FROM_RISK)
+            return _TR if wants_tr[channel] and not is_vetoed else _TS
         is_spent = self._far_end.any and self._far_end.loss[channel] > self._collision_budget
         return _TS if is_spent and advice.mode is _TR else advice.mode
 

@@ -20,10 +20,11 @@ from lullwatch_models.occupancy import Band, Flags, Floats
 WAIT_BELOW = 0.2
 TR_FROM = cython.declare(cython.double, 0.5)
 """In P(the frame starts idle). Between the two it is worth the radio's own check, so it gets TS."""
-WAIT_FROM_RISK = cython.declare(cython.double, 0.5)
+WAIT_FROM_RISK = 0.5
 """A packet radio can't stop halfway, so it is not sent into a frame that will probably be hit."""
 
 _WAIT_BELOW = cython.declare(cython.double, WAIT_BELOW)
+_WAIT_FROM_RISK = cython.declare(cython.double, WAIT_FROM_RISK)
 _OK, _TR, _TS, _WAIT = (
     Status.OK,
     Mode.TR,
@@ -75,7 +76,9 @@ class Policy:
         keep_off_ms = (
             self.keep_offs.slots_left(channel, slot) * self._slot_ms if is_kept_off else 0.0
         )
-        is_worth_a_try = starts_idle >= _WAIT_BELOW and (risk < WAIT_FROM_RISK or self._full_duplex)
+        is_worth_a_try = starts_idle >= _WAIT_BELOW and (
+            risk < _WAIT_FROM_RISK or self._full_duplex
+        )
         if keep_off_ms or not is_worth_a_try:
             mode = _WAIT
         else:
