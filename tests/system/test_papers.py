@@ -16,7 +16,7 @@ from lullwatch_models.bundle.archive import read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.horizon import Horizon
 from lullwatch_sim.api import read_trace
-from lullwatch_sim.papers.nn_ams import NnAmsLink
+from lullwatch_sim.papers.nn_ams import Link
 from lullwatch_sim.papers.nn_ams_slots import play
 from lullwatch_sim.scoring.evaluation import Setting, replay
 from tests.support.bands import simulated
@@ -74,7 +74,7 @@ def test_in_closed_loop_the_agent_follows_algorithm_1(paper):
     agent = replay(recording, model.forecaster, setting).whole()
     # The agent takes the time before it started to have been busy.
     readings = np.concatenate([np.ones((65, 1), dtype=bool), recording.cells > 0])
-    played = play(NnAmsLink(), readings, model.mode_net, np.random.default_rng(0))
+    played = play(Link(), readings, model.mode_net, np.random.default_rng(0))
     assert (played.tr & played.busy.any(axis=1)).any()
     np.testing.assert_array_equal(agent.mode[:-1] == "TR", played.wants_tr[:, 0])
 

@@ -7,7 +7,7 @@ import numpy as np
 from lullwatch_models.errors import RunError
 from lullwatch_models.forecast import Forecast, Recipe
 from lullwatch_models.occupancy import Floats
-from lullwatch_sim.papers.nn_ams import ErrorRates
+from lullwatch_sim.papers.nn_ams import Errors
 from lullwatch_sim.scoring.measures import auc, brier_skill, mean
 from lullwatch_sim.scoring.scorecard import Scores
 from lullwatch_train.examples import Examples
@@ -44,7 +44,7 @@ def scores(forecast: Forecast, examples: Examples) -> Scores:
     }
     if forecast.wants_tr is not None:
         known = examples.hit | examples.scorable
-        found |= ErrorRates.counted(~forecast.wants_tr[known, 0], examples.hit[known])._asdict()
+        found |= Errors.counted(~forecast.wants_tr[known, 0], examples.hit[known])._asdict()
         found["state_error"] = mean((forecast.starts_idle[:, 0] > 0.5) != examples.starts_idle)
     return {name: value and round(value, 4) for name, value in found.items()}
 

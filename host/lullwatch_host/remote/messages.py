@@ -41,20 +41,20 @@ class SaveResponse(message.WriteResponse):
     _COMMAND_ID = SAVE_COMMAND
 
 
-class _Errors:
+class _ErrorAnswers:
     _ErrorV1 = _ErrorV1
     _ErrorV2 = _ErrorV2
 
 
-class _StatusAnswers(_Errors):
+class _StatusAnswers(_ErrorAnswers):
     _Response = StatusResponse
 
 
-class _HistoryAnswers(_Errors):
+class _HistoryAnswers(_ErrorAnswers):
     _Response = HistoryResponse
 
 
-class _SaveAnswers(_Errors):
+class _SaveAnswers(_ErrorAnswers):
     _Response = SaveResponse
 
 

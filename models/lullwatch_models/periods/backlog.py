@@ -8,7 +8,7 @@ from cython.cimports.lullwatch_models.periods.search import (
     MAX_TURNS,
     PRIOR_ODDS,
     STEP_COST,
-    Search,
+    PeriodSearch,
 )
 
 from lullwatch_models.periods.search import Chain
@@ -37,12 +37,12 @@ class Backlog:
     _edges: cython.schar[::1]  # Those that were seen. The others may lie further out.
     _channels: cython.short[::1]
     _count: cython.int
-    _search: Search
+    _search: PeriodSearch
     _effort: cython.double  # The work that searches may take per slot, on average.
     _paid_until: cython.double  # The slot by which the searches so far will have been earned.
     _searched_at: cython.double[::1]  # For each class.
 
-    def __init__(self, search: Search, effort: float) -> None:
+    def __init__(self, search: PeriodSearch, effort: float) -> None:
         self._starts, self._lengths = np.zeros(CAPACITY), np.zeros(CAPACITY, np.float32)
         self._edges, self._searched_at = np.zeros(CAPACITY, np.int8), np.zeros(CLASSES)
         self._channels = np.zeros(CAPACITY, np.int16)
@@ -85,7 +85,7 @@ class Backlog:
 
     def odds_of_repeat(self, period: cython.double, reach: cython.double) -> cython.double:
         """How much likelier than chance it is that the newest burst repeats one `period` before."""
-        search: Search = self._search
+        search: PeriodSearch = self._search
         count: cython.int = self._count and self._gather(1.1 * self._lengths[self._count - 1] + 2)
         if count < 2:
             return 0
@@ -102,7 +102,7 @@ class Backlog:
 
         One whose start was hidden is timed by its end. If the newest is such, so are all.
         """
-        search: Search = self._search
+        search: PeriodSearch = self._search
         length: cython.double = self._lengths[self._count - 1]
         by_end: cython.bint = not self._edges[self._count - 1] & START
         count: cython.int = 0
@@ -126,7 +126,7 @@ class Backlog:
 
     @cython.cfunc
     def _best_chain(self) -> Chain | None:
-        search: Search = self._search
+        search: PeriodSearch = self._search
         odds: cython.double = search.best()
         if not odds:
             return None
@@ -160,7 +160,7 @@ class Backlog:
     @cython.cfunc
     def _chain_channels(self) -> tuple[int, ...]:
         """Those of its bursts, and of any others that began with one: a wide burst is several."""
-        search: Search = self._search
+        search: PeriodSearch = self._search
         channels = []
         link: cython.int
         other: cython.int
@@ -174,7 +174,7 @@ class Backlog:
     @cython.cfunc
     def _to_fundamental(self, odds: cython.double) -> cython.double:
         """A sender that misses turns can show first at a multiple of its period."""
-        search: Search = self._search
+        search: PeriodSearch = self._search
         for parts in _DIVISORS:
             while search.links > 2 and search.divides(parts):
                 period: cython.double = search.period
@@ -189,7 +189,7 @@ class Backlog:
     @cython.cfunc
     def _beats_luck(self) -> cython.bint:
         """Whether the chain is still sure when chance gets the benefit of a shared grid."""
-        search: Search = self._search
+        search: PeriodSearch = self._search
         between: cython.int = search.places[0] - search.places[1]
         if search.links > MAX_TURNS // 3 and between <= 12:
             return True  # Too long and too plain to have been picked out by luck.

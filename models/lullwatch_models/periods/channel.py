@@ -20,7 +20,7 @@ from cython.cimports.lullwatch_models.periods.transmission import Transmission
 
 from lullwatch_models.occupancy import SensingErrors
 from lullwatch_models.periods.backlog import Backlog
-from lullwatch_models.periods.search import Search
+from lullwatch_models.periods.search import PeriodSearch
 
 MAX_SENDERS = cython.declare(cython.int, 128)
 TICK_SLOTS = cython.declare(cython.int, 64)
@@ -74,7 +74,11 @@ class Channel:
     _idle_after: cython.longlong
 
     def __init__(
-        self, search: Search, effort: float, errors: SensingErrors, on_lost: Callable[[Track], None]
+        self,
+        search: PeriodSearch,
+        effort: float,
+        errors: SensingErrors,
+        on_lost: Callable[[Track], None],
     ) -> None:
         self.tracks, self._backlog, self._on_lost = [], Backlog(search, effort), on_lost
         self._strays, self._transmission = StrayRates(errors.false_alarm_rate), Transmission()

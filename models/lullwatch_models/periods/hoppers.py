@@ -20,7 +20,7 @@ from cython.cimports.lullwatch_models.periods.track import (
 )
 
 from lullwatch_models.periods.backlog import Backlog
-from lullwatch_models.periods.search import Chain, Search
+from lullwatch_models.periods.search import Chain, PeriodSearch
 
 MAX_HOPPERS = cython.declare(cython.int, 512)
 FIXED_SHARE = cython.declare(cython.double, 0.75)
@@ -101,7 +101,7 @@ class Hoppers:
     """The channels' trackers `report` their bursts, in any order, and `settle` takes them."""
 
     def __init__(
-        self, channels: int, search: Search, effort: float, on_lost: Callable[[Hopper], None]
+        self, channels: int, search: PeriodSearch, effort: float, on_lost: Callable[[Hopper], None]
     ) -> None:
         self.hoppers, self._sure, self._crowds, self._reported = [], [], [], []
         self._backlog, self._on_lost = Backlog(search, effort), on_lost

@@ -5,7 +5,7 @@ cdef double PRIOR_ODDS
 
 
 @cython.final
-cdef class Search:
+cdef class PeriodSearch:
     cdef double sure_odds
     cdef bint whole_band
 

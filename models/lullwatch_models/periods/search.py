@@ -54,7 +54,7 @@ def _density(error: cython.double, variance: cython.double) -> cython.double:
 
 @cython.final
 @cython.cclass
-class Search:
+class PeriodSearch:
     """One search at a time. Channels share it, since it remembers nothing between them.
 
     search.pxd describes its fields.

@@ -11,7 +11,7 @@ import numpy as np
 from lullwatch_models.occupancy import Band, Cells, Floats, Ints
 from lullwatch_models.periods import channel as kernel
 from lullwatch_models.periods.hoppers import Hopper, Hoppers
-from lullwatch_models.periods.search import Chain, Search
+from lullwatch_models.periods.search import Chain, PeriodSearch
 from lullwatch_models.periods.track import Track
 
 EFFORT_PER_MS = 4.0
@@ -100,7 +100,7 @@ class PeriodTracker:
         def report_hopper(hopper: Hopper) -> None:
             on_lost(_sender(hopper.track, hopper.channels))
 
-        search, count = Search(sure_odds), len(band.channels_hz)
+        search, count = PeriodSearch(sure_odds), len(band.channels_hz)
         effort = min(effort_per_ms * max(band.slot_ms, 1), MAX_EFFORT_PER_SLOT)
         self._channels = [
             kernel.Channel(search, effort, band.errors, partial(report, channel))
@@ -108,7 +108,7 @@ class PeriodTracker:
         ]
         self._hoppers: Hoppers | None = None
         if finds_hoppers and count > 1:
-            search = Search(sure_odds, whole_band=True)
+            search = PeriodSearch(sure_odds, whole_band=True)
             self._hoppers = Hoppers(count, search, BAND_EFFORT * effort, report_hopper)
             for number, channel in enumerate(self._channels):
                 channel.report_to(self._hoppers, number)

@@ -44,7 +44,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class SlotSearch:
+class Search:
     """How each slot's search went. All but `busy` are `(slots,)`."""
 
     busy: Flags
@@ -86,7 +86,7 @@ class SlotSearch:
 
 def search(
     busy: Flags, guess: Guess, rng: np.random.Generator, *, spare_tries: bool = False
-) -> SlotSearch:
+) -> Search:
     """Senses the channels that are predicted idle, and tries the longest idle time first.
 
     With `spare_tries`, a user that runs out of those goes on to the likeliest of the rest.
@@ -98,4 +98,4 @@ def search(
     sensed = guess.idle.sum(axis=1)
     if spare_tries:
         sensed = np.maximum(sensed, np.where(found, place + 1, order.shape[1]))
-    return SlotSearch(busy, order[np.arange(len(busy)), place], (place + 1) * found, sensed)
+    return Search(busy, order[np.arange(len(busy)), place], (place + 1) * found, sensed)

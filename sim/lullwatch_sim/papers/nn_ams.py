@@ -9,7 +9,7 @@ import numpy as np
 
 from lullwatch_models.horizon import MAX_FRAME_SLOTS
 from lullwatch_models.occupancy import Flags, Floats
-from lullwatch_sim.papers.radio import FullDuplexRadio, Sensing
+from lullwatch_sim.papers.radio import Radio, Sensing
 
 
 class Kind(NamedTuple):
@@ -23,7 +23,7 @@ KINDS: Final = (Kind(False, False), Kind(False, True), Kind(True, False), Kind(T
 
 
 @dataclass(frozen=True)
-class NnAmsLink:
+class Link:
     """The defaults are those of the paper's section IV."""
 
     frame_slots: int = 10
@@ -31,7 +31,7 @@ class NnAmsLink:
     """λ0."""
     mean_busy_slots: float = 100.0
     """λ1."""
-    radio: FullDuplexRadio = field(default_factory=FullDuplexRadio)
+    radio: Radio = field(default_factory=Radio)
     sensing: Sensing = field(default_factory=Sensing)
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class Prediction(NamedTuple):
         return cls(ppf, ppd, ppd, ppd)
 
     @classmethod
-    def last_slot(cls, link: NnAmsLink) -> Self:
+    def last_slot(cls, link: Link) -> Self:
         """Repeating the last slot. On exponential traffic, with M ≪ λ0, nothing errs less."""
         was_busy = 1 - math.exp(-1 / link.mean_idle_slots)
         still_busy = math.exp(-1 / link.mean_busy_slots)
@@ -73,7 +73,7 @@ ALWAYS_TR: Final = Prediction.pooled(0, 0)
 ALWAYS_TS: Final = Prediction.pooled(1, 1)
 
 
-class ErrorRates(NamedTuple):
+class Errors(NamedTuple):
     ppf: float
     ppd: float
     pe: float
@@ -85,7 +85,7 @@ class ErrorRates(NamedTuple):
         return cls(*(float(one.mean()) for one in rows))
 
     @classmethod
-    def expected(cls, link: NnAmsLink, prediction: Prediction) -> Self:
+    def expected(cls, link: Link, prediction: Prediction) -> Self:
         clear, *hit = map(link.chance, KINDS)
         ppf, ppd = prediction.stays_idle, float(np.average(prediction[1:], weights=hit))
         return cls(ppf, ppd, clear * ppf + (1 - clear) * (1 - ppd))
@@ -112,7 +112,7 @@ class Case(NamedTuple):
 
 
 def cases(
-    link: NnAmsLink, prediction: Prediction, *, as_printed: bool = False, slotted: bool = False
+    link: Link, prediction: Prediction, *, as_printed: bool = False, slotted: bool = False
 ) -> list[Case]:
     """C1 to C8.
 
@@ -132,7 +132,7 @@ def cases(
 
 
 def performance(
-    link: NnAmsLink, prediction: Prediction, *, as_printed: bool = False, slotted: bool = False
+    link: Link, prediction: Prediction, *, as_printed: bool = False, slotted: bool = False
 ) -> Performance:
     """(9): the eight cases, weighted by their chances."""
     chances, each = zip(
@@ -141,13 +141,13 @@ def performance(
     return Performance(*np.dot(chances, each).tolist())
 
 
-def best_frame_slots(link: NnAmsLink, predictor: Callable[[NnAmsLink], Prediction]) -> int:
+def best_frame_slots(link: Link, predictor: Callable[[Link], Prediction]) -> int:
     """M*: the frame length with the highest R12."""
     links = (replace(link, frame_slots=slots) for slots in range(2, MAX_FRAME_SLOTS + 1))
     return max(links, key=lambda one: performance(one, predictor(one)).clear_throughput).frame_slots
 
 
-def _busy_slots(link: NnAmsLink, kind: Kind, tr: bool, slotted: bool) -> tuple[Floats, Floats]:
+def _busy_slots(link: Link, kind: Kind, tr: bool, slotted: bool) -> tuple[Floats, Floats]:
     """How many of the M - 1 data slots may be busy, and the weight of each such number."""
     data_slots, mean = link.frame_slots - 1, link.mean_slots(kind.starts_busy)
     if not kind.changes:
@@ -162,7 +162,7 @@ def _busy_slots(link: NnAmsLink, kind: Kind, tr: bool, slotted: bool) -> tuple[F
     return before if kind.starts_busy else data_slots - before, weights
 
 
-def _measures(link: NnAmsLink, kind: Kind, tr: bool, busy: Floats, as_printed: bool) -> Floats:
+def _measures(link: Link, kind: Kind, tr: bool, busy: Floats, as_printed: bool) -> Floats:
     """`(len(Performance), len(busy))`. The binomial sums of (13) and (19) are written as means."""
     sensing, slots = link.sensing, link.frame_slots
     used, overlap = (slots - 1 - busy) / slots, busy / slots

@@ -10,14 +10,14 @@ from lullwatch_models.occupancy import Flags, Floats, Ints
 from lullwatch_models.recipes.paper import HISTORY_SLOTS, bipolar
 from lullwatch_sim.durations import Exponential
 from lullwatch_sim.emitters import Renewal
-from lullwatch_sim.papers.nn_ams import KINDS, NnAmsLink, Performance, Prediction
+from lullwatch_sim.papers.nn_ams import KINDS, Link, Performance, Prediction
 from lullwatch_sim.traffic import Traffic, misread
 
 SETTLING_CYCLES = 3
 """Every link starts idle. After this many mean cycles, that is forgotten."""
 
 
-def exponential_traffic(link: NnAmsLink, slots: int, links: int, seed: int) -> Flags:
+def exponential_traffic(link: Link, slots: int, links: int, seed: int) -> Flags:
     """`(slots, links)` of the paper's primary user."""
     idle, busy = link.mean_idle_slots, link.mean_busy_slots
     traffic = Traffic([Renewal(Exponential(idle), Exponential(busy))], links, 1.0, seed)
@@ -29,7 +29,7 @@ def exponential_traffic(link: NnAmsLink, slots: int, links: int, seed: int) -> F
 class Played:
     """Frames that have been played out."""
 
-    link: NnAmsLink
+    link: Link
     busy: Flags
     """`(frames, M, links)`: the truth."""
     alarms: Flags
@@ -89,7 +89,7 @@ class Played:
 
 
 def play(
-    link: NnAmsLink,
+    link: Link,
     truth: Flags,
     net: Callable[[Floats], Floats],
     rng: np.random.Generator,

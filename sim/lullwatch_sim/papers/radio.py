@@ -15,7 +15,7 @@ BATCH_SAMPLES = 500_000
 
 
 @dataclass(frozen=True)
-class FullDuplexRadio:
+class Radio:
     own_snr_db: float = 10.0
     """SNRss."""
     primary_snr_db: float = 9.0
@@ -58,7 +58,7 @@ class Sensing:
 
 @dataclass(frozen=True)
 class EnergyDetector:
-    radio: FullDuplexRadio = FullDuplexRadio()
+    radio: Radio = Radio()
     threshold: float = THRESHOLD
     samples: int = SAMPLES_PER_SLOT
 

@@ -9,18 +9,18 @@ from scipy import stats
 from lullwatch_sim.papers.nn_ams import (
     ALWAYS_TR,
     ALWAYS_TS,
-    ErrorRates,
-    NnAmsLink,
+    Errors,
+    Link,
     Prediction,
     best_frame_slots,
     cases,
     performance,
 )
 from lullwatch_sim.papers.nn_ams_slots import exponential_traffic, play
-from lullwatch_sim.papers.radio import EnergyDetector, FullDuplexRadio, Sensing
+from lullwatch_sim.papers.radio import EnergyDetector, Radio, Sensing
 
-ROUGH = NnAmsLink(sensing=Sensing(0.05, 0.9, 0.1, 0.85))
-UNEVEN = NnAmsLink(20, 200, 50, FullDuplexRadio(chi=0.01), Sensing(0.01, 0.99, 0.02, 0.95))
+ROUGH = Link(sensing=Sensing(0.05, 0.9, 0.1, 0.85))
+UNEVEN = Link(20, 200, 50, Radio(chi=0.01), Sensing(0.01, 0.99, 0.02, 0.95))
 
 
 def last_slot(histories):
@@ -30,10 +30,10 @@ def last_slot(histories):
 @pytest.mark.parametrize(
     ("link", "prediction", "expected"),
     [
-        (NnAmsLink(), ALWAYS_TR, (2.323870, 2.126230, 2.185780, 0.043034, 0.043034)),
-        (NnAmsLink(), ALWAYS_TS, (1.541857, 1.422757, 1.541857, 0, 0)),
+        (Link(), ALWAYS_TR, (2.323870, 2.126230, 2.185780, 0.043034, 0.043034)),
+        (Link(), ALWAYS_TS, (1.541857, 1.422757, 1.541857, 0, 0)),
         (
-            NnAmsLink(),
+            Link(),
             Prediction.pooled(0.01, 0.91),
             (2.245364, 2.119195, 2.232936, 0.003873, 0.003873),
         ),
@@ -50,19 +50,19 @@ def test_throughput_and_collisions_match_the_reference(link, prediction, expecte
     ("frame_slots", "pe"), [(2, 0.0148), (5, 0.0292), (10, 0.0521), (20, 0.0948), (30, 0.1333)]
 )
 def test_the_least_prediction_error_matches_the_reference(frame_slots, pe):
-    link = NnAmsLink(frame_slots)
-    assert ErrorRates.expected(link, Prediction.last_slot(link)).pe == pytest.approx(pe, abs=1e-4)
+    link = Link(frame_slots)
+    assert Errors.expected(link, Prediction.last_slot(link)).pe == pytest.approx(pe, abs=1e-4)
 
 
 def test_errors_are_counted_by_the_formulas_and_not_by_the_prose():
     said_busy, hit = np.array([[1, 0, 0, 0, 1, 1, 0], [0, 0, 0, 0, 1, 1, 1]], dtype=bool)
-    assert ErrorRates.counted(said_busy, hit) == pytest.approx((1 / 4, 2 / 3, 2 / 7))
+    assert Errors.counted(said_busy, hit) == pytest.approx((1 / 4, 2 / 3, 2 / 7))
 
 
 @pytest.mark.parametrize("mean_slots", [25, 100, 400])
 def test_the_best_frame_for_always_tr_is_where_the_slope_of_r12_is_zero(mean_slots):
     # (M - 1)/M exp(-(M - 1)/λ) peaks at M (M - 1) = λ.
-    link = NnAmsLink(mean_idle_slots=mean_slots)
+    link = Link(mean_idle_slots=mean_slots)
     peak = 0.5 + (0.25 + mean_slots) ** 0.5
     assert best_frame_slots(link, lambda _: ALWAYS_TR) == round(peak)
 
@@ -72,7 +72,7 @@ def test_the_best_frame_for_always_tr_is_where_the_slope_of_r12_is_zero(mean_slo
     [(0, 1.05, 0.007153, 0.987326), (0.1, 1.15, 0.012674, 0.980088)],
 )
 def test_the_detector_matches_the_reference_and_simulated_iq(chi, threshold, pf, pd):
-    detector = EnergyDetector(FullDuplexRadio(primary_snr_db=-10, chi=chi), threshold, samples=2400)
+    detector = EnergyDetector(Radio(primary_snr_db=-10, chi=chi), threshold, samples=2400)
     sensing = detector.sensing()
     assert (sensing.pf_si, sensing.pd_si) == pytest.approx((pf, pd), abs=1e-6)
 
@@ -85,9 +85,7 @@ def test_the_detector_matches_the_reference_and_simulated_iq(chi, threshold, pf,
 
 
 def test_self_interference_only_touches_the_slots_of_ts():
-    sensing = EnergyDetector(
-        FullDuplexRadio(primary_snr_db=-10), threshold=1.05, samples=2400
-    ).sensing()
+    sensing = EnergyDetector(Radio(primary_snr_db=-10), threshold=1.05, samples=2400).sensing()
     assert (sensing.pf, sensing.pd) == pytest.approx((0.007153, 0.987326), abs=1e-6)
     assert sensing.pf_si > 0.95
     assert EnergyDetector().sensing() == Sensing()
@@ -97,7 +95,7 @@ def test_self_interference_only_touches_the_slots_of_ts():
     "sensing", [Sensing(), Sensing(0.05, 0.9, 0.05, 0.9), Sensing(0.05, 0.9, 0.1, 0.85)]
 )
 def test_the_simulation_agrees_with_the_closed_form_per_case(sensing):
-    link = NnAmsLink(sensing=sensing)
+    link = Link(sensing=sensing)
     truth = exponential_traffic(link, 10_000, 300, seed=1)
     played = play(link, truth, last_slot, np.random.default_rng(1))
 
@@ -114,11 +112,11 @@ def test_the_simulation_agrees_with_the_closed_form_per_case(sensing):
 
 
 def test_the_papers_cut_comes_from_pooling_ppd():
-    link = NnAmsLink()
+    link = Link()
     played = play(
         link, exponential_traffic(link, 10_000, 100, 2), last_slot, np.random.default_rng(2)
     )
-    ppf, ppd, _ = ErrorRates.expected(link, Prediction.last_slot(link))
+    ppf, ppd, _ = Errors.expected(link, Prediction.last_slot(link))
     pooled = performance(link, Prediction.pooled(ppf, ppd)).collision
     assert pooled / performance(link, ALWAYS_TR).collision == pytest.approx(1 - ppd)
     assert 0.08 < 1 - ppd < 0.1
@@ -134,13 +132,13 @@ def test_algorithm_1_remembers_a_tr_frame_as_idle_and_a_ts_frame_as_sensed():
         seen.append(histories[0].tolist())
         return np.array([[next(answers)]])
 
-    played = play(NnAmsLink(3), truth, net, np.random.default_rng(0), history_slots=3)
+    played = play(Link(3), truth, net, np.random.default_rng(0), history_slots=3)
     assert played.tr[:, 0].tolist() == [True, False, False, False]
     assert seen == [[-1, -1, -1], [-1, -1, -1], [1, -1, 1], [-1, 1, -1]]
 
 
 def test_causal_ts_sends_one_slot_over_each_return():
     truth = np.tile(np.array([[0, 0, 1, 1, 1]], dtype=bool).T, (11, 2))
-    played = play(NnAmsLink(5), truth, last_slot, np.random.default_rng(0), 5).always(tr=False)
+    played = play(Link(5), truth, last_slot, np.random.default_rng(0), 5).always(tr=False)
     assert played.performance()[0].overlap == 0
     assert played.performance(causal=True)[0].overlap == pytest.approx(1 / 5)

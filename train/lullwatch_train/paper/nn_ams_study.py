@@ -12,9 +12,9 @@ import numpy as np
 from lullwatch_models.occupancy import Flags, Floats
 from lullwatch_models.recipes.paper import HISTORY_SLOTS, bipolar
 from lullwatch_sim.papers import nn_ams
-from lullwatch_sim.papers.nn_ams import ALWAYS_TR, ALWAYS_TS, ErrorRates, NnAmsLink, Prediction
+from lullwatch_sim.papers.nn_ams import ALWAYS_TR, ALWAYS_TS, Errors, Link, Prediction
 from lullwatch_sim.papers.nn_ams_slots import Played, exponential_traffic, play
-from lullwatch_sim.papers.radio import EnergyDetector, FullDuplexRadio, Sensing
+from lullwatch_sim.papers.radio import EnergyDetector, Radio, Sensing
 from lullwatch_sim.scenario import load_scenario
 from lullwatch_sim.traffic import Traffic, misread
 from lullwatch_train.mlp import Mlp
@@ -22,7 +22,7 @@ from lullwatch_train.paper.effort import Effort
 from lullwatch_train.paper.nets import TRAINING_SETS, fit_nn_ams
 from lullwatch_train.progress import Progress
 
-PAPER: Final = NnAmsLink()
+PAPER: Final = Link()
 TEST_SETS: Final = 30_000
 MEAN_SLOTS: Final = (100.0, 200.0)
 """λ0 = λ1: the paper's, and a slower one."""
@@ -34,8 +34,8 @@ SENSINGS: Final = {
     "errors and self-interference": Sensing(pf=0.05, pd=0.9, pf_si=0.1, pd_si=0.85),
 }
 DETECTORS: Final = (
-    EnergyDetector(FullDuplexRadio(primary_snr_db=-10, chi=0.0), threshold=1.05, samples=2400),
-    EnergyDetector(FullDuplexRadio(primary_snr_db=-10, chi=0.1), threshold=1.15, samples=2400),
+    EnergyDetector(Radio(primary_snr_db=-10, chi=0.0), threshold=1.05, samples=2400),
+    EnergyDetector(Radio(primary_snr_db=-10, chi=0.1), threshold=1.15, samples=2400),
 )
 """At the paper's own SNR no slot is ever misread, which would test nothing."""
 
@@ -104,10 +104,10 @@ class NnAmsResults:
 class Trial:
     """Nets fitted to one kind of traffic."""
 
-    link: NnAmsLink
+    link: Link
     traffic: MakeTraffic
     nets: Sequence[Mlp]
-    errors: ErrorRates
+    errors: Errors
 
     def play(self, sensing: Sensing, links: int, rng: np.random.Generator) -> Played:
         """Each net drives `links` links of its own."""
@@ -127,9 +127,9 @@ def study_nn_ams(effort: Effort, seed: int, progress: Progress) -> NnAmsResults:
     for mean_slots, frame_slots in points:
         # A point's result must not depend on which other points are run.
         rng = np.random.default_rng([seed, int(mean_slots), frame_slots])
-        link = NnAmsLink(frame_slots, mean_slots, mean_slots)
+        link = Link(frame_slots, mean_slots, mean_slots)
         trial = run_trial(link, partial(exponential_traffic, link), effort.trainings, rng)
-        least = ErrorRates.expected(link, Prediction.last_slot(link)).pe
+        least = Errors.expected(link, Prediction.last_slot(link)).pe
         results.errors.append(ErrorRow(mean_slots, frame_slots, *trial.errors, least))
         if mean_slots == PAPER.mean_idle_slots:
             for sensing in SENSINGS if link == PAPER else ["perfect"]:
@@ -146,13 +146,11 @@ def study_nn_ams(effort: Effort, seed: int, progress: Progress) -> NnAmsResults:
     return results
 
 
-def run_trial(
-    link: NnAmsLink, traffic: MakeTraffic, trainings: int, rng: np.random.Generator
-) -> Trial:
+def run_trial(link: Link, traffic: MakeTraffic, trainings: int, rng: np.random.Generator) -> Trial:
     nets = [fit_nn_ams(*_sets(link, traffic, TRAINING_SETS, rng), rng) for _ in range(trainings)]
     histories, hit = _sets(link, traffic, TEST_SETS, rng)
     said_busy = np.concatenate([net(histories)[:, 0] >= 0 for net in nets])  # (5)
-    return Trial(link, traffic, nets, ErrorRates.counted(said_busy, np.tile(hit, trainings)))
+    return Trial(link, traffic, nets, Errors.counted(said_busy, np.tile(hit, trainings)))
 
 
 def _seed(rng: np.random.Generator) -> int:
@@ -173,7 +171,7 @@ def _periodic(effort: Effort, rng: np.random.Generator) -> Played:
 
 
 def _sets(
-    link: NnAmsLink, traffic: MakeTraffic, count: int, rng: np.random.Generator
+    link: Link, traffic: MakeTraffic, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Flags]:
     """Section II-B2: stretches of N + M slots, at random from a sequence so long that few meet."""
     length = HISTORY_SLOTS + link.frame_slots
@@ -184,14 +182,14 @@ def _sets(
     return bipolar(misread(stretches[:, :HISTORY_SLOTS], link.sensing.listening, rng) > 0), hit
 
 
-def _scheme_rows(sensing: str, played: Played, errors: ErrorRates) -> Iterator[SchemeRow]:
+def _scheme_rows(sensing: str, played: Played, errors: Errors) -> Iterator[SchemeRow]:
     schemes = (
         ("NN-AMS", played, Prediction.pooled(errors.ppf, errors.ppd), played.prediction()),
         ("always TR", played.always(tr=True), ALWAYS_TR, ALWAYS_TR),
         ("always TS", played.always(tr=False), ALWAYS_TS, ALWAYS_TS),
     )
     for chi, (scheme, frames, pooled, per_case) in product(CHIS, schemes):
-        link = replace(played.link, radio=FullDuplexRadio(chi=chi))
+        link = replace(played.link, radio=Radio(chi=chi))
         row = partial(SchemeRow, sensing, chi, link.frame_slots, scheme)
         yield row(Method.PAPER, *nn_ams.performance(link, pooled))
         yield row(Method.PRINTED, *nn_ams.performance(link, pooled, as_printed=True))
