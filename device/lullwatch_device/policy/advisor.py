@@ -34,7 +34,7 @@ from lullwatch_models.estimators.curves import AHEAD_SLOTS
 from lullwatch_models.forecast import Forecaster
 from lullwatch_models.horizon import Horizon
 from lullwatch_models.occupancy import Band, Cells, Flags, Floats, unknown_cells
-from lullwatch_models.recipes.default_inputs import default_features
+from lullwatch_models.recipes.default_inputs import DefaultFeatures, default_features
 
 REVIEW_SLOTS = 320
 LEAST_REVIEW_FRAMES = 16
@@ -189,7 +189,7 @@ class Advisor:
         self._unreviewed.add(cells)
         self._moments.hear(first + row, cells)
 
-        advice = []
+        advice, features = [], default_features(self.forecaster)
         for frame, now in enumerate(nows):
             self._hear(block, ours, row, now - first)
             row = now - first
@@ -197,7 +197,7 @@ class Advisor:
             # After a change to a shorter lead, the first frames to fall due have had their advice.
             if one.slot > self._advised_to_slot:
                 self._advised_to_slot = one.slot
-                advice.append(self._with_moment(one, now, first + end_row - now))
+                advice.append(self._with_moment(one, features, now, first + end_row - now))
         if row < end_row:
             self._hear(block, ours, row, end_row)
         return advice
@@ -207,14 +207,15 @@ class Advisor:
         if self.rules.scanning:
             self.calibration.hear(block.first_slot + row, block.cells[row:end_row])
 
-    def _with_moment(self, advice: Advice, now: int, slots_ago: int) -> Advice:
+    def _with_moment(
+        self, advice: Advice, features: DefaultFeatures | None, now: int, slots_ago: int
+    ) -> Advice:
         """A channel that is kept off, hardly heard or in an endless burst has no good moment."""
         channel, moments = advice.channel, self._moments
         if channel is None or advice.keep_off_ms:
             return advice
         if self._safeguard.veto(channel):
             return advice
-        features = default_features(self.forecaster)
         on_grid = features.curves(channel, slots_ago, moments.curves) if features else 0
         moment = moments.find(now, advice, on_grid)
         if not self.rules.hold_ms and self._chooser.pinned is None:

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 
 from lullwatch_device.values.advice import Advice, Mode, Moment, Outgoing
 from lullwatch_device.values.status import Status
-from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, encode
+from lullwatch_device.wire.nmea import write_line
+from lullwatch_device.wire.sentences import (
+    FIELDS_TO_STATUS,
+    MAX_LINE_BYTES,
+    SEQ_MODULUS,
+    AdviceLine,
+    encode,
+)
 from lullwatch_models.errors import InputError
 from lullwatch_models.horizon import MAX_IDLE_SLOTS, Horizon
 from lullwatch_models.occupancy import Band
@@ -114,20 +121,20 @@ class AdviceLines:
     def _encode(self, outgoing: Outgoing, start_ms: int | None) -> bytes:
         advice = outgoing.advice
         moment = advice.moment if self._has_moments else None
-        return encode(
-            AdviceLine(
-                outgoing.seq,
-                advice.channel,
-                None if advice.channel is None else self._band.channels_hz[advice.channel],
-                advice.mode,
-                start_ms,
-                None if start_ms is None else self._whole_frame_ms,
-                _whole(advice.risk, 1000),
-                _whole(advice.idle_ms),
-                advice.best,
-                _STATUS_WORDS[advice.status],
-                _whole(advice.starts_idle, 100),
-                _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
-                *(_moment_fields(moment, advice.channel or 0) if moment is not None else ()),
-            )
+        fields = (
+            outgoing.seq,
+            advice.channel,
+            None if advice.channel is None else self._band.channels_hz[advice.channel],
+            advice.mode,
+            start_ms,
+            None if start_ms is None else self._whole_frame_ms,
+            _whole(advice.risk, 1000),
+            _whole(advice.idle_ms),
+            advice.best,
+            _STATUS_WORDS[advice.status],
+            _whole(advice.starts_idle, 100),
+            _whole_seconds(advice.keep_off_ms) if advice.keep_off_ms else None,
+            *(_moment_fields(moment, advice.channel or 0) if moment is not None else ()),
         )
+        line = write_line(b"PLWA", fields, FIELDS_TO_STATUS)  # As `encode`, in half the time.
+        return line if len(line) <= MAX_LINE_BYTES else encode(AdviceLine(*fields))

@@ -66,15 +66,15 @@ _NAMES = {
     kind: name.encode()
     for kind, name in {AdviceLine: "PLWA", **ORDER_NAMES, **_BOOKING_NAMES}.items()
 }
-_FIELDS_TO_STATUS = 10
+FIELDS_TO_STATUS = 10
 _FIELDS_TO_KEEP_OFF = 12
-_APPENDED_FIELDS = len(AdviceLine.__struct_fields__) - _FIELDS_TO_STATUS
+_APPENDED_FIELDS = len(AdviceLine.__struct_fields__) - FIELDS_TO_STATUS
 _TRY_KINDS = {kind.value: kind for kind in TryKind}
 
 
 def encode(sentence: Sentence) -> bytes:
     is_advice, fields = isinstance(sentence, AdviceLine), astuple(sentence)
-    line = write_line(_NAMES[type(sentence)], fields, _FIELDS_TO_STATUS if is_advice else 1)
+    line = write_line(_NAMES[type(sentence)], fields, FIELDS_TO_STATUS if is_advice else 1)
     if len(line) > MAX_LINE_BYTES and isinstance(sentence, AdviceLine):
         # It takes slots of seconds, or a keep-off.
         if sentence.go_ms is not None:
