@@ -230,7 +230,7 @@ class Moments:
         weight: cython.float = (1 - shown) * (1 - shown)
         excess = max(chance - shown, chance / 4) - self._background[channel, target]
         self._background[channel, target] += weight * excess / BACKGROUND_FRAMES
-        return self._background[channel, target] + weight * weight * excess
+        return self._background[channel, target] + weight * excess
 
     @cython.cfunc
     def _best(self, chances: cython.float[:, ::1]) -> Moment:

@@ -6,6 +6,7 @@
 #define MEMORY_LOST 64
 #define MEMORY_TRIES 4096
 #define LEAST_LOST 6   /* Of the advised tries, before the advice is blamed. */
+#define FIRST_TRIES 4 /* Of the control. Until then, nothing is plain. */
 #define DOUBT 24 /* It gets the benefit of so many eighths, over the control's losses. */
 /* At first the agent's forecast stands in for so many control tries, and one less for each so many
  * advised ones. */
@@ -14,8 +15,8 @@
 
 /* In 256ths of the tries. */
 #define PLAIN_GAIN_SHARE 2   /* The control, while advised tries lose under five eighths as many. */
-#define LIKELY_GAIN_SHARE 8  /* Under three quarters. */
-#define DOUBTFUL_SHARE 32    /* Under seven eighths. */
+#define LIKELY_GAIN_SHARE 6  /* Under three quarters. */
+#define DOUBTFUL_SHARE 16    /* Under seven eighths. */
 #define IGNORING_SHARE 208   /* The rest find out when the advice is good again. */
 
 static void halve(plw_control *control, plw_try kind) {
@@ -49,5 +50,6 @@ plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
     uint8_t share = DOUBTFUL_SHARE;
     if (eighths < 6) share = LIKELY_GAIN_SHARE;
     if (eighths < 5 || advised_lost < LEAST_LOST) share = PLAIN_GAIN_SHARE;
+    if (control->kinds[PLW_CONTROL].tries < FIRST_TRIES) share = DOUBTFUL_SHARE;
     return luck < (control->ignoring ? IGNORING_SHARE : share) ? PLW_CONTROL : PLW_ADVISED;
 }

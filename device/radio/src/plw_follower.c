@@ -16,7 +16,8 @@
 #define COMPANY 100  /* With this permille of our checks busy, there may be other followers. */
 #define CROWD_PERMILLE 120 /* For so many busy checks, it draws from an exchange more. */
 #define JAM_PERMILLE 330
-#define AFTER_LOSS_PACKETS 4
+#define CLUSTER_PERMILLE 100
+#define AFTER_LOSS_PACKETS 8
 #define ANNOUNCEMENT_PACKETS 20 /* An announcement's deadline. */
 #define REFUSED_S 60
 #define KEEP_ALIVE_PERMILLE 5 /* Of the time on air; or 1, under a duty limit. */
@@ -113,6 +114,7 @@ bool plw_follower_init(plw_follower *f, const plw_config *config, uint32_t now_m
     f->to_tell = TELL_PIN;
     f->tuned = NO_CHANNEL;
     f->advised = f->config.channel;
+    plw_timing_init(&f->timing);
     plw_duty_init(&f->duty, f->config.duty_permille);
 
     uint16_t keep_alive_s = f->config.keep_alive_s;
@@ -357,14 +359,15 @@ static void begin_try(plw_follower *f) {
     f->busy_checks = 0;
     f->has_checked = f->has_waited = false;
     back_off(f, is_retry ? LEAST_RETRY_MS : 0);
-    if (f->kind != PLW_ADVISED || !plw_timing_varies(&f->timing)) return;
-    if (!is_retry) {
+    if (f->kind != PLW_ADVISED) return;
+    bool varies = plw_timing_varies(&f->timing);
+    if (!is_retry && varies) {
         f->backoff_ms = 0;
         f->has_parted = false;
-    } else if (f->queued == 1 && crowd(f) < COMPANY) {
-        /* Bursts that nobody foresaw come in clusters, and the advice in hand is older than ours. */
-        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, 1), spare_ms(f, 1) / 4);
-        f->backoff_ms = (uint16_t)(f->backoff_ms + f->wait_ms);
+    } else if (is_retry && (varies || f->tries > 1) && crowd(f) < COMPANY && f->lost < CLUSTER_PERMILLE * MEMORY + 1000u * f->tries) {
+        /* A loss where they are rare may be the start of a cluster, which the advice has yet to show. */
+        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)), spare_ms(f, PLW_QUEUE) / 2);
+        f->backoff_ms = capped((uint32_t)f->backoff_ms + f->wait_ms);
     }
 }
 

@@ -7,6 +7,8 @@
 #define CERTAIN 1000
 #define ROUNDING_MS 2
 #define MEAN_FRAMES 512
+#define VARYING_FRAMES 64 /* Advice varies if one of so many frames had half the mean risk. */
+#define SAFEST_PERMILLE 8 /* Where the first grade ends. */
 #define GAP_FRAMES 5  /* Lines come in bursts, so a shorter gap between two good ones may be none. */
 #define CYCLE_ODDS 3  /* That a moment comes back after as long as it did last time. */
 /* A moment is safer than another only by this fraction and this many permille. Less is noise. */
@@ -16,8 +18,8 @@
 
 /* The prices, in collisions. */
 #define MISS_PRICE 4   /* Of a packet that is not delivered in time. */
-#define DELAY_PARTS 32 /* An exchange's time of waiting costs this fraction of the mean risk. */
-#define QUEUE_PRICE 500 /* In thousandths: of using up all the time of one packet behind. */
+#define DELAY_PARTS 64 /* An exchange's time of waiting costs this fraction of the mean risk. */
+#define QUEUE_PRICE 200 /* In thousandths: of using up all the time of one packet behind. */
 
 typedef struct {
     uint16_t risk, busy;
@@ -34,14 +36,10 @@ static chances chances_of(uint16_t risk, uint8_t idle_percent, uint16_t crowd) {
     return result;
 }
 
-static uint16_t recorded_danger(const plw_record *record) {
-    return danger(chances_of(record->risk, record->idle_percent, 0));
-}
-
 /* What has been advised */
 
 void plw_timing_elapse(plw_timing *timing, uint16_t ms) {
-    for (uint8_t i = 0; i < timing->recorded; i++)
+    for (uint8_t i = 0; i < PLW_GRADES; i++)
         timing->records[i].age_ms = capped((uint32_t)timing->records[i].age_ms + ms);
     plw_frame *kept = timing->frames;
     const plw_frame *frame = kept;
@@ -66,17 +64,14 @@ static void remember(plw_timing *timing, const plw_moment *go) {
     timing->risks += (uint32_t)risk * (go->idle_percent + 1u);
     timing->mean = (uint16_t)(timing->risks / timing->idle);
 
-    plw_record record = {0, go->risk_permille, 0, go->idle_percent};
-    uint8_t place = (uint8_t)least(timing->recorded, PLW_RECORDS - 1);
-    if (place && timing->records[0].age_ms == UINT16_MAX) place = 0;
-    while (place &&
-           !is_safer(recorded_danger(&timing->records[place - 1]), recorded_danger(&record)))
-        place--;
-    const plw_record *like = &timing->records[place];
-    if (place < timing->recorded)
-        record.cycle_ms = like->age_ms / GAP_FRAMES > timing->frame_ms ? like->age_ms : like->cycle_ms;
-    timing->records[place] = record;
-    timing->recorded = (uint8_t)(place + 1);
+    plw_record *record = timing->records;
+    uint16_t grade = danger(chances_of(go->risk_permille, go->idle_percent, 0)) / SAFEST_PERMILLE;
+    for (; grade; grade /= 2)
+        if (++record == timing->records + PLW_GRADES) return;
+    if (record->age_ms / GAP_FRAMES > timing->frame_ms) record->cycle_ms = record->age_ms;
+    record->age_ms = 0;
+    record->risk = go->risk_permille;
+    record->idle_percent = go->idle_percent;
 }
 
 void plw_timing_add(plw_timing *timing, const plw_advice *advice, uint16_t age_ms) {
@@ -123,7 +118,11 @@ uint16_t plw_timing_busy(const plw_timing *timing) {
 }
 
 bool plw_timing_varies(const plw_timing *timing) {
-    return timing->count && is_safer(timing->records[0].risk, timing->mean);
+    for (const plw_record *record = timing->records; record < timing->records + PLW_GRADES; record++)
+        if (record->age_ms / VARYING_FRAMES < timing->frame_ms && 2 * danger(chances_of(record->risk, record->idle_percent, 0)) + SAFER_PERMILLE < timing->mean &&
+            record->age_ms < UINT16_MAX)
+            return timing->count;
+    return false;
 }
 
 /* How long until the last advised frame is over. */
@@ -166,10 +165,10 @@ static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt
     uint16_t now_cost = cost(timing, attempt, 0, sent);
     uint16_t known_ms = (uint16_t)advised_ms(timing, attempt);
     if (known_ms >= attempt->spare_ms) return false;
-    for (uint8_t i = 0; i < timing->recorded; i++) {
+    for (uint8_t i = 0; i < PLW_GRADES; i++) {
         const plw_record *record = &timing->records[i];
         chances past = chances_of(record->risk, record->idle_percent, attempt->crowd);
-        if (!is_safer(danger(past), danger(now))) continue;
+        if (record->age_ms == UINT16_MAX || !is_safer(danger(past), danger(now))) continue;
         /* The odds that it comes within `more_ms` are that to `against`. */
         uint16_t left_ms = (uint16_t)(attempt->spare_ms - known_ms);
         uint16_t more_ms = less(record->cycle_ms, record->age_ms), against = more_ms / CYCLE_ODDS;
@@ -190,6 +189,10 @@ uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
     /* If advice is overdue, the agent may be dead. */
     if (!timing->count || advised_ms(timing, attempt) <= 0) return backoff_ms;
     chances drawn = chances_at(timing, attempt, backoff_ms);
+    if (drawn.risk < 2 * timing->mean && !plw_timing_varies(timing)) {
+        attempt->danger = danger(drawn);
+        return least(backoff_ms, (uint16_t)advised_ms(timing, attempt));
+    }
     /* A check is free. So a moment that may be busy is worth coming before, but not passing up. */
     uint16_t to_advance = cost(timing, attempt, backoff_ms, drawn);
     uint16_t to_delay = cost(timing, attempt, backoff_ms, (chances){drawn.risk, 0});

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 #define PLW_FRAMES 12         /* Of those that are not over. Advice past these is passed over. */
-#define PLW_RECORDS 4         /* Past moments, which show what waiting may bring. */
+#define PLW_GRADES 7          /* Of danger, each twice the one before. */
 #define PLW_FURTHEST_MS 29000 /* Advice for a frame that ends later than this is passed over. */
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     plw_moment go;
 } plw_frame;
 
-/* A moment that no later one has matched. */
+/* The latest moment of one grade, which shows what waiting may bring. */
 typedef struct {
     uint16_t age_ms, risk;
     uint16_t cycle_ms; /* For how long such moments were last missing. */
@@ -28,12 +28,12 @@ typedef struct {
 } plw_record;
 
 typedef struct {
-    uint8_t count, recorded;
+    uint8_t count;
     uint16_t frame_ms;
     uint16_t mean;         /* The risk of a start at random. */
     uint16_t idle;         /* It is from these sums over recent frames: of the percent idle, */
     uint32_t risks;        /* and of that times the risk. */
-    plw_record records[PLW_RECORDS]; /* The oldest and safest first. */
+    plw_record records[PLW_GRADES]; /* The safest first. */
     plw_frame frames[PLW_FRAMES];    /* The soonest first. */
 } plw_timing;
 
@@ -49,6 +49,11 @@ typedef struct {
     uint16_t missed;     /* Of our recent packets. */
     uint16_t danger;     /* Filled in by plw_timing_wait, for the moment that it chose. */
 } plw_attempt;
+
+/* `timing` must be all zeros. */
+static inline void plw_timing_init(plw_timing *timing) {
+    for (uint8_t i = 0; i < PLW_GRADES; i++) timing->records[i].age_ms = UINT16_MAX;
+}
 
 /* Takes advice that plw_is_ok, whose line ended `age_ms` ago. */
 void plw_timing_add(plw_timing *timing, const plw_advice *advice, uint16_t age_ms);
