@@ -10,7 +10,7 @@ KEPT_TRANSMISSIONS = 512
 
 
 @dataclass(slots=True)
-class Transmission:
+class OwnTransmission:
     """One `$PLWT`, without its guards."""
 
     first_slot: int
@@ -43,7 +43,7 @@ class LinkLog:
         """The sums of `$PLWS`. On a link with no replies, a packet that went out counts."""
         self.following: bool | None = None
         """Whether the radio goes by the advice. None until it says."""
-        self.transmissions: deque[Transmission] = deque(maxlen=KEPT_TRANSMISSIONS)
+        self.transmissions: deque[OwnTransmission] = deque(maxlen=KEPT_TRANSMISSIONS)
         self.is_shared = False
         """Whether two of our radios overlapped. A loss then says nothing of the band."""
         self._slot_ms = slot_ms
@@ -78,9 +78,9 @@ class LinkLog:
         self.on_air_s += new_slots * self._slot_ms / 1000
         self._on_air_until = max(end_slot, self._on_air_until)
         first = round(first_slot)
-        self.transmissions.append(Transmission(first, max(round(end_slot), first + 1), channel))
+        self.transmissions.append(OwnTransmission(first, max(round(end_slot), first + 1), channel))
 
-    def note_result(self, result: Result) -> Transmission | None:
+    def note_result(self, result: Result) -> OwnTransmission | None:
         """Gives the transmission that this is the result of, unless that already has one."""
         kinds = {TryKind.ADVISED: self.advised, TryKind.CONTROL: self.control, None: self.plain}
         kinds[result.kind].count += 1

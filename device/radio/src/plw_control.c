@@ -31,7 +31,7 @@ void plw_control_count(plw_control *control, plw_try kind, bool lost) {
         halve(control, kind);
 }
 
-plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
+plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, uint8_t luck) {
     uint8_t advised_lost = control->kinds[PLW_ADVISED].lost;
     uint16_t advised_tries = control->kinds[PLW_ADVISED].tries;
     uint16_t supposed = less(SUPPOSED_TRIES, advised_tries / SUPPOSED_PARTS);
@@ -41,9 +41,9 @@ plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck) {
     uint16_t expected = scaled((uint16_t)(8 * lost + scaled(supposed, mean, 125)), advised_tries, tries);
     uint16_t eighths = scaled(advised_lost, 64, most(expected, 8));
 
-    if (eighths < 6) {
+    if (eighths < (is_missing ? 4 : 6)) {
         control->ignoring = false;
-    } else if (eighths >= 7 + DOUBT / (lost + 1) && advised_lost >= LEAST_LOST && !control->ignoring) {
+    } else if (eighths >= (is_missing ? 5 : 7 + DOUBT / (lost + 1)) && advised_lost >= LEAST_LOST && !control->ignoring) {
         control->ignoring = true;
         halve(control, PLW_ADVISED);
     }

@@ -18,8 +18,8 @@ typedef struct {
 } plw_control;
 
 /* Draws the kind of the next try. `mean` is the permille that the agent expects CSMA-CA to lose,
- * and `luck` is a random byte. */
-plw_try plw_control_draw(plw_control *control, uint16_t mean, uint8_t luck);
+ * and `luck` is a random byte. While packets are being missed, the advice must prove its worth. */
+plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, uint8_t luck);
 
 void plw_control_count(plw_control *control, plw_try kind, bool lost);
 

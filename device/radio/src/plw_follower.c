@@ -15,6 +15,7 @@
 #define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
 #define COMPANY 100  /* With this permille of our checks busy, there may be other followers. */
 #define CROWD_PERMILLE 120 /* For so many busy checks, it draws from an exchange more. */
+#define MISSING_PERMILLE 35
 #define JAM_PERMILLE 330
 #define CLUSTER_PERMILLE 100
 #define AFTER_LOSS_PACKETS 8
@@ -190,8 +191,9 @@ static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
  * may be the cause. */
 static void back_off(plw_follower *f, uint16_t least_window_ms) {
     uint8_t units = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
-    uint16_t window_ms = scaled(f->config.packet_ms, (uint16_t)(units - 1), UNITS_PER_PACKET);
-    window_ms = most(capped(window_ms + UINT32_C(1)), least_window_ms);
+    /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
+    uint32_t eighths = (uint32_t)f->config.packet_ms * (units - 1u) + random_up_to(f, UNITS_PER_PACKET - 1);
+    uint16_t window_ms = most(capped(eighths / UNITS_PER_PACKET), least_window_ms);
     if (f->lost < JAM_PERMILLE * MEMORY && (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
         window_ms = least(window_ms, spare_ms(f, 1));
     f->backoff_ms = f->config.modem_checks ? 0 : random_up_to(f, window_ms);
@@ -355,7 +357,7 @@ static void begin_try(plw_follower *f) {
     if (!f->timing.count || (!is_led(f) && f->tuned != f->advised)) f->kind = PLW_UNADVISED;
     else if (!f->has_replies) f->kind = PLW_ADVISED;
     else if (!is_retry || f->tries > 1 || f->kind == PLW_UNADVISED)
-        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, (uint8_t)random_up_to(f, UINT8_MAX));
+        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, f->missed > MISSING_PERMILLE * MEMORY, (uint8_t)random_up_to(f, UINT8_MAX));
     f->busy_checks = 0;
     f->has_checked = f->has_waited = false;
     back_off(f, is_retry ? LEAST_RETRY_MS : 0);

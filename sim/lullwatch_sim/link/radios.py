@@ -15,6 +15,9 @@ from lullwatch_sim.link.rivals import Csma, Tuning
 
 PACKET_SHARE = 0.75
 """Of an exchange. The rest is the reply, so a late burst leaves the two ends disagreeing."""
+CLOCK_ERRORS = (2e-4, 1e-3)
+"""As of a board's ceramic resonator. Exact clocks would hold each run at one lucky phase or another.
+They are all slow, so that an hour's duty limit holds in true time too."""
 
 
 class Adviser(Protocol):
@@ -29,7 +32,7 @@ class _Board:
     def __init__(self, network: Network, role: Role, home: int, number: int) -> None:
         link, luck = network.link, random.Random(f"board {network.seed} {number}")
         settings = Settings(
-            packet_ms=link.whole_ms,
+            packet_ms=max(round(link.packet_ms), 1),
             seed=luck.getrandbits(16),
             role=role,
             channel=home,
@@ -39,14 +42,14 @@ class _Board:
         )
         self.follower, self.channel = Follower(settings, 0), home
         self.follower.resume(0, 0)
-        self._phase_ms = luck.random()
+        self._phase_ms, self._pace = luck.random(), 1 - luck.uniform(*CLOCK_ERRORS)
 
     def clock(self, time_ms: float) -> int:
-        return math.floor(time_ms + self._phase_ms + 1e-6)
+        return math.floor(time_ms * self._pace + self._phase_ms + 1e-6)
 
     def ticks_on_ms(self, time_ms: float, ticks: int) -> float:
         """The time at which its clock has gone on by so many."""
-        return self.clock(time_ms) + ticks - self._phase_ms
+        return (self.clock(time_ms) + ticks - self._phase_ms) / self._pace
 
 
 class Radios:
