@@ -47,6 +47,7 @@ class Follower:
         config.retries = settings.retries
         config.modem_checks = settings.modem_checks
         config.keep_alive_s = settings.keep_alive_s
+        config.backoff_us = settings.backoff_us
         config.seed = settings.seed % 65521  # A prime, so that every bit of a long seed counts.
         if not plw.plw_follower_init(
             cython.address(self._state), cython.address(config), self._clock(now_ms)

@@ -10,7 +10,7 @@ cdef extern from "plw_follower.h":
 
     ctypedef struct plw_config:
         plw_role role
-        uint16_t channel, packet_ms, turnaround_ms, duty_permille, keep_alive_s, seed
+        uint16_t channel, packet_ms, turnaround_ms, duty_permille, keep_alive_s, seed, backoff_us
         uint8_t retries
         bint modem_checks
 

@@ -17,6 +17,7 @@ _MOST: Final = {
     "duty_permille": 1000,
     "retries": 255,
     "keep_alive_s": 21_000,
+    "backoff_us": 65_535,
 }
 
 
@@ -52,6 +53,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """The modem checks the channel and backs off, so the follower does neither."""
     keep_alive_s: int = 0
     """The same at both ends. 0 works it out from `packet_ms` and the duty limit."""
+    backoff_us: int = 0
+    """The unit of CSMA-CA's backoffs. 0 is an eighth of `packet_ms`."""
 
     def __post_init__(self) -> None:
         for name, most in _MOST.items():

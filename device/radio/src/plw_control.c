@@ -17,7 +17,7 @@
 #define PLAIN_GAIN_SHARE 2   /* The control, while advised tries lose under five eighths as many. */
 #define LIKELY_GAIN_SHARE 6  /* Under three quarters. */
 #define DOUBTFUL_SHARE 16    /* Under seven eighths. */
-#define IGNORING_SHARE 208   /* The rest find out when the advice is good again. */
+#define IGNORING_SHARE 248   /* The rest find out when the advice is good again. */
 
 static void halve(plw_control *control, plw_try kind) {
     control->kinds[kind].tries /= 2;
@@ -45,8 +45,9 @@ plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, u
         control->ignoring = false;
     } else if (eighths >= (is_missing ? 5 : 7 + DOUBT / (lost + 1)) && advised_lost >= LEAST_LOST && !control->ignoring) {
         control->ignoring = true;
-        halve(control, PLW_ADVISED);
     }
+    /* So that a few good tries can bring the advice back. */
+    if (control->ignoring && expected > 8 * LEAST_LOST) halve(control, PLW_ADVISED);
     uint8_t share = DOUBTFUL_SHARE;
     if (eighths < 6) share = LIKELY_GAIN_SHARE;
     if (eighths < 5 || advised_lost < LEAST_LOST) share = PLAIN_GAIN_SHARE;

@@ -9,7 +9,7 @@
 #define FIRST_WINDOW 8
 #define LAST_WINDOW 32
 #define CHECKS_PER_ROUND 5
-#define LEAST_RETRY_MS 2 /* Or two radios with short packets would collide again. */
+#define LEAST_SPREAD_MS 2
 
 #define MEMORY 32    /* Checks or packets, for the shares that were busy or missed. */
 #define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
@@ -189,17 +189,23 @@ static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
 
 /* No backoff outlasts a packet that can still be in time, unless so many tries are lost that haste
  * may be the cause. */
-static void back_off(plw_follower *f, uint16_t least_window_ms) {
+static void back_off(plw_follower *f, uint8_t more_ms) {
     uint8_t units = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
+    uint32_t unit_us = f->config.backoff_us;
+    if (!unit_us) unit_us = (uint32_t)f->config.packet_ms * (1000 / UNITS_PER_PACKET);
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
-    uint32_t eighths = (uint32_t)f->config.packet_ms * (units - 1u) + random_up_to(f, UNITS_PER_PACKET - 1);
-    uint16_t window_ms = most(capped(eighths / UNITS_PER_PACKET), least_window_ms);
+    uint16_t window_ms = capped((unit_us * (units - 1u) + random_up_to(f, 999)) / 1000 + more_ms);
     if (f->lost < JAM_PERMILLE * MEMORY && (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
         window_ms = least(window_ms, spare_ms(f, 1));
     f->backoff_ms = f->config.modem_checks ? 0 : random_up_to(f, window_ms);
     f->wait_ms = 0;
     f->has_parted = true;
     f->state = WAITING;
+}
+
+/* Whether the try is of the kind that is not trusted. It gets one round of checks and one retry. */
+static bool is_on_trial(const plw_follower *f) {
+    return f->kind == (f->control.ignoring ? PLW_ADVISED : PLW_CONTROL);
 }
 
 void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
@@ -217,6 +223,10 @@ void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
     if (++f->busy_checks == CHECKS_PER_ROUND || clear) f->busy_checks = 0;
     f->state = CLEAR;
     if (clear) return;
+    if (!f->busy_checks && is_on_trial(f)) {
+        plw_control_count(&f->control, (plw_try)f->kind, true);
+        f->kind ^= 1;
+    }
     back_off(f, 0);
     f->backoff_ms = most(f->backoff_ms, f->wait_ms = 1);
 }
@@ -360,7 +370,7 @@ static void begin_try(plw_follower *f) {
         f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, f->missed > MISSING_PERMILLE * MEMORY, (uint8_t)random_up_to(f, UINT8_MAX));
     f->busy_checks = 0;
     f->has_checked = f->has_waited = false;
-    back_off(f, is_retry ? LEAST_RETRY_MS : 0);
+    back_off(f, 1); /* The millisecond that has begun is short. */
     if (f->kind != PLW_ADVISED) return;
     bool varies = plw_timing_varies(&f->timing);
     if (!is_retry && varies) {
@@ -368,7 +378,7 @@ static void begin_try(plw_follower *f) {
         f->has_parted = false;
     } else if (is_retry && (varies || f->tries > 1) && crowd(f) < COMPANY && f->lost < CLUSTER_PERMILLE * MEMORY + 1000u * f->tries) {
         /* A loss where they are rare may be the start of a cluster, which the advice has yet to show. */
-        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)), spare_ms(f, PLW_QUEUE) / 2);
+        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)), spare_ms(f, PLW_QUEUE) / 3);
         f->backoff_ms = capped((uint32_t)f->backoff_ms + f->wait_ms);
     }
 }
@@ -395,13 +405,15 @@ static uint16_t advised_wait_ms(plw_follower *f) {
     f->has_parted = true;
     uint16_t crowd_ms = f->has_waited ? scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE) : 0;
     uint16_t room_ms = plw_timing_room(&f->timing, &attempt, most(attempt.behind ? 0 : attempt.length_ms / 2, crowd_ms));
-    room_ms = most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_RETRY_MS)));
+    room_ms = most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_SPREAD_MS)));
     return f->backoff_ms = random_up_to(f, least(room_ms, attempt.spare_ms / 4));
 }
 
-/* The advised channel. In company, it is drawn from those that are as good. */
+/* The advised channel. In company, it is drawn from those that are as good. CSMA-CA stays home. */
 static uint16_t hop(plw_follower *f) {
     const plw_frame *frame = plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
+    if (f->kind == PLW_CONTROL && f->config.role == PLW_HOP && !plw_follower_is_kept_off(f, f->config.channel))
+        return f->config.channel;
     if (!frame) return f->advised;
     uint16_t channel = frame->channel;
     if (!f->busy_checks && !f->tries && crowd(f) < COMPANY) return channel;

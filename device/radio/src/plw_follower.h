@@ -42,6 +42,7 @@ typedef struct {
     uint16_t
         keep_alive_s; /* The same at both ends. 0 works it out from `packet_ms` and the duty. */
     uint16_t seed;    /* For backoffs. Different on each radio, such as its serial number. */
+    uint16_t backoff_us; /* The unit of CSMA-CA's backoffs. 0 is an eighth of `packet_ms`. */
 } plw_config;
 
 typedef enum {
