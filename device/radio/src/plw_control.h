@@ -10,11 +10,13 @@ extern "C" {
 #endif
 
 typedef struct {
-    bool ignoring; /* The advice. */
-    struct {
-        uint16_t tries;
-        uint8_t lost;
-    } kinds[2]; /* The recent tries of PLW_ADVISED and PLW_CONTROL. */
+    uint16_t tries;
+    uint8_t lost;
+} plw_tries;
+
+typedef struct {
+    bool ignoring;      /* The advice. */
+    plw_tries kinds[2]; /* The recent ones of PLW_ADVISED and PLW_CONTROL. */
 } plw_control;
 
 /* Draws the kind of the next try. `mean` is the permille that the agent expects CSMA-CA to lose,

@@ -52,7 +52,8 @@ void plw_duty_elapse(plw_duty *duty, uint16_t ms) {
 
 uint16_t plw_duty_wait(const plw_duty *duty, uint16_t length_ms) {
     if (!duty->permille) return 0;
-    if (duty->spent_ms + length_ms > allowance_ms(duty)) return (uint16_t)(MINUTE_MS - duty->into_ms);
+    if (duty->spent_ms + length_ms > allowance_ms(duty))
+        return (uint16_t)(MINUTE_MS - duty->into_ms);
     return duty->resumed || duty->rest_ms < MINUTE_MS ? 0 : capped(duty->rest_ms - MINUTE_MS);
 }
 

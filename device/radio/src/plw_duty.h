@@ -22,8 +22,8 @@ typedef struct {
     uint16_t into_ms;   /* The present minute. */
     uint16_t on_air_ms; /* What is left of the last exchange. */
     uint16_t longest_ms;
-    uint32_t spent_ms;  /* The sum of that and `minutes_ms`. */
-    uint32_t rest_ms;   /* At an even pace, until a minute of it has been saved up. */
+    uint32_t spent_ms; /* The sum of that and `minutes_ms`. */
+    uint32_t rest_ms;  /* At an even pace, until a minute of it has been saved up. */
     uint16_t minutes_ms[PLW_DUTY_MINUTES];
 } plw_duty;
 

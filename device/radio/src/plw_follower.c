@@ -8,12 +8,13 @@
 #define UNITS_PER_PACKET 8
 #define FIRST_WINDOW 8
 #define LAST_WINDOW 32
+#define INTO_TICK_US 500 /* On average, so much of the present millisecond has gone. */
 #define CHECKS_PER_ROUND 5
 #define LEAST_SPREAD_MS 2
 
-#define MEMORY 32    /* Checks or packets, for the shares that were busy or missed. */
-#define GRACE_MS 2   /* Rounding can bring us to a gap this much before it opens. */
-#define COMPANY 100  /* With this permille of our checks busy, there may be other followers. */
+#define MEMORY 32   /* Checks or packets, for the shares that were busy or missed. */
+#define GRACE_MS 2  /* Rounding can bring us to a gap this much before it opens. */
+#define COMPANY 100 /* With this permille of our checks busy, there may be other followers. */
 #define CROWD_PERMILLE 120 /* For so many busy checks, it draws from an exchange more. */
 #define MISSING_PERMILLE 35
 #define JAM_PERMILLE 330
@@ -189,23 +190,27 @@ static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
 
 /* No backoff outlasts a packet that can still be in time, unless so many tries are lost that haste
  * may be the cause. */
-static void back_off(plw_follower *f, uint8_t more_ms) {
+static void back_off(plw_follower *f) {
     uint8_t units = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
     uint32_t unit_us = f->config.backoff_us;
     if (!unit_us) unit_us = (uint32_t)f->config.packet_ms * (1000 / UNITS_PER_PACKET);
+    uint32_t backoff_us = unit_us * random_up_to(f, (uint16_t)(units - 1)) + INTO_TICK_US;
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
-    uint16_t window_ms = capped((unit_us * (units - 1u) + random_up_to(f, 999)) / 1000 + more_ms);
-    if (f->lost < JAM_PERMILLE * MEMORY && (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
-        window_ms = least(window_ms, spare_ms(f, 1));
-    f->backoff_ms = f->config.modem_checks ? 0 : random_up_to(f, window_ms);
+    f->backoff_ms = f->config.modem_checks ? 0 : capped((backoff_us + random_up_to(f, 999)) / 1000);
+    uint16_t last_ms = spare_ms(f, 1);
+    if (f->backoff_ms > last_ms && f->lost < JAM_PERMILLE * MEMORY &&
+        (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
+        f->backoff_ms = random_up_to(f, last_ms);
     f->wait_ms = 0;
     f->has_parted = true;
     f->state = WAITING;
 }
 
-/* Whether the try is of the kind that is not trusted. It gets one round of checks and one retry. */
+/* Such a try gets only one round of checks. Bad advice may lead to a busy moment every time, and
+ * the home channel of a link that hops may be jammed. */
 static bool is_on_trial(const plw_follower *f) {
-    return f->kind == (f->control.ignoring ? PLW_ADVISED : PLW_CONTROL);
+    return f->control.ignoring ? f->kind == PLW_ADVISED
+                               : f->kind == PLW_CONTROL && f->config.role == PLW_HOP;
 }
 
 void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
@@ -225,9 +230,9 @@ void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
     if (clear) return;
     if (!f->busy_checks && is_on_trial(f)) {
         plw_control_count(&f->control, (plw_try)f->kind, true);
-        f->kind ^= 1;
+        f->kind = f->kind == PLW_ADVISED ? PLW_CONTROL : PLW_ADVISED;
     }
-    back_off(f, 0);
+    back_off(f);
     f->backoff_ms = most(f->backoff_ms, f->wait_ms = 1);
 }
 
@@ -299,7 +304,8 @@ void plw_follower_sent(plw_follower *f, plw_result result, uint32_t now_ms) {
         if (result != PLW_DELIVERED) announcement_failed(f);
     }
     if (got_through(f))
-        plw_move_meet(&f->move, f->announcing && result == PLW_DELIVERED ? f->move.target : f->tuned);
+        plw_move_meet(&f->move,
+                      f->announcing && result == PLW_DELIVERED ? f->move.target : f->tuned);
 }
 
 void plw_follower_heard(plw_follower *f, uint32_t now_ms) {
@@ -325,11 +331,12 @@ bool plw_follower_keep_off(plw_follower *f, uint16_t channel, uint16_t seconds, 
 static size_t next_order(plw_follower *f, char *line) {
     uint8_t orders = f->to_tell, place = 0;
     f->to_tell &= (uint8_t)(orders - 1);
-    if (orders & TELL_RESULT) return plw_report_try(line, f->tuned, got_through(f), (plw_try)f->kind);
+    if (orders & TELL_RESULT)
+        return plw_report_try(line, f->tuned, got_through(f), (plw_try)f->kind);
     if (orders & TELL_PIN) return plw_pin(line, is_led(f) ? PLW_NULL : (int32_t)f->advised);
     if (orders & TELL_SUMMARY) {
-        size_t length = plw_summary(line, f->summary.in_time, f->summary.missed, f->summary.delay_ms,
-                                    f->timing.count && !f->control.ignoring);
+        size_t length = plw_summary(line, f->summary.in_time, f->summary.missed,
+                                    f->summary.delay_ms, f->timing.count && !f->control.ignoring);
         memset(&f->summary, 0, sizeof f->summary);
         return length;
     }
@@ -366,19 +373,24 @@ static void begin_try(plw_follower *f) {
     bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
     if (!f->timing.count || (!is_led(f) && f->tuned != f->advised)) f->kind = PLW_UNADVISED;
     else if (!f->has_replies) f->kind = PLW_ADVISED;
-    else if (!is_retry || f->tries > 1 || f->kind == PLW_UNADVISED)
-        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean, f->missed > MISSING_PERMILLE * MEMORY, (uint8_t)random_up_to(f, UINT8_MAX));
+    else if (!is_retry || f->tries > 1 || f->control.ignoring || f->kind == PLW_UNADVISED)
+        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean,
+                                            f->missed > MISSING_PERMILLE * MEMORY,
+                                            (uint8_t)random_up_to(f, UINT8_MAX));
     f->busy_checks = 0;
     f->has_checked = f->has_waited = false;
-    back_off(f, 1); /* The millisecond that has begun is short. */
+    back_off(f);
     if (f->kind != PLW_ADVISED) return;
     bool varies = plw_timing_varies(&f->timing);
     if (!is_retry && varies) {
         f->backoff_ms = 0;
         f->has_parted = false;
-    } else if (is_retry && (varies || f->tries > 1) && crowd(f) < COMPANY && f->lost < CLUSTER_PERMILLE * MEMORY + 1000u * f->tries) {
-        /* A loss where they are rare may be the start of a cluster, which the advice has yet to show. */
-        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)), spare_ms(f, PLW_QUEUE) / 3);
+    } else if (is_retry && (varies || f->tries > 1) && crowd(f) < COMPANY &&
+               f->lost < CLUSTER_PERMILLE * MEMORY + 1000u * f->tries) {
+        /* A loss where they are rare may be the start of a cluster, which the advice has yet to
+         * show. */
+        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)),
+                           spare_ms(f, PLW_QUEUE) / 3);
         f->backoff_ms = capped((uint32_t)f->backoff_ms + f->wait_ms);
     }
 }
@@ -396,23 +408,29 @@ static uint16_t advised_wait_ms(plw_follower *f) {
     attempt.crowd = crowd(f);
     attempt.missed = f->missed / MEMORY;
     uint16_t wait_ms = plw_timing_wait(&f->timing, &attempt);
-    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms)) f->has_parted = false, f->has_waited = true;
+    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms))
+        f->has_parted = false, f->has_waited = true;
     f->backoff_ms = attempt.backoff_ms;
     if (wait_ms || f->has_parted) return wait_ms;
 
     /* Other followers have had the same advice, so each draws its own place among the good moments.
      * The more often that it has found them there, the wider it draws. */
     f->has_parted = true;
-    uint16_t crowd_ms = f->has_waited ? scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE) : 0;
-    uint16_t room_ms = plw_timing_room(&f->timing, &attempt, most(attempt.behind ? 0 : attempt.length_ms / 2, crowd_ms));
-    room_ms = most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_SPREAD_MS)));
+    uint16_t crowd_ms =
+        f->has_waited ? scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE) : 0;
+    uint16_t room_ms = plw_timing_room(&f->timing, &attempt,
+                                       most(attempt.behind ? 0 : attempt.length_ms / 2, crowd_ms));
+    room_ms =
+        most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_SPREAD_MS)));
     return f->backoff_ms = random_up_to(f, least(room_ms, attempt.spare_ms / 4));
 }
 
 /* The advised channel. In company, it is drawn from those that are as good. CSMA-CA stays home. */
 static uint16_t hop(plw_follower *f) {
-    const plw_frame *frame = plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
-    if (f->kind == PLW_CONTROL && f->config.role == PLW_HOP && !plw_follower_is_kept_off(f, f->config.channel))
+    const plw_frame *frame =
+        plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
+    if (f->kind == PLW_CONTROL && f->config.role == PLW_HOP &&
+        !plw_follower_is_kept_off(f, f->config.channel))
         return f->config.channel;
     if (!frame) return f->advised;
     uint16_t channel = frame->channel;

@@ -40,8 +40,8 @@ typedef struct {
     uint8_t retries;        /* After PLW_LOST. */
     bool modem_checks;      /* The modem checks the channel and backs off, so we do neither. */
     uint16_t
-        keep_alive_s; /* The same at both ends. 0 works it out from `packet_ms` and the duty. */
-    uint16_t seed;    /* For backoffs. Different on each radio, such as its serial number. */
+        keep_alive_s;    /* The same at both ends. 0 works it out from `packet_ms` and the duty. */
+    uint16_t seed;       /* For backoffs. Different on each radio, such as its serial number. */
     uint16_t backoff_us; /* The unit of CSMA-CA's backoffs. 0 is an eighth of `packet_ms`. */
 } plw_config;
 
@@ -74,8 +74,8 @@ typedef struct {
 /* All of this is private. Small fields come first, where an AVR reaches them in one instruction. */
 typedef struct {
     uint8_t state, queued, tries, busy_checks, to_tell, result;
-    uint8_t agent_s; /* Until the agent counts as dead, or as having no receiver. */
-    uint8_t kind;    /* A plw_try: how the present try chooses its moment. */
+    uint8_t agent_s;    /* Until the agent counts as dead, or as having no receiver. */
+    uint8_t kind;       /* A plw_try: how the present try chooses its moment. */
     uint8_t opening_ms; /* A gap that the try's first check was just too early for may yet open. */
     bool announcing, finished, is_late;
     bool has_replies, has_checked, has_waited;

@@ -8,8 +8,8 @@
 #define EXCHANGE 256
 #define FIRST_CREDIT (8 * EXCHANGE)
 #define MOST_CREDIT (32 * EXCHANGE)
-#define MOVE_CREDIT (4 * EXCHANGE)  /* It takes this much to start a move. */
-#define LOSS_CREDIT (EXCHANGE / 8)  /* A move may be tried for this share of what is lost. */
+#define MOVE_CREDIT (4 * EXCHANGE) /* It takes this much to start a move. */
+#define LOSS_CREDIT (EXCHANGE / 8) /* A move may be tried for this share of what is lost. */
 #define FIRST_HOME_LOSS (EXCHANGE / 8)
 #define HOME_LOSS_TRIES 16
 

@@ -9,16 +9,17 @@
 #define MEAN_FRAMES 512
 #define VARYING_FRAMES 64 /* Advice varies if one of so many frames had half the mean risk. */
 #define SAFEST_PERMILLE 8 /* Where the first grade ends. */
-#define GAP_FRAMES 5  /* Lines come in bursts, so a shorter gap between two good ones may be none. */
-#define CYCLE_ODDS 3  /* That a moment comes back after as long as it did last time. */
+#define GAP_FRAMES 5 /* Lines come in bursts, so a shorter gap between two good ones may be none. \
+                      */
+#define CYCLE_ODDS 3 /* That a moment comes back after as long as it did last time. */
 /* A moment is safer than another only by this fraction and this many permille. Less is noise. */
 #define SAFER_PARTS 4
 #define SAFER_PERMILLE 2
 #define BUSY_PARTS 4 /* A busy check wastes less than a collision does. */
 
 /* The prices, in collisions. */
-#define MISS_PRICE 4   /* Of a packet that is not delivered in time. */
-#define DELAY_PARTS 64 /* An exchange's time of waiting costs this fraction of the mean risk. */
+#define MISS_PRICE 4    /* Of a packet that is not delivered in time. */
+#define DELAY_PARTS 64  /* An exchange's time of waiting costs this fraction of the mean risk. */
 #define QUEUE_PRICE 200 /* In thousandths: of using up all the time of one packet behind. */
 
 typedef struct {
@@ -57,7 +58,8 @@ void plw_timing_elapse(plw_timing *timing, uint16_t ms) {
 static void remember(plw_timing *timing, const plw_moment *go) {
     uint16_t go_ms = least(go->for_ms, timing->frame_ms);
     uint16_t risk = (uint16_t)(scaled(go->risk_permille, go_ms, timing->frame_ms) +
-                               scaled(go->other_permille, (uint16_t)(timing->frame_ms - go_ms), timing->frame_ms));
+                               scaled(go->other_permille, (uint16_t)(timing->frame_ms - go_ms),
+                                      timing->frame_ms));
     /* A radio that checks the channel seldom starts in a frame that is busy. */
     if (timing->idle > 100u * MEAN_FRAMES) timing->idle /= 2, timing->risks /= 2;
     timing->idle = (uint16_t)(timing->idle + go->idle_percent + 1);
@@ -114,12 +116,16 @@ static bool is_go(const plw_timing *timing, const plw_frame *frame, uint16_t ms)
 
 uint16_t plw_timing_busy(const plw_timing *timing) {
     const plw_frame *frame = plw_timing_at(timing, 0);
-    return frame && is_go(timing, frame, 0) ? chances_of(0, frame->go.idle_percent, 0).busy : UINT16_MAX;
+    return frame && is_go(timing, frame, 0) ? chances_of(0, frame->go.idle_percent, 0).busy
+                                            : UINT16_MAX;
 }
 
 bool plw_timing_varies(const plw_timing *timing) {
-    for (const plw_record *record = timing->records; record < timing->records + PLW_GRADES; record++)
-        if (record->age_ms / VARYING_FRAMES < timing->frame_ms && 2 * danger(chances_of(record->risk, record->idle_percent, 0)) + SAFER_PERMILLE < timing->mean &&
+    for (const plw_record *record = timing->records; record < timing->records + PLW_GRADES;
+         record++)
+        if (record->age_ms / VARYING_FRAMES < timing->frame_ms &&
+            2 * danger(chances_of(record->risk, record->idle_percent, 0)) + SAFER_PERMILLE <
+                timing->mean &&
             record->age_ms < UINT16_MAX)
             return timing->count;
     return false;
@@ -133,7 +139,8 @@ static int16_t advised_ms(const plw_timing *timing, const plw_attempt *attempt) 
 
 /* Those of a start after this wait. Past the advice, they are taken to stay as they were. */
 static chances chances_at(const plw_timing *timing, const plw_attempt *attempt, uint16_t wait_ms) {
-    uint16_t ms = (uint16_t)(least(wait_ms, (uint16_t)(advised_ms(timing, attempt) - 1)) + attempt->offset_ms);
+    uint16_t ms = (uint16_t)(least(wait_ms, (uint16_t)(advised_ms(timing, attempt) - 1)) +
+                             attempt->offset_ms);
     const plw_frame *frame = plw_timing_at(timing, ms);
     if (!frame) return chances_of(timing->mean, 100, attempt->crowd);
     return chances_of(is_go(timing, frame, ms) ? frame->go.risk_permille : frame->go.other_permille,
@@ -153,13 +160,15 @@ static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint1
         missed = most(scaled(most(fails, mean), length_ms, then_ms), attempt->missed);
 
     /* Waiting uses up the time of the packets behind. A busy check brings a wait of its own. */
-    uint16_t price = capped(mean + (uint32_t)attempt->behind * scaled(QUEUE_PRICE * DELAY_PARTS, length_ms, capped((uint32_t)attempt->spare_ms + length_ms)));
+    uint16_t price = capped(mean + (uint32_t)attempt->behind *
+                                       scaled(QUEUE_PRICE * DELAY_PARTS, length_ms,
+                                              capped((uint32_t)attempt->spare_ms + length_ms)));
     uint32_t waits = (uint32_t)price * wait_ms / length_ms + scaled(price, of.busy, CERTAIN / 2);
     return capped(of.risk + scaled(fails, missed, CERTAIN / MISS_PRICE) + waits / DELAY_PARTS);
 }
 
-/* Of the moments beyond the advice. One may keep its cycle. If not, it is likelier to come back soon,
- * the more lately that it was seen. */
+/* Of the moments beyond the advice. One may keep its cycle. If not, it is likelier to come back
+ * soon, the more lately that it was seen. */
 static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt, chances now) {
     chances sent = {now.risk, attempt->crowd};
     uint16_t now_cost = cost(timing, attempt, 0, sent);
@@ -196,13 +205,15 @@ uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
     /* A check is free. So a moment that may be busy is worth coming before, but not passing up. */
     uint16_t to_advance = cost(timing, attempt, backoff_ms, drawn);
     uint16_t to_delay = cost(timing, attempt, backoff_ms, (chances){drawn.risk, 0});
-    uint16_t safest = attempt->danger = danger(drawn), next_ms = (uint16_t)advised_ms(timing, attempt);
+    uint16_t safest = attempt->danger = danger(drawn),
+             next_ms = (uint16_t)advised_ms(timing, attempt);
     bool found = false;
 
     const plw_frame *frame = timing->frames;
     for (uint8_t left = timing->count; left; left--, frame++) {
         int16_t start_ms = (int16_t)(frame->start_ms - (int16_t)attempt->offset_ms);
-        if (start_ms > 0 && (uint16_t)start_ms > backoff_ms) next_ms = least(next_ms, (uint16_t)start_ms);
+        if (start_ms > 0 && (uint16_t)start_ms > backoff_ms)
+            next_ms = least(next_ms, (uint16_t)start_ms);
         int16_t go_ms = (int16_t)(start_ms + (int16_t)frame->go.at_ms);
         uint16_t wait_ms = go_ms > 0 ? (uint16_t)go_ms : 0;
         chances go = chances_of(frame->go.risk_permille, frame->go.idle_percent, attempt->crowd);

@@ -30,11 +30,11 @@ typedef struct {
 typedef struct {
     uint8_t count;
     uint16_t frame_ms;
-    uint16_t mean;         /* The risk of a start at random. */
-    uint16_t idle;         /* It is from these sums over recent frames: of the percent idle, */
-    uint32_t risks;        /* and of that times the risk. */
+    uint16_t mean;  /* The risk of a start at random. */
+    uint16_t idle;  /* It is from these sums over recent frames: of the percent idle, */
+    uint32_t risks; /* and of that times the risk. */
     plw_record records[PLW_GRADES]; /* The safest first. */
-    plw_frame frames[PLW_FRAMES];    /* The soonest first. */
+    plw_frame frames[PLW_FRAMES];   /* The soonest first. */
 } plw_timing;
 
 typedef struct {

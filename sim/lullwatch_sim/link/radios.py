@@ -16,7 +16,7 @@ from lullwatch_sim.link.rivals import Csma, Tuning
 PACKET_SHARE = 0.75
 """Of an exchange. The rest is the reply, so a late burst leaves the two ends disagreeing."""
 CLOCK_ERRORS = (2e-4, 1e-3)
-"""As of a board's ceramic resonator. Exact clocks would hold each run at one lucky phase or another.
+"""As of a ceramic resonator. Exact clocks would hold each run at one lucky phase or another.
 They are all slow, so that an hour's duty limit holds in true time too."""
 
 
