@@ -21,7 +21,7 @@ from lullwatch_sim.scenario import load_scenario, scenario_names
 from lullwatch_sim.scoring.measures import auc
 from lullwatch_sim.scoring.recording import hold
 
-LIKE_OTHERS = ("beacon", "csit", "hidden", "shift", "weather")
+LIKE_OTHERS = ("beacon", "csit", "hidden", "lora", "shift", "weather")
 """Scenarios whose rows would say nothing new."""
 TREE_SLOTS = 1024
 TREE_EXAMPLES = 60_000
@@ -55,7 +55,7 @@ def open_loop(traces: list[Path], model: list[str]) -> None:
         mode, overall = report["modes"]["model"], report["overall"]
         few = f" of {mode['tr_frames']:.0f} frames" if 0 < mode["tr_frames"] < 500 else ""
         return [
-            name_of(source),
+            f"`{name_of(source)}`",
             f"{duty['auc']:.2f} → {ours['auc']:.2f}",
             f"{ours['brier_skill']:+.2f}",
             f"{duty['collisions_cut']:.2f} → {ours['collisions_cut']:.2f}",
@@ -85,7 +85,7 @@ def trees(traces: list[Path], model: list[str]) -> None:
             boosted_trees_auc(recording.cells, horizon),
             ours["model"]["auc"],
         )
-        return [name_of(trace), *(f"{one:.2f}" for one in aucs)]
+        return [f"`{name_of(trace)}`", *(f"{one:.2f}" for one in aucs)]
 
     publish("trees", table(["trace", "duty", "boosted trees", "lullwatch"], map(row, traces)))
 
@@ -122,7 +122,7 @@ def channels(_: list[Path], model: list[str]) -> None:
         report = lullwatch("eval", f"sim:{case[0]}", "--hold-ms", case[1], *model)
         found = [report["channels"].get(name) for name in names]
         return [
-            f"{case[0]}, hold {case[1]} ms",
+            f"`{case[0]}`, hold {case[1]} ms",
             *(f"{s['clear_share']:.1%}, {s['switches_per_s']:.2f}/s" if s else "–" for s in found),
             f"{report['modes']['model']['clear_tr_share']:.0%}",
         ]
@@ -146,7 +146,7 @@ def closed_loop(_: list[Path], model: list[str]) -> None:
             lullwatch("train", f"sim:{name}", "--lead-slots", 0, "-o", site)
             modes, trained = outcome(name, "--model", site)
         plain = f"{modes['always TS']['throughput_ratio']:.3f}"
-        return [name, plain, outcome(name, *model)[1], trained]
+        return [f"`{name}`", plain, outcome(name, *model)[1], trained]
 
     cases = ["tdma", "beacon", "multirate", "sensor", "pareto", "memoryless"]
     headings = ["scenario", "always TS", "default bundle", "trained at the site"]

@@ -12,8 +12,6 @@ import cython
 from lullwatch_device.policy.safeguard import Safeguard
 from lullwatch_models.occupancy import Band, Floats
 
-SAFE_STARTS_IDLE = cython.declare(cython.double, 0.9)
-"""A frame is called safe if it is this likely to start idle, and its risk is within the budget."""
 BURSTS = cython.declare(cython.int, 3)
 COLLISIONS = 0.25
 MOST_FRAMES = 50.0
@@ -48,8 +46,11 @@ class Alarm:
         self._coming, self._burst_frames = deque(), deque(maxlen=BURSTS)
 
     def watch(self, slot: int, channel: int, risk: float, starts_idle: float) -> None:
-        """Takes the advised channel's forecast, as it was before `add_to`."""
-        if risk <= self._budget and starts_idle >= SAFE_STARTS_IDLE:
+        """Takes the advised channel's forecast, as it was before `added_to`.
+
+        A frame is called safe if the chance of any busy slot in it is within the budget.
+        """
+        if 1 - starts_idle * (1 - risk) <= self._budget:
             self._coming.append((slot, channel))
 
     def settle(self, slot: int, safeguard: Safeguard) -> None:
