@@ -18,7 +18,7 @@ from benchmarks.results import publish, table
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 
 MARKS = "not realtime and not install"
-"""The tests that no bundle can change."""
+"""Leaves out those that run against the clock, and the installs."""
 
 
 def trained(seed: int, folder: Path) -> Path:

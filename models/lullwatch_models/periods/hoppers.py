@@ -36,7 +36,9 @@ LEAST_ODDS = cython.declare(cython.double, 3)
 REPORT_SLOTS = cython.declare(cython.double, 3)
 """A burst is reported so long after its end."""
 MOST_LUCK = cython.declare(cython.double, 0.5)
+"""A track whose turns are so loose that this share would hold a burst anyway lives on luck."""
 LIKELY_EVIDENCE = cython.declare(cython.double, 3)
+"""In log-odds. A sender earns it with about two more turns than it was found on."""
 CROWD = cython.declare(cython.int, 4)
 """Devices of one make share a period. With so many likely ones, a new burst like theirs is taken
 for the first of one more, at `LEAST_ODDS`."""
@@ -265,7 +267,6 @@ class Hoppers:
                 track.sure = True  # No period was searched for, so less can be put down to luck.
             if track.sure and not was_sure:
                 self._sure.append(one)
-            # One whose turns are so loose that they often hold a burst would live on luck.
             is_loose: cython.bint = 2 * track.reach * self._rate() > MOST_LUCK
             if track.is_lost() or (is_loose and not (track.missed or track.recalled)):
                 lost.append(one)
