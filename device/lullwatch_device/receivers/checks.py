@@ -68,11 +68,11 @@ class BlockChecks:
         self._clock.restart()
         self._stuck_s += len(arrival.iq) / self._rate_hz
         if self._stuck_s > MAX_STUCK_S and self._repeats.is_repeating:
-            raise BlindError(
-                f"{self._receiver.name} delivers the same samples over and over.",
-                "If reopening it does not help, unplug it and plug it in again.",
-                Status.STUCK,
-            )
+            problem = f"{self._receiver.name} delivers the same samples over and over."
+            fix = "If reopening it does not help, unplug it and plug it in again."
+            if self._receiver.is_remote:
+                fix += " If it plays a file in a loop, name that as the source, with --realtime."
+            raise BlindError(problem, fix, Status.STUCK)
 
     def _wrong_rate(self) -> BlindError:
         asked_hz, found_hz = self._rate_hz, self._rate.wrong_rate_hz or 0

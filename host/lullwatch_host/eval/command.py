@@ -135,6 +135,6 @@ def _evaluate(
             everything = hold(whole.band, ended(whole.blocks(), band.slot_ms, recording.duration_s))
             scans = compare_scans(everything, schedule, next(iter(forecasters.values())), setting)
             evaluation = replace(evaluation, scans=scans)
-        how = Circumstances.of(source, recording, setting, contenders, opened.caveat)
+        how = Circumstances.of(source, recording, setting, contenders, opened)
         yield band, how, evaluation
         advance(1)

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from rich.console import RenderableType
 
+from lullwatch_device.agent.sources.opener import Opened
+from lullwatch_device.values.stream import Evidence
 from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.display import terms
 from lullwatch_host.display.terminal import printable
@@ -14,7 +16,9 @@ from lullwatch_host.eval.score_tables import score_table
 from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation, Setting
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_sim.scoring.scorecard import Scores
-from lullwatch_sim.scoring.summary import pool_table, summarise, verdict
+from lullwatch_sim.scoring.summary import ScoreTables, pool_table, summarise, verdict
+
+LOSS_TABLES = ("modes", "channels")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Circumstances:
     """The bundles that follow Algorithm 1 of NN-AMS instead of the collision budget."""
     caveat: str | None
     """What the source is known to leave out."""
+    evidence: Evidence
+    """Unless it is `loss`, no collision or throughput is given."""
 
     @classmethod
     def of(
@@ -43,7 +49,7 @@ class Circumstances:
         recording: Recording,
         setting: Setting,
         contenders: Contenders,
-        caveat: str | None,
+        opened: Opened,
     ) -> Self:
         bundles = {name: one.bundle for name, one in contenders.bundles.items()}
         return cls(
@@ -60,8 +66,13 @@ class Circumstances:
             "detector" if recording.truth is None else "truth",
             {name: bundle.id for name, bundle in bundles.items()},
             [name for name, bundle in bundles.items() if bundle.manifest.recipe == "paper"],
-            caveat,
+            opened.caveat,
+            opened.evidence,
         )
+
+    def verdict(self, means: ScoreTables) -> str:
+        budget = self.collision_budget if self.evidence is Evidence.LOSS else None
+        return verdict(means, budget, self.unbudgeted)
 
 
 def _scans(evaluations: Sequence[Evaluation]) -> tuple[dict[str, Scores], dict[str, Scores] | None]:
@@ -72,14 +83,17 @@ def _scans(evaluations: Sequence[Evaluation]) -> tuple[dict[str, Scores], dict[s
 def eval_json(how: Circumstances, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
     summary = summarise(evaluations)
     scans, scan_margins = _scans(evaluations)
+    means = asdict(summary.means)
+    for key in LOSS_TABLES if how.evidence is not Evidence.LOSS else ():
+        means[key] = {name: dict.fromkeys(scores) for name, scores in means[key].items()}
     return {
         **asdict(how),
         "seeds": len(evaluations),
-        **asdict(summary.means),
+        **means,
         "margins_95": summary.margins,
         **({"scans": scans, "scan_margins_95": scan_margins} if scans else {}),
         "calibration": evaluations[0].calibration,
-        "verdict": verdict(summary.means, how.collision_budget, how.unbudgeted),
+        "verdict": how.verdict(summary.means),
     }
 
 
@@ -100,6 +114,8 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
         ("Mode", score_tables.MODES, "modes"),
         ("Channel", score_tables.CHANNELS, "channels"),
     ):
+        if key in LOSS_TABLES and how.evidence is not Evidence.LOSS:
+            continue
         if key != "channels" or how.channel_count > 1:
             seeds = {name: [getattr(one, key)[name] for one in evaluations] for name in ours}
             yield score_table(title, columns, getattr(means, key), seeds)
@@ -113,7 +129,10 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
         yield f"Each channel's median idle time would be off by {error_ms:.1f} ms."
     if share := means.overall["fallback_share"]:
         yield f"The agent fell back to the duty average in {share:.1%} of frames."
-    yield verdict(means, how.collision_budget, how.unbudgeted)
+    yield how.verdict(means)
+    if how.evidence is not Evidence.LOSS:
+        yield "This source can't show when bursts end, so it gives no collisions or throughput."
+        return
     yield (
         "Throughput is for the NN-AMS paper's radio, which always has data. For the packets that "
         "a link would save over listen-before-talk, run `lullwatch link` on this source."

@@ -1,6 +1,5 @@
 """`lullwatch link`."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +29,6 @@ from lullwatch_sim.link.schemes import OURS, AgentSetup, play, play_followers
 from lullwatch_sim.link.study import LEARNING_SHARE, SEEDS, Study
 from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.scoring.recording import hold
-
-log = logging.getLogger(__name__)
 
 
 def run(
@@ -128,7 +125,10 @@ def _record(
         }
         band = listening.band
         if listening.opened.evidence is not Evidence.LOSS:
-            log.warning("This source can't show when bursts end, so the losses are a guess.")
+            raise InputError(
+                f"{listening.name} can't show when bursts end, or which packets they would hit.",
+                "`lullwatch survey` ranks its channels. For losses, use a receiver or an IQ file.",
+            )
         AdviceLines(band, agents[OURS].horizon, baud).check_capacity()
         recording = hold(band, bar.over(listening, "Reading", listening.bounded_s(LIVE_S)))
     return air_of(listening, recording), agents, exchange_ms(listening)

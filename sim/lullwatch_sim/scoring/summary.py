@@ -88,7 +88,7 @@ def pool(runs: Sequence[Scores], key: str) -> Pooled | None:
     return Pooled(mean, margin, sorted(values.tolist()))
 
 
-def verdict(tables: ScoreTables, budget: float, unbudgeted: Collection[str] = ()) -> str:
+def verdict(tables: ScoreTables, budget: float | None, unbudgeted: Collection[str] = ()) -> str:
     """The band is judged by the best contender. Those in `unbudgeted` pick their own modes."""
     skills = {
         name: scores["brier_skill"] or 0
@@ -111,7 +111,7 @@ def verdict(tables: ScoreTables, budget: float, unbudgeted: Collection[str] = ()
     if len(skills) > 1:
         listed = ", ".join(f"`{one}` {skills[one]:+.2f}" for one in ranked)
         sentences.append(f"By Brier skill: {listed}.")
-    if first not in unbudgeted:
+    if budget is not None and first not in unbudgeted:
         sentences.append(_about_budget(tables, first, budget, named=len(skills) > 1))
     sentences += [f"`{one}` picks TR by its own rule, not by the budget." for one in unbudgeted]
     return " ".join(sentences)

@@ -166,6 +166,11 @@ def test_a_new_receiver_that_is_loud_for_its_gain_is_named(gain_db, change_db, w
     assert caplog.text.count("A signal that fills the capture would read as idle") == warns
 
 
+def test_a_centred_signal_at_too_low_a_gain_is_no_pass_band():
+    air = noise(-20).filter(lambda at: 22.0 * (abs(at) < 0.7))
+    assert IDLE not in run(None, air, gain_db=10)[0]
+
+
 @pytest.mark.parametrize(("change_db", "words"), [(4, "can't be told from it"), (12, "is loud")])
 def test_each_start_says_how_to_settle_the_floor_until_it_is(tmp_path, change_db, words, caplog):
     caplog.set_level("INFO")

@@ -24,7 +24,8 @@ RIPPLE_DB = 2.5  # A response's ripple is smaller,
 EDGE_DB = RIPPLE_DB + SIGNAL_DB  # and a wide signal's edge larger.
 PASSBAND_DB = 10.0  # Further under the middle, the receiver hears too little.
 STOPBAND_DB = 25.0  # A fall this deep on both sides is taken for a filter's,
-SUSPECT_DB = 20.0  # but it must be this much deeper for each reason to suspect a signal.
+SUSPECT_DB = 20.0  # but it must be this much deeper for each reason to suspect a signal,
+BARE_DB = 4.4  # and leave this much less than faint noise, which is the bare rounding.
 
 
 def places(count: int) -> Doubles:
@@ -51,12 +52,13 @@ def find_filter(
     narrow_db = levels_db[off_dc & (abs(at) < NARROW)].min(initial=np.inf)
     tries = [(NARROW, narrow_db, 1)] * bool(wide_db + RIPPLE_DB < narrow_db < np.inf)
     for reach, middle_db, is_narrow in [*tries, (MIDDLE, wide_db, 0)]:
-        stop_db = middle_db - STOPBAND_DB - SUSPECT_DB * (is_narrow + bool(middle_db > loud_db))
-        is_cut = (abs(at) > reach) & (levels_db < max(stop_db, faint_db - RIPPLE_DB * is_narrow))
+        reasons = is_narrow + bool(middle_db > loud_db)
+        stop_db = middle_db - STOPBAND_DB - SUSPECT_DB * reasons
+        is_cut = (abs(at) > reach) & (levels_db < max(stop_db, faint_db - BARE_DB * bool(reasons)))
         low, high = at[:half][is_cut[:half]], at[half:][is_cut[half:]]
         if len(low) and len(high) and abs(low[-1] + high[0]) <= 1 - SMOOTH:
             is_sure = np.median(levels_db[is_cut]) < max(stop_db - STOPBAND_DB, faint_db)
-            return reach, (low[-1] < at) & (at < high[0]), bool(is_narrow or not is_sure)
+            return reach, (low[-1] < at) & (at < high[0]), bool(reasons or not is_sure)
     return MIDDLE, np.ones(len(at), np.bool_), False
 
 

@@ -182,6 +182,8 @@ def caveats(report: Report) -> Iterator[str]:
             f"The noise is {report.loud_noise_dbfs:.0f} dBFS over the whole capture, which is "
             "loud. Unless the gain is high, a signal fills the capture and is read as idle."
         )
+    elif report.level_unit == "dBFS" and report.recommendation:
+        yield "What fills the capture throughout passes for noise. To check, take the antenna off."
     if report.crystal_doubt_ppm and any(one.duty for one in report.channels):
         yield (
             f"The receiver's crystal was only known to ±{report.crystal_doubt_ppm:.0f} ppm, so a "
