@@ -46,7 +46,7 @@ class Grid:
         """`step_samples` as plain integers, which are much quicker to work with."""
         return self.step_samples.as_integer_ratio()
 
-    @property
+    @cached_property
     def step_s(self) -> float:
         return float(self.step_samples / self.sample_rate_hz)
 

@@ -1,3 +1,4 @@
+# cython: infer_types=True
 """The noise floor's state machine. In each period of 32 ms, the level heard decides the state:
 
 WARMUP   nothing is known yet      cells are unknown
@@ -12,6 +13,8 @@ DEAF     it is far too low         cells are unknown
 from dataclasses import dataclass
 from enum import Enum
 
+import cython
+
 from lullwatch_device.sensing.floor.quiet import JAM_RISE, SURE_FALL
 
 FloorState = Enum("FloorState", "WARMUP CLEAR RAISED JAMMED SAGGED DEAF")
@@ -23,7 +26,9 @@ PATIENCE = 2  # A step may be a burst across the whole band, or a pause in one.
 SECOND = 32
 
 
-@dataclass(slots=True)
+@cython.final
+@cython.cclass
+@dataclass
 class FloorMachine:
     period_steps: int
     step: float
