@@ -81,8 +81,6 @@ def find_shape(measured: Floats, faint: float = 0.0, loud: float = math.inf) -> 
     if (out[shelves] < SMOOTH).any():  # One signal reaches from foot to foot.
         possible[None if feet[0] is None else feet[0] + 1 : feet[1]] = False
         noise[shelves], middle_db = True, steady_db[shelves].min()
-    else:  # The tilt may be only a ripple's, so it is trusted only under such a signal.
-        level_db, tilt_db = level_db + tilt_db, np.zeros(count)
     first, last = (_until(side, steady_db < middle_db - PASSBAND_DB)[-1] for side in sides)
     inside = slice(first, last + 1)
     level_db[inside] = _without_signals(*(of[inside] for of in (level_db, noise, possible, off_dc)))
@@ -119,8 +117,6 @@ def _without_signals(measured_db: Doubles, noise: Flags, possible: Flags, off_dc
         power = np.interp(at, at[support], 10 ** (measured_db[support] / 10))
         fit_db: Doubles = 10 * np.log10(power)
         fit_db[smooth] = basis @ (fit_db[smooth] @ basis)
-        for outwards in (fit_db[smooth.start :: -1], fit_db[smooth.stop - 1 :]):
-            np.minimum.accumulate(outwards, out=outwards)
         return fit_db
 
     # The noise grows up every slope of under 32 dB across the capture, and then sheds signals.
