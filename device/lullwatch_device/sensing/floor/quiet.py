@@ -29,7 +29,7 @@ class QuietFloor:
     baseline: Floats
     """The lowest that `current` has been, until that is settled."""
     settled: bool = False
-    """Whether `doctor` took the baseline, or it has held for an hour."""
+    """Whether `doctor` took the baseline, or it has held for an hour and is not loud."""
 
     @property
     def reference(self) -> Floats:
