@@ -36,7 +36,7 @@ def steady(values: Doubles, lag: int = 1) -> Doubles:
     """Each value's median with its neighbours, which leaves a slope as it is."""
     padded = np.concatenate([values[:1].repeat(lag), values, values[-1:].repeat(lag)])
     before, after = padded[: -2 * lag], padded[2 * lag :]
-    return np.minimum(np.maximum(values, np.minimum(before, after)), np.maximum(before, after))
+    return np.asarray(values.clip(np.minimum(before, after), np.maximum(before, after)))
 
 
 def find_filter(

@@ -81,9 +81,13 @@ def find_shape(measured: Floats, faint: float = 0.0, loud: float = math.inf) -> 
     if (out[shelves] < SMOOTH).any():  # One signal reaches from foot to foot.
         possible[None if feet[0] is None else feet[0] + 1 : feet[1]] = False
         noise[shelves], middle_db = True, steady_db[shelves].min()
+    else:  # The tilt may be only a ripple's, so it is trusted only under such a signal.
+        level_db, tilt_db = level_db + tilt_db, np.zeros(count)
     first, last = (_until(side, steady_db < middle_db - PASSBAND_DB)[-1] for side in sides)
     inside = slice(first, last + 1)
-    level_db[inside] = _without_signals(*(of[inside] for of in (level_db, noise, possible, off_dc)))
+    level_db[inside] = _without_signals(
+        level_db[inside], noise[inside], possible[inside], off_dc[inside]
+    )
     # A weak edge is measured a little short, and too low a floor only makes a signal plainer.
     return _within(measured, level_db + tilt_db - weak_db / 5, first, last, is_doubtful)
 
