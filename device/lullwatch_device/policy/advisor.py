@@ -273,7 +273,7 @@ class Advisor:
                     self._take_result(order, slot)
                 case Summary():
                     self.link.note_summary(order)
-                    self._chooser.note_packets(order.in_time, order.missed)
+                    self._chooser.note_packets(order.in_time, order.missed, order.following)
 
     def _take_result(self, result: Result, slot: float) -> None:
         channel, delivered = result.channel, result.delivered

@@ -32,6 +32,9 @@ EQUAL_IDLE_FRAMES = 3
 MISSED_SHARE = 0.02
 MISSED_MEMORY = 4000
 """With this share of so many packets missed, safety counts for nothing."""
+FOLLOWED_SUMMARIES = 4
+UNHELD_FRAMES = 32
+"""In place of a hold, for the averages of a link that hops."""
 FADED = 0.02
 """The share of packets that a link with a margin of 17 dB loses to Rayleigh fading."""
 SAME_NOISE_DB = 0.5
@@ -73,6 +76,7 @@ class Chooser:
     _scouting_frames: cython.double  # Safety counts after so many.
     _equal_idle_slots: cython.float
     _patience: cython.double  # From 1 to 0, as packets are missed.
+    _followed: cython.double
     _packets: cython.double
     _missed: cython.double
     _frames: cython.longlong
@@ -101,10 +105,11 @@ class Chooser:
         self._equal_idle_slots = EQUAL_IDLE_FRAMES * frame_slots
         self._scouting_frames = scanning * SCOUTING_HOLDS * hold_frames
         self._hold_frames = hold_frames
-        self._spans = np.array(AVERAGE_HOLDS) * max(hold_frames, 1)
+        self._spans = np.array(AVERAGE_HOLDS) * (max(hold_frames, 1) if hold_frames else UNHELD_FRAMES)
         self._margins = np.zeros(_SPANS)
         self._tie_break = TIE_BREAK * np.random.default_rng(seed).random(channels)
         self._safest, self._score, self._scored = np.zeros((3, channels))
+        self._followed = 1
         self._patience, self._heard_share = 1, np.ones(channels)
         self._equal = np.zeros(channels, np.uint8)
         self._averages = np.zeros((channels, _SPANS))
@@ -119,7 +124,8 @@ class Chooser:
             extra_db = np.nan_to_num(floors_db - known[len(known) // 4])
             self._heard_share = 1 / (1 + np.array([noise_cost(one) for one in extra_db.tolist()]))
 
-    def note_packets(self, in_time: int, missed: int) -> None:
+    def note_packets(self, in_time: int, missed: int, following: bool) -> None:
+        self._followed += (following - self._followed) / FOLLOWED_SUMMARIES
         kept = MISSED_MEMORY / (MISSED_MEMORY + in_time + missed)
         self._packets = kept * self._packets + in_time + missed
         self._missed = kept * self._missed + missed
@@ -166,6 +172,7 @@ class Chooser:
         for channel in range(0 if self._hold_frames else channels):
             self._equal[channel] = (
                 _usable(forecast, allowed, channel)
+                and self._followed >= 0.5
                 and forecast[0, channel] <= EQUAL_RISKS * forecast[0, best] + EQUAL_MARGIN
                 and forecast[1, channel] >= forecast[1, best] - EQUAL_MARGIN * 5
                 and forecast[2, channel] >= min(forecast[2, best], self._equal_idle_slots)
@@ -218,7 +225,9 @@ class Chooser:
         """How far the channel's advantage over the current one exceeds the margin for a move."""
         merit: cython.double = 0
         if not self._hold_frames:
-            return self._score[channel]
+            # Radios that find the moments no good would only lose by hopping to them.
+            is_followed: cython.bint = self._followed >= 0.5
+            return self._score[channel] if is_followed else self._averages[channel, _SPANS - 1]
         if current < 0:
             for span in range(_SPANS):
                 merit += self._averages[channel, span]

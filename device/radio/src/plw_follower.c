@@ -4,22 +4,7 @@
 
 #include "plw_numbers.h"
 
-/* The backoffs are those of IEEE 802.15.4's CSMA-CA, but scale with the exchange. */
-#define UNITS_PER_PACKET 8
-#define FIRST_WINDOW 8
-#define LAST_WINDOW 32
-#define INTO_TICK_US 500 /* On average, so much of the present millisecond has gone. */
-#define CHECKS_PER_ROUND 5
-#define LEAST_SPREAD_MS 2
-
-#define MEMORY 32   /* Checks or packets, for the shares that were busy or missed. */
-#define GRACE_MS 2  /* Rounding can bring us to a gap this much before it opens. */
-#define COMPANY 100 /* With this permille of our checks busy, there may be other followers. */
-#define CROWD_PERMILLE 120 /* For so many busy checks, it draws from an exchange more. */
-#define MISSING_PERMILLE 35
-#define JAM_PERMILLE 330
-#define CLUSTER_PERMILLE 100
-#define AFTER_LOSS_PACKETS 8
+#define UNITS_PER_PACKET 8      /* So that backoffs scale with the exchange. */
 #define ANNOUNCEMENT_PACKETS 20 /* An announcement's deadline. */
 #define REFUSED_S 60
 #define KEEP_ALIVE_PERMILLE 5 /* Of the time on air; or 1, under a duty limit. */
@@ -44,20 +29,6 @@ enum {
 /* Bits of `to_tell`. The higher ones are for the radio's keep-offs. */
 enum { TELL_RESULT = 1, TELL_PIN = 2, TELL_SUMMARY = 4, TELL_KEEP_OFF = 8 };
 
-/* From 0 to `last`. The generator is linear congruential, with its output scrambled so that radios
- * whose seeds differ little don't keep in step. */
-static uint16_t random_up_to(plw_follower *f, uint16_t last) {
-    f->random = (uint16_t)(f->random * 25173u + 13849u);
-    uint16_t scrambled = (uint16_t)((f->random ^ f->random >> 8) * 40503u);
-    return (uint16_t)(((uint32_t)last * scrambled + scrambled) >> 16);
-}
-
-static void average(uint16_t *share, uint16_t permille) {
-    *share = (uint16_t)(*share - *share / MEMORY + permille);
-}
-
-static uint16_t crowd(const plw_follower *f) { return less(f->busy, f->foreseen_busy) / MEMORY; }
-
 bool plw_follower_is_kept_off(const plw_follower *f, uint16_t channel) {
     for (uint8_t i = 0; i <= AGENTS; i++)
         if (f->keep_offs[i].left_s && f->keep_offs[i].channel == channel) return true;
@@ -75,17 +46,15 @@ static void every_second(plw_follower *f) {
     if (f->agent_s) f->agent_s--;
     plw_move_second(&f->move);
     if (f->config.role == PLW_MOVE)
-        plw_move_review(&f->move, f->timing.count && !plw_follower_is_kept_off(f, f->move.best));
+        plw_move_review(&f->move,
+                        f->access.timing.count && !plw_follower_is_kept_off(f, f->move.best));
 }
 
 static void elapse(plw_follower *f, uint16_t ms) {
-    f->wait_ms = less(f->wait_ms, ms);
     f->pause_ms = less(f->pause_ms, ms);
-    f->opening_ms = (uint8_t)less(f->opening_ms, ms);
-    f->backoff_ms = less(f->backoff_ms, ms);
     f->summary.delay_ms += (uint16_t)(ms * f->queued);
     for (uint8_t i = 0; i < f->queued; i++) f->queue[i].left_ms = less(f->queue[i].left_ms, ms);
-    plw_timing_elapse(&f->timing, ms);
+    plw_access_elapse(&f->access, ms);
     plw_duty_elapse(&f->duty, ms);
     f->now_ms += ms;
     f->second_ms = (uint16_t)(f->second_ms - ms);
@@ -111,12 +80,12 @@ bool plw_follower_init(plw_follower *f, const plw_config *config, uint32_t now_m
     memset(f, 0, sizeof *f);
     f->now_ms = now_ms;
     f->config = *config;
-    f->random = f->config.seed;
+    f->access.random = f->config.seed;
     f->second_ms = SECOND_MS;
     f->to_tell = TELL_PIN;
     f->tuned = NO_CHANNEL;
     f->advised = f->config.channel;
-    plw_timing_init(&f->timing);
+    plw_timing_init(&f->access.timing);
     plw_duty_init(&f->duty, f->config.duty_permille);
 
     uint16_t keep_alive_s = f->config.keep_alive_s;
@@ -127,6 +96,7 @@ bool plw_follower_init(plw_follower *f, const plw_config *config, uint32_t now_m
     return admit(f, f->config.packet_ms) && f->config.turnaround_ms <= PLW_LONGEST_TURNAROUND_MS;
 }
 
+/* Whether it goes to whichever channel the advice is for. */
 static bool is_led(const plw_follower *f) { return f->config.role >= PLW_HOP; }
 
 /* What the radio tells us */
@@ -136,8 +106,8 @@ static void take_advice(plw_follower *f, const plw_advice *advice, uint16_t age_
     if (ok && is_led(f)) f->advised = (uint16_t)advice->channel;
     /* If the agent has not had our order yet, or has restarted, it speaks of another channel. */
     bool ours = !ok || (uint16_t)advice->channel == f->advised;
-    if (ok && ours) plw_timing_add(&f->timing, advice, age_ms);
-    else plw_timing_cancel(&f->timing);
+    if (ok && ours) plw_timing_add(&f->access.timing, advice, age_ms);
+    else plw_timing_cancel(&f->access.timing);
     if (!ours) return;
 
     /* A keep-off counts from the line's frame, and so does its lifting. */
@@ -152,7 +122,7 @@ static void take_advice(plw_follower *f, const plw_advice *advice, uint16_t age_
     }
     plw_move_suggest(&f->move, ok && advice->best >= 0 ? (uint16_t)advice->best : f->advised);
     if (ok || strcmp(advice->status, "STALE") == 0)
-        f->agent_s = (uint8_t)(2 + f->timing.frame_ms / HALF_SECOND_MS);
+        f->agent_s = (uint8_t)(2 + f->access.timing.frame_ms / HALF_SECOND_MS);
 }
 
 void plw_follower_feed(plw_follower *f, uint8_t byte, uint32_t now_ms) {
@@ -175,74 +145,46 @@ static uint16_t next_length_ms(const plw_follower *f) {
     return f->announcing ? f->config.packet_ms : f->queue[0].length_ms;
 }
 
-/* How much later the next exchange can start, with it and `most` of the packets still in time. */
-static uint16_t spare_ms(const plw_follower *f, uint8_t most_packets) {
-    uint16_t spare = capped((uint32_t)ANNOUNCEMENT_PACKETS * f->config.packet_ms);
-    uint32_t needed_ms = f->announcing ? f->config.packet_ms : 0;
-    for (uint8_t i = 0; i < f->queued && i < most_packets; i++) {
+static void describe_try(const plw_follower *f, plw_attempt *attempt) {
+    const plw_config *config = &f->config;
+    attempt->behind = (uint8_t)less(f->queued, !f->announcing);
+    attempt->retry = f->announcing ? f->result == PLW_LOST : f->tries;
+    attempt->is_last = !f->announcing && f->tries >= config->retries;
+    attempt->length_ms = next_length_ms(f);
+    attempt->offset_ms = config->modem_checks ? config->turnaround_ms : 0;
+    attempt->unit_us = config->modem_checks ? 0
+                       : config->backoff_us
+                           ? config->backoff_us
+                           : (uint32_t)config->packet_ms * (1000 / UNITS_PER_PACKET);
+
+    attempt->last_ms = attempt->spare_ms = scaled(config->packet_ms, ANNOUNCEMENT_PACKETS, 1);
+    uint16_t needed_ms = f->announcing ? config->packet_ms : 0;
+    for (uint8_t i = 0; i < f->queued; i++) {
         /* The millisecond that has begun doesn't count. */
-        needed_ms += f->queue[i].length_ms + f->config.turnaround_ms + 1u;
-        uint16_t own_ms = less(f->queue[i].left_ms, capped(needed_ms));
-        spare = i ? least(spare, own_ms) : own_ms;
+        needed_ms = capped(needed_ms + (uint32_t)f->queue[i].length_ms + config->turnaround_ms + 1);
+        uint16_t spare_ms = less(f->queue[i].left_ms, needed_ms);
+        attempt->spare_ms = i ? least(attempt->spare_ms, spare_ms) : spare_ms;
+        if (!i) attempt->last_ms = f->queue[0].left_ms < attempt->length_ms ? UINT16_MAX : spare_ms;
     }
-    return spare;
-}
-
-/* No backoff outlasts a packet that can still be in time, unless so many tries are lost that haste
- * may be the cause. */
-static void back_off(plw_follower *f) {
-    uint8_t units = (uint8_t)(f->busy_checks > 1 ? LAST_WINDOW : FIRST_WINDOW << f->busy_checks);
-    uint32_t unit_us = f->config.backoff_us;
-    if (!unit_us) unit_us = (uint32_t)f->config.packet_ms * (1000 / UNITS_PER_PACKET);
-    uint32_t backoff_us = unit_us * random_up_to(f, (uint16_t)(units - 1)) + INTO_TICK_US;
-    /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
-    f->backoff_ms = f->config.modem_checks ? 0 : capped((backoff_us + random_up_to(f, 999)) / 1000);
-    uint16_t last_ms = spare_ms(f, 1);
-    if (f->backoff_ms > last_ms && f->lost < JAM_PERMILLE * MEMORY &&
-        (!f->queued || f->queue[0].left_ms >= next_length_ms(f)))
-        f->backoff_ms = random_up_to(f, last_ms);
-    f->wait_ms = 0;
-    f->has_parted = true;
-    f->state = WAITING;
-}
-
-/* Such a try gets only one round of checks. Bad advice may lead to a busy moment every time, and
- * the home channel of a link that hops may be jammed. */
-static bool is_on_trial(const plw_follower *f) {
-    return f->control.ignoring ? f->kind == PLW_ADVISED
-                               : f->kind == PLW_CONTROL && f->config.role == PLW_HOP;
 }
 
 void plw_follower_checked(plw_follower *f, bool clear, uint32_t now_ms) {
     advance(f, now_ms);
     if (f->state != CHECKING) return;
-    if (!f->has_checked) {
-        f->foreseen = plw_timing_busy(&f->timing);
-        f->has_checked = true;
-        f->opening_ms = GRACE_MS + 1;
-    }
-    if (clear && f->foreseen < UINT16_MAX) {
-        average(&f->busy, f->opening_ms ? 0 : 1000);
-        average(&f->foreseen_busy, f->foreseen);
-    }
-    if (++f->busy_checks == CHECKS_PER_ROUND || clear) f->busy_checks = 0;
-    f->state = CLEAR;
-    if (clear) return;
-    if (!f->busy_checks && is_on_trial(f)) {
-        plw_control_count(&f->control, (plw_try)f->kind, true);
-        f->kind = f->kind == PLW_ADVISED ? PLW_CONTROL : PLW_ADVISED;
-    }
-    back_off(f);
-    f->backoff_ms = most(f->backoff_ms, f->wait_ms = 1);
+    f->state = clear ? CLEAR : WAITING;
+    plw_attempt attempt;
+    describe_try(f, &attempt);
+    plw_access_checked(&f->access, &attempt, clear);
 }
 
 static void count_try(plw_follower *f, bool lost) {
-    plw_control_count(&f->control, (plw_try)f->kind, lost);
+    if (!f->access.has_replies) return;
+    plw_access_tried(&f->access, lost);
     plw_move_earn(&f->move, lost);
 }
 
 static void forget_oldest(plw_follower *f, bool in_time) {
-    average(&f->missed, in_time ? 0 : 1000);
+    plw_access_finished(&f->access, in_time);
     if (in_time) f->summary.in_time++;
     else f->summary.missed++;
     f->queued--;
@@ -254,8 +196,8 @@ static void forget_oldest(plw_follower *f, bool in_time) {
 bool plw_follower_drop(plw_follower *f) {
     if (!f->queued || f->finished || (f->state > WAITING && !f->announcing)) return false;
     /* A try that waited until its time ran out has failed too. */
-    if (f->state == WAITING && !f->announcing && f->has_replies && !spare_ms(f, 1))
-        count_try(f, true);
+    bool is_too_late = f->queue[0].left_ms <= f->queue[0].length_ms + f->config.turnaround_ms + 1;
+    if (f->state == WAITING && !f->announcing && is_too_late) count_try(f, true);
     forget_oldest(f, false);
     return true;
 }
@@ -291,13 +233,12 @@ void plw_follower_sent(plw_follower *f, plw_result result, uint32_t now_ms) {
     if (f->state != SENDING) return;
     f->state = FRESH;
     f->result = (uint8_t)result;
-    f->has_replies = result != PLW_UNCONFIRMED;
-    if (f->has_replies) f->to_tell |= TELL_RESULT;
+    f->access.has_replies = result != PLW_UNCONFIRMED;
+    if (f->access.has_replies) f->to_tell |= TELL_RESULT;
     if (result == PLW_LOST) plw_move_unanswered(&f->move);
 
     if (!f->announcing) {
-        if (f->has_replies) count_try(f, result == PLW_LOST);
-        average(&f->lost, result == PLW_LOST ? 1000 : 0);
+        count_try(f, result == PLW_LOST);
         f->finished = result != PLW_LOST || f->tries++ >= f->config.retries;
     } else {
         plw_move_spend(&f->move);
@@ -332,11 +273,12 @@ static size_t next_order(plw_follower *f, char *line) {
     uint8_t orders = f->to_tell, place = 0;
     f->to_tell &= (uint8_t)(orders - 1);
     if (orders & TELL_RESULT)
-        return plw_report_try(line, f->tuned, got_through(f), (plw_try)f->kind);
+        return plw_report_try(line, f->tuned, got_through(f), (plw_try)f->access.kind);
     if (orders & TELL_PIN) return plw_pin(line, is_led(f) ? PLW_NULL : (int32_t)f->advised);
     if (orders & TELL_SUMMARY) {
-        size_t length = plw_summary(line, f->summary.in_time, f->summary.missed,
-                                    f->summary.delay_ms, f->timing.count && !f->control.ignoring);
+        size_t length =
+            plw_summary(line, f->summary.in_time, f->summary.missed, f->summary.delay_ms,
+                        f->access.timing.count && !f->access.control.ignoring);
         memset(&f->summary, 0, sizeof f->summary);
         return length;
     }
@@ -368,110 +310,43 @@ static uint8_t send(plw_follower *f, plw_step *step) {
     return PLW_ANNOUNCE;
 }
 
-static void begin_try(plw_follower *f) {
-    /* A first retry is of the first try's kind, since it is part of how each scheme does. */
-    bool is_retry = f->result == PLW_LOST && (f->tries || f->announcing);
-    if (!f->timing.count || (!is_led(f) && f->tuned != f->advised)) f->kind = PLW_UNADVISED;
-    else if (!f->has_replies) f->kind = PLW_ADVISED;
-    else if (!is_retry || f->tries > 1 || f->control.ignoring || f->kind == PLW_UNADVISED)
-        f->kind = (uint8_t)plw_control_draw(&f->control, f->timing.mean,
-                                            f->missed > MISSING_PERMILLE * MEMORY,
-                                            (uint8_t)random_up_to(f, UINT8_MAX));
-    f->busy_checks = 0;
-    f->has_checked = f->has_waited = false;
-    back_off(f);
-    if (f->kind != PLW_ADVISED) return;
-    bool varies = plw_timing_varies(&f->timing);
-    if (!is_retry && varies) {
-        f->backoff_ms = 0;
-        f->has_parted = false;
-    } else if (is_retry && (varies || f->tries > 1) && crowd(f) < COMPANY &&
-               f->lost < CLUSTER_PERMILLE * MEMORY + 1000u * f->tries) {
-        /* A loss where they are rare may be the start of a cluster, which the advice has yet to
-         * show. */
-        f->wait_ms = least(scaled(f->config.packet_ms, AFTER_LOSS_PACKETS, most(f->queued, 1)),
-                           spare_ms(f, PLW_QUEUE) / 3);
-        f->backoff_ms = capped((uint32_t)f->backoff_ms + f->wait_ms);
-    }
-}
-
-/* 0 to go now, or how long to wait before asking again. */
-static uint16_t advised_wait_ms(plw_follower *f) {
-    plw_attempt attempt;
-    attempt.behind = (uint8_t)less(f->queued, !f->announcing);
-    attempt.grace_ms = f->has_checked && f->opening_ms ? GRACE_MS : 0;
-    attempt.is_last = !f->announcing && f->tries >= f->config.retries;
-    attempt.offset_ms = f->config.modem_checks ? f->config.turnaround_ms : 0;
-    attempt.length_ms = next_length_ms(f);
-    attempt.spare_ms = spare_ms(f, PLW_QUEUE);
-    attempt.backoff_ms = f->backoff_ms;
-    attempt.crowd = crowd(f);
-    attempt.missed = f->missed / MEMORY;
-    uint16_t wait_ms = plw_timing_wait(&f->timing, &attempt);
-    if (!attempt.backoff_ms && (wait_ms || f->backoff_ms))
-        f->has_parted = false, f->has_waited = true;
-    f->backoff_ms = attempt.backoff_ms;
-    if (wait_ms || f->has_parted) return wait_ms;
-
-    /* Other followers have had the same advice, so each draws its own place among the good moments.
-     * The more often that it has found them there, the wider it draws. */
-    f->has_parted = true;
-    uint16_t crowd_ms =
-        f->has_waited ? scaled(attempt.length_ms, attempt.crowd, CROWD_PERMILLE) : 0;
-    uint16_t room_ms = plw_timing_room(&f->timing, &attempt,
-                                       most(attempt.behind ? 0 : attempt.length_ms / 2, crowd_ms));
-    room_ms =
-        most(room_ms, least(crowd_ms / 2, (uint16_t)(room_ms + room_ms / 2 + LEAST_SPREAD_MS)));
-    return f->backoff_ms = random_up_to(f, least(room_ms, attempt.spare_ms / 4));
-}
-
-/* The advised channel. In company, it is drawn from those that are as good. CSMA-CA stays home. */
-static uint16_t hop(plw_follower *f) {
-    const plw_frame *frame =
-        plw_timing_at(&f->timing, f->config.modem_checks ? f->config.turnaround_ms : 0);
-    if (f->kind == PLW_CONTROL && f->config.role == PLW_HOP &&
-        !plw_follower_is_kept_off(f, f->config.channel))
-        return f->config.channel;
-    if (!frame) return f->advised;
-    uint16_t channel = frame->channel;
-    if (!f->busy_checks && !f->tries && crowd(f) < COMPANY) return channel;
-    uint16_t good = (uint16_t)(frame->go.also | 1u << channel % 16);
-    do channel = (uint16_t)(channel / 16 * 16 + random_up_to(f, 15));
-    while (!(good >> channel % 16 & 1));
-    return channel;
+/* The channel is the right one, and the moment has come. */
+static uint8_t check(plw_follower *f, plw_step *step) {
+    f->state = f->config.modem_checks ? CLEAR : CHECKING;
+    return f->config.modem_checks ? send(f, step) : PLW_CHECK;
 }
 
 /* Between exchanges: the next may begin. */
 static uint8_t between(plw_follower *f, plw_step *step) {
-    if (f->state != TUNED) {
-        f->announcing = f->move.tries_left != 0;
-        if (!f->queued && !f->announcing) return PLW_IDLE;
-        uint16_t wait_ms = most(f->pause_ms, plw_duty_wait(&f->duty, next_length_ms(f)));
-        if (wait_ms) {
-            f->state = FRESH;
-            return idle(step, wait_ms);
-        }
-        if (f->state == FRESH) begin_try(f);
-        if (!f->wait_ms) f->wait_ms = f->kind == PLW_ADVISED ? advised_wait_ms(f) : f->backoff_ms;
-        if (f->wait_ms) return idle(step, f->wait_ms);
-        uint16_t channel = is_led(f) ? hop(f) : f->tuned;
-        if (plw_follower_is_kept_off(f, channel)) return PLW_IDLE;
-        if (channel != f->tuned) {
-            f->state = TUNED;
-            step->channel = f->tuned = channel;
-            return PLW_TUNE;
-        }
+    f->announcing = f->move.tries_left != 0;
+    if (!f->queued && !f->announcing) return PLW_IDLE;
+    uint16_t wait_ms = most(f->pause_ms, plw_duty_wait(&f->duty, next_length_ms(f)));
+    if (wait_ms) {
+        f->state = FRESH;
+        return idle(step, wait_ms);
     }
-    f->state = f->config.modem_checks ? CLEAR : CHECKING;
-    return f->config.modem_checks ? send(f, step) : PLW_CHECK;
+    plw_attempt attempt;
+    describe_try(f, &attempt);
+    if (f->state == FRESH)
+        plw_access_begin(&f->access, &attempt, is_led(f) || f->tuned == f->advised);
+    f->state = WAITING;
+    wait_ms = plw_access_wait(&f->access, &attempt);
+    if (wait_ms) return idle(step, wait_ms);
+
+    uint16_t channel = is_led(f) ? plw_access_channel(&f->access, &attempt, f->advised) : f->tuned;
+    if (plw_follower_is_kept_off(f, channel)) return PLW_IDLE;
+    if (channel == f->tuned) return check(f, step);
+    f->state = TUNED;
+    step->channel = f->tuned = channel;
+    return PLW_TUNE;
 }
 
 /* Advice for the new channel takes a moment, and may bring word of a keep-off. */
 static void note_move(plw_follower *f) {
     f->advised = f->move.channel;
     f->to_tell |= TELL_PIN;
-    plw_timing_cancel(&f->timing);
-    if (f->agent_s) f->pause_ms = (uint16_t)(f->timing.frame_ms + NEW_ADVICE_MS);
+    plw_timing_cancel(&f->access.timing);
+    if (f->agent_s) f->pause_ms = (uint16_t)(f->access.timing.frame_ms + NEW_ADVICE_MS);
 }
 
 static uint8_t next(plw_follower *f, plw_step *step) {
@@ -479,7 +354,7 @@ static uint8_t next(plw_follower *f, plw_step *step) {
     step->channel = f->tuned;
     if ((f->state == TUNED || f->state == CLEAR) && plw_follower_is_kept_off(f, f->tuned))
         f->state = WAITING;
-    if (f->state == TUNED) return between(f, step);
+    if (f->state == TUNED) return check(f, step);
     if (f->state == CLEAR || f->state == TOLD) return send(f, step);
     if (f->state > WAITING) return PLW_IDLE;
     if (!is_led(f) && f->advised != f->move.channel) note_move(f);

@@ -8,10 +8,9 @@
 #define PLW_FOLLOWER_H
 
 #include "plw.h"
-#include "plw_control.h"
+#include "plw_access.h"
 #include "plw_duty.h"
 #include "plw_move.h"
-#include "plw_timing.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -73,24 +72,14 @@ typedef struct {
 
 /* All of this is private. Small fields come first, where an AVR reaches them in one instruction. */
 typedef struct {
-    uint8_t state, queued, tries, busy_checks, to_tell, result;
-    uint8_t agent_s;    /* Until the agent counts as dead, or as having no receiver. */
-    uint8_t kind;       /* A plw_try: how the present try chooses its moment. */
-    uint8_t opening_ms; /* A gap that the try's first check was just too early for may yet open. */
+    uint8_t state, queued, tries, to_tell, result;
+    uint8_t agent_s; /* Until the agent counts as dead, or as having no receiver. */
     bool announcing, finished, is_late;
-    bool has_replies, has_checked, has_waited;
-    bool has_parted; /* The try has drawn its own place among the good moments. */
+    bool has_deadline; /* The newest packet has. */
     uint16_t tuned;
-    uint16_t advised; /* The channel that we take advice for. */
-    uint16_t random;
-    bool has_deadline;   /* The newest packet has. */
-    uint16_t second_ms;  /* What is left of the second by which the slow timers count. */
-    uint16_t backoff_ms; /* Until CSMA-CA would check. */
-    uint16_t wait_ms;    /* Until the next decision. */
-    uint16_t pause_ms;   /* Nothing is sent, whatever the deadline. */
-    /* Of recent tries and packets, in 32nds of a permille. */
-    uint16_t busy, foreseen_busy, lost, missed;
-    uint16_t foreseen; /* plw_timing_busy, at the try's first check. */
+    uint16_t advised;   /* The channel that we take advice for. */
+    uint16_t second_ms; /* What is left of the second by which the slow timers count. */
+    uint16_t pause_ms;  /* Nothing is sent, whatever the deadline. */
     struct {
         uint16_t in_time, missed;
         uint32_t delay_ms;
@@ -98,14 +87,13 @@ typedef struct {
     uint32_t now_ms;
     plw_config config;
     plw_move move;
-    plw_control control;
     struct {
         uint16_t channel, left_s;
     } keep_offs[PLW_KEEP_OFFS + 1]; /* The last is the one that the agent reports. */
     struct {
         uint16_t length_ms, left_ms;
     } queue[PLW_QUEUE];
-    plw_timing timing;
+    plw_access access;
     plw_parser parser;
     plw_duty duty;
 } plw_follower;
@@ -143,7 +131,7 @@ static inline uint8_t plw_follower_queued(const plw_follower *follower) { return
 
 /* Whether advice was pending at the last call. */
 static inline bool plw_follower_has_advice(const plw_follower *follower) {
-    return follower->timing.count != 0;
+    return follower->access.timing.count != 0;
 }
 
 /* Changes two settings from the next step on. A modem on a serial line takes longer to start a
@@ -152,7 +140,8 @@ static inline void plw_follower_set_modem(plw_follower *follower, uint16_t turna
                                           bool modem_checks) {
     follower->config.turnaround_ms = turnaround_ms;
     follower->config.modem_checks = modem_checks;
-    if (modem_checks && follower->backoff_ms) follower->backoff_ms = follower->wait_ms = 0;
+    if (modem_checks && follower->access.backoff_ms)
+        follower->access.backoff_ms = follower->access.wait_ms = 0;
 }
 
 /* Fills `step`, and returns its action. Asking more often than PLW_IDLE says changes nothing. */

@@ -9,9 +9,8 @@
 #define MEAN_FRAMES 512
 #define VARYING_FRAMES 64 /* Advice varies if one of so many frames had half the mean risk. */
 #define SAFEST_PERMILLE 8 /* Where the first grade ends. */
-#define GAP_FRAMES 5 /* Lines come in bursts, so a shorter gap between two good ones may be none. \
-                      */
-#define CYCLE_ODDS 3 /* That a moment comes back after as long as it did last time. */
+#define GAP_FRAMES 5      /* Lines come in bursts, so a shorter gap in a grade may be none. */
+#define CYCLE_ODDS 3      /* That a moment comes back after as long as it did last time. */
 /* A moment is safer than another only by this fraction and this many permille. Less is noise. */
 #define SAFER_PARTS 4
 #define SAFER_PERMILLE 2
@@ -121,13 +120,13 @@ uint16_t plw_timing_busy(const plw_timing *timing) {
 }
 
 bool plw_timing_varies(const plw_timing *timing) {
-    for (const plw_record *record = timing->records; record < timing->records + PLW_GRADES;
-         record++)
-        if (record->age_ms / VARYING_FRAMES < timing->frame_ms &&
-            2 * danger(chances_of(record->risk, record->idle_percent, 0)) + SAFER_PERMILLE <
-                timing->mean &&
-            record->age_ms < UINT16_MAX)
-            return timing->count;
+    if (!timing->count) return false;
+    uint16_t recent_ms = scaled(timing->frame_ms, VARYING_FRAMES, 1);
+    for (uint8_t i = 0; i < PLW_GRADES; i++) {
+        const plw_record *record = &timing->records[i];
+        uint16_t past = danger(chances_of(record->risk, record->idle_percent, 0));
+        if (record->age_ms < recent_ms && 2 * past + SAFER_PERMILLE < timing->mean) return true;
+    }
     return false;
 }
 
@@ -193,42 +192,53 @@ static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt
     return false;
 }
 
-uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
-    uint16_t backoff_ms = attempt->backoff_ms, best_ms = backoff_ms;
-    /* If advice is overdue, the agent may be dead. */
-    if (!timing->count || advised_ms(timing, attempt) <= 0) return backoff_ms;
-    chances drawn = chances_at(timing, attempt, backoff_ms);
-    if (drawn.risk < 2 * timing->mean && !plw_timing_varies(timing)) {
-        attempt->danger = danger(drawn);
-        return least(backoff_ms, (uint16_t)advised_ms(timing, attempt));
-    }
+/* Whether an advised moment beats the one that was drawn. If so, it sets `best_ms` to the best. */
+static bool find_better(const plw_timing *timing, plw_attempt *attempt, chances drawn,
+                        uint16_t *best_ms) {
     /* A check is free. So a moment that may be busy is worth coming before, but not passing up. */
+    uint16_t backoff_ms = attempt->backoff_ms;
     uint16_t to_advance = cost(timing, attempt, backoff_ms, drawn);
     uint16_t to_delay = cost(timing, attempt, backoff_ms, (chances){drawn.risk, 0});
-    uint16_t safest = attempt->danger = danger(drawn),
-             next_ms = (uint16_t)advised_ms(timing, attempt);
-    bool found = false;
-
     const plw_frame *frame = timing->frames;
     for (uint8_t left = timing->count; left; left--, frame++) {
-        int16_t start_ms = (int16_t)(frame->start_ms - (int16_t)attempt->offset_ms);
-        if (start_ms > 0 && (uint16_t)start_ms > backoff_ms)
-            next_ms = least(next_ms, (uint16_t)start_ms);
-        int16_t go_ms = (int16_t)(start_ms + (int16_t)frame->go.at_ms);
+        int16_t go_ms =
+            (int16_t)(frame->start_ms + (int16_t)frame->go.at_ms - (int16_t)attempt->offset_ms);
         uint16_t wait_ms = go_ms > 0 ? (uint16_t)go_ms : 0;
         chances go = chances_of(frame->go.risk_permille, frame->go.idle_percent, attempt->crowd);
-        if (go_ms + (int16_t)frame->go.for_ms + attempt->grace_ms <= 0 ||
-            wait_ms > attempt->spare_ms || !is_safer(danger(go), safest))
+        bool is_over = go_ms <= -(int16_t)frame->go.for_ms - attempt->grace_ms;
+        if (is_over || wait_ms > attempt->spare_ms || !is_safer(danger(go), attempt->danger))
             continue;
         uint16_t go_cost = cost(timing, attempt, wait_ms, go);
         if (go_cost >= (wait_ms < backoff_ms ? to_advance : to_delay)) continue;
-        found = true;
-        to_advance = go_cost, to_delay = least(to_delay, go_cost), best_ms = wait_ms;
-        safest = attempt->danger = danger(go);
+        to_advance = go_cost;
+        to_delay = least(to_delay, go_cost);
+        attempt->danger = danger(go);
+        *best_ms = wait_ms;
     }
-    if (found) attempt->backoff_ms = 0;
-    else if (!backoff_ms && is_worth_hoping(timing, attempt, drawn)) best_ms = next_ms;
-    return least(best_ms, next_ms);
+    return attempt->danger < danger(drawn);
+}
+
+/* Until the first frame after the drawn moment begins, or else until the advice ends. */
+static uint16_t next_frame_ms(const plw_timing *timing, const plw_attempt *attempt) {
+    for (uint8_t i = 0; i < timing->count; i++) {
+        int16_t start_ms = (int16_t)(timing->frames[i].start_ms - (int16_t)attempt->offset_ms);
+        if (start_ms > 0 && (uint16_t)start_ms > attempt->backoff_ms) return (uint16_t)start_ms;
+    }
+    return (uint16_t)advised_ms(timing, attempt);
+}
+
+uint16_t plw_timing_wait(const plw_timing *timing, plw_attempt *attempt) {
+    uint16_t wait_ms = attempt->backoff_ms;
+    /* If advice is overdue, the agent may be dead. */
+    if (!timing->count || advised_ms(timing, attempt) <= 0) return wait_ms;
+    uint16_t next_ms = next_frame_ms(timing, attempt);
+    chances drawn = chances_at(timing, attempt, wait_ms);
+    attempt->danger = danger(drawn);
+    if (drawn.risk >= 2 * timing->mean || plw_timing_varies(timing)) {
+        if (find_better(timing, attempt, drawn, &wait_ms)) attempt->backoff_ms = 0;
+        else if (!wait_ms && is_worth_hoping(timing, attempt, drawn)) wait_ms = next_ms;
+    }
+    return least(wait_ms, next_ms);
 }
 
 uint16_t plw_timing_room(const plw_timing *timing, const plw_attempt *attempt, uint16_t most_ms) {

@@ -37,13 +37,19 @@ typedef struct {
     plw_frame frames[PLW_FRAMES];   /* The soonest first. */
 } plw_timing;
 
+/* The next try. */
 typedef struct {
-    uint8_t behind;      /* The packets that wait for this one. */
+    uint8_t behind;     /* The packets that wait for this one. */
+    uint8_t retry;      /* 0 for a first try. */
+    bool is_last;       /* There will be no retry. */
+    uint16_t offset_ms; /* From our decision until a modem's packet is on the air. */
+    uint16_t length_ms; /* Of the exchange. */
+    uint16_t last_ms;   /* Any later, and this packet is too late. UINT16_MAX if it already is. */
+    uint16_t spare_ms;  /* Any later, and it or one behind it is too late. */
+    uint32_t unit_us;   /* Of a backoff. 0 if the modem backs off for itself. */
+
+    /* For the rule. */
     uint8_t grace_ms;    /* A good moment may be over by this much, as it began late. */
-    bool is_last;        /* There will be no retry. */
-    uint16_t offset_ms;  /* From our decision until a modem's packet is on the air. */
-    uint16_t length_ms;  /* Of the exchange. */
-    uint16_t spare_ms;   /* Any later, and this packet or one behind it is too late. */
     uint16_t backoff_ms; /* The moment that CSMA-CA has drawn. */
     uint16_t crowd;      /* Busy checks over those foreseen: the agent can't see other followers. */
     uint16_t missed;     /* Of our recent packets. */
