@@ -267,6 +267,7 @@ class Advisor:
                 case OnAir(duration_ms, packet_ms):
                     self.link.note_on_air(slot, slot + duration_ms / slot_ms, self._chooser.current)
                     self._moments.note_exchange(packet_ms or duration_ms)
+                    self._chooser.exchange_frames = self._moments.exchange_frames
                 case Pin() | KeepOff():
                     self.policy.obey(order, slot)
                 case Result(channel) if channel in channels:

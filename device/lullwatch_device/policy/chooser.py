@@ -70,6 +70,8 @@ def noise_cost(extra_db: float) -> float:
 class Chooser:
     pinned = cython.declare(object, visibility="public")
     """The channel that the radio says it is on, or None."""
+    exchange_frames = cython.declare(cython.double, visibility="public")
+    """How much of a frame the radio's exchanges take."""
     current = cython.declare(object, visibility="readonly")
     """The channel last chosen, or None."""
     _hold_frames: cython.double
@@ -109,7 +111,7 @@ class Chooser:
         self._margins = np.zeros(_SPANS)
         self._tie_break = TIE_BREAK * np.random.default_rng(seed).random(channels)
         self._safest, self._score, self._scored = np.zeros((3, channels))
-        self._followed = 1
+        self._followed = self.exchange_frames = 1
         self._patience, self._heard_share = 1, np.ones(channels)
         self._equal = np.zeros(channels, np.uint8)
         self._averages = np.zeros((channels, _SPANS))
@@ -198,6 +200,8 @@ class Chooser:
         starts_idle: cython.double,
         idle_slots: cython.float,
     ) -> cython.void:
+        if self.exchange_frames < 1:
+            risk = 1 - (1 - risk) ** self.exchange_frames
         score = starts_idle * (1 - risk)
         score *= 1 + IDLE_TIME_WEIGHT * (log1pf(idle_slots) / _LOG_MAX_IDLE - 1)
         if self._hold_frames and self._frames > self._scouting_frames:

@@ -106,6 +106,10 @@ class Moments:
         del self._lengths[:-LENGTH_MEMORY]
         self._set_exchange(max(self._lengths))
 
+    @property
+    def exchange_frames(self) -> float:
+        return float(self._exchange_slots) / self._frame_slots
+
     def _set_exchange(self, duration_ms: float) -> None:
         slots = min(math.ceil((duration_ms + MARGIN_MS) / self._slot_ms), LONGEST_SLOTS)
         if slots != self._exchange_slots:

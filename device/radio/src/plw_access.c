@@ -3,10 +3,10 @@
 #include "plw_numbers.h"
 
 /* IEEE 802.15.4's backoffs, in units. */
-#define FIRST_WINDOW 8
-#define LAST_WINDOW 32
+#define FIRST_WINDOW 8 /* It doubles twice. */
 #define CHECKS_PER_ROUND 5
-#define INTO_TICK_US 500 /* On average, so much of the present millisecond has gone. */
+#define INTO_TICK_US 750 /* An exchange ends between two ticks of our clock, and a check on one. \
+                          */
 #define GRACE_MS 2       /* Rounding can bring a check to a gap this much before it opens. */
 
 /* Permille of the recent tries or packets, of which about MEMORY are remembered. */
@@ -44,10 +44,10 @@ void plw_access_elapse(plw_access *access, uint16_t ms) {
 
 static void back_off(plw_access *access, const plw_attempt *attempt) {
     uint8_t checks = access->busy_checks;
-    uint16_t units = random_up_to(
-        access, checks > 1 ? LAST_WINDOW - 1 : (uint16_t)((FIRST_WINDOW << checks) - 1));
+    uint16_t units = random_up_to(access, (uint16_t)((FIRST_WINDOW << least(checks, 2)) - 1));
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
-    uint32_t us = attempt->unit_us * units + INTO_TICK_US + random_up_to(access, 999);
+    uint32_t us = attempt->unit_us * units + random_up_to(access, 999);
+    if (!access->has_checked) us += least(capped(2 * attempt->unit_us), INTO_TICK_US);
     access->backoff_ms = attempt->unit_us ? capped(us / 1000) : 0;
     if (access->backoff_ms > attempt->last_ms && access->lost < OFTEN_LOST * MEMORY)
         access->backoff_ms = random_up_to(access, attempt->last_ms);

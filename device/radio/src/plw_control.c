@@ -24,18 +24,30 @@
 #define LIKELY_SHARE 6
 #define DOUBTFUL_SHARE 16
 #define URGENT_SHARE 64
-#define IGNORING_SHARE 248 /* The rest find out when the advice is good again. */
 
-static void halve(plw_control *control, plw_try kind) {
-    control->kinds[kind].tries /= 2;
-    control->kinds[kind].lost /= 2;
-}
+/* While the advice is ignored, it is tried again after CSMA-CA has lost about so many. The trial
+ * runs until a try is lost, and is won if CSMA-CA would have lost so many by then. */
+#define TRIAL_GAP_LOST 12
+#define TRIAL_LOST 3
 
 void plw_control_count(plw_control *control, plw_try kind, bool lost) {
     if (kind == PLW_UNADVISED) return;
-    control->kinds[kind].lost = (uint8_t)(control->kinds[kind].lost + lost);
-    if (++control->kinds[kind].tries == MEMORY_TRIES || control->kinds[kind].lost == MEMORY_LOST)
-        halve(control, kind);
+    plw_tries *tries = &control->kinds[kind];
+    tries->lost = (uint8_t)(tries->lost + lost);
+    if (++tries->tries == MEMORY_TRIES || tries->lost == MEMORY_LOST)
+        tries->tries /= 2, tries->lost /= 2;
+    if (kind == PLW_ADVISED)
+        control->run = lost || !control->ignoring ? 0 : (uint16_t)(control->run + 1);
+}
+
+static plw_try draw_while_ignoring(plw_control *control, uint8_t luck) {
+    const plw_tries *plain = &control->kinds[PLW_CONTROL];
+    if (scaled(control->run, plain->lost, plain->tries) >= TRIAL_LOST) {
+        control->kinds[PLW_ADVISED] = (plw_tries){control->run, 0};
+        control->ignoring = false;
+    }
+    bool is_trial = control->run || luck <= scaled(plain->lost, 256 / TRIAL_GAP_LOST, plain->tries);
+    return is_trial ? PLW_ADVISED : PLW_CONTROL;
 }
 
 plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, uint8_t luck) {
@@ -51,15 +63,13 @@ plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, u
 
     if (rate < (is_missing ? PLAIN_GAIN - 1 : LIKELY_GAIN)) control->ignoring = false;
     else if (is_blamed && is_known &&
-             rate >= (is_missing ? PLAIN_GAIN : NO_GAIN + DOUBT / (plain->lost + 1)))
+             rate >= (is_missing ? PLAIN_GAIN : NO_GAIN + DOUBT / (plain->lost + 1u)))
         control->ignoring = true;
+    if (control->ignoring) return draw_while_ignoring(control, luck);
 
     uint8_t share = rate < LIKELY_GAIN ? LIKELY_SHARE : DOUBTFUL_SHARE;
     if (rate < PLAIN_GAIN || !is_blamed) share = PLAIN_SHARE;
     if (plain->tries < LEAST_TRIES) share = DOUBTFUL_SHARE;
     if (is_missing && !is_known) share = URGENT_SHARE;
-    if (control->ignoring) share = IGNORING_SHARE;
-    /* So that a few good tries can bring the advice back. */
-    if (control->ignoring && expected > 8 * LEAST_LOST) halve(control, PLW_ADVISED);
     return luck < share ? PLW_CONTROL : PLW_ADVISED;
 }

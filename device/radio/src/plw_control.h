@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     bool ignoring;      /* The advice. */
+    uint16_t run;       /* Meanwhile, the advised tries in a row that got through. */
     plw_tries kinds[2]; /* The recent ones of PLW_ADVISED and PLW_CONTROL. */
 } plw_control;
 
