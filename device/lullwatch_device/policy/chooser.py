@@ -107,7 +107,7 @@ class Chooser:
         self._equal_idle_slots = EQUAL_IDLE_FRAMES * frame_slots
         self._scouting_frames = scanning * SCOUTING_HOLDS * hold_frames
         self._hold_frames = hold_frames
-        self._spans = np.array(AVERAGE_HOLDS) * (max(hold_frames, 1) if hold_frames else UNHELD_FRAMES)
+        self._spans = np.array(AVERAGE_HOLDS) * max(hold_frames or UNHELD_FRAMES, 1)
         self._margins = np.zeros(_SPANS)
         self._tie_break = TIE_BREAK * np.random.default_rng(seed).random(channels)
         self._safest, self._score, self._scored = np.zeros((3, channels))

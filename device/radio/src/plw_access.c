@@ -5,15 +5,17 @@
 /* IEEE 802.15.4's backoffs, in units. */
 #define FIRST_WINDOW 8 /* It doubles twice. */
 #define CHECKS_PER_ROUND 5
-#define INTO_TICK_US 750 /* An exchange ends between two ticks of our clock, and a check on one. \
-                          */
-#define GRACE_MS 2       /* Rounding can bring a check to a gap this much before it opens. */
+#define INTO_TICK_US                                                                       \
+    750            /* An exchange ends between two ticks of our clock, and a check on one. \
+                    */
+#define GRACE_MS 2 /* Rounding can bring a check to a gap this much before it opens. */
 
 /* Permille of the recent tries or packets, of which about MEMORY are remembered. */
 #define MEMORY 32
 #define MISSING 35             /* Missed: more than one of them. */
 #define RARELY_LOST 100        /* Lost: another loss may then be the start of a cluster. */
 #define OFTEN_LOST 330         /* Lost: radios in haste may be the cause. */
+#define LEAN 60                /* Lost by one half of the retries, over the other. */
 #define COMPANY 100            /* Found busy and not foreseen: there may be other followers. */
 #define CROWD_PER_EXCHANGE 120 /* Likewise: each so many widen the draw by an exchange's time. */
 
@@ -42,9 +44,22 @@ void plw_access_elapse(plw_access *access, uint16_t ms) {
     plw_timing_elapse(&access->timing, ms);
 }
 
+/* Beside a periodic sender an early retry does better, and beside a repeater a late one. A clock in
+ * milliseconds can't hit the standard's timing exactly, so err towards the half that has done well.
+ */
+static uint16_t lean(plw_access *access, uint16_t units) {
+    bool is_late = units >= FIRST_WINDOW / 2;
+    if (access->retries_lost[is_late] > access->retries_lost[!is_late] + LEAN * MEMORY &&
+        random_up_to(access, 1))
+        is_late = !is_late;
+    access->retry_half = (uint8_t)(1 + is_late);
+    return (uint16_t)(units % (FIRST_WINDOW / 2) + is_late * FIRST_WINDOW / 2);
+}
+
 static void back_off(plw_access *access, const plw_attempt *attempt) {
     uint8_t checks = access->busy_checks;
     uint16_t units = random_up_to(access, (uint16_t)((FIRST_WINDOW << least(checks, 2)) - 1));
+    if (attempt->retry && !access->has_checked) units = lean(access, units);
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
     uint32_t us = attempt->unit_us * units + random_up_to(access, 999);
     if (!access->has_checked) us += least(capped(2 * attempt->unit_us), INTO_TICK_US);
@@ -68,7 +83,7 @@ static uint8_t draw_kind(plw_access *access, uint8_t retry) {
 void plw_access_begin(plw_access *access, plw_attempt *attempt, bool is_advised) {
     access->kind =
         is_advised && access->timing.count ? draw_kind(access, attempt->retry) : PLW_UNADVISED;
-    access->busy_checks = 0;
+    access->busy_checks = access->retry_half = 0;
     access->has_checked = access->has_waited = false;
     back_off(access, attempt);
     if (access->kind != PLW_ADVISED) return;
@@ -161,6 +176,7 @@ void plw_access_checked(plw_access *access, plw_attempt *attempt, bool clear) {
 void plw_access_tried(plw_access *access, bool lost) {
     plw_control_count(&access->control, (plw_try)access->kind, lost);
     average(&access->lost, lost ? 1000 : 0);
+    if (access->retry_half) average(&access->retries_lost[access->retry_half - 1], lost ? 1000 : 0);
 }
 
 void plw_access_finished(plw_access *access, bool in_time) {
