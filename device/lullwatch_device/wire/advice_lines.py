@@ -121,7 +121,7 @@ class AdviceLines:
     def _encode(self, outgoing: Outgoing, start_ms: int | None) -> bytes:
         advice = outgoing.advice
         moment = advice.moment if self._has_moments else None
-        fields = (
+        fields: tuple = (
             outgoing.seq,
             advice.channel,
             None if advice.channel is None else self._band.channels_hz[advice.channel],
