@@ -1,6 +1,6 @@
 """Prints how predictive scanning's gain depends on the band, and how its risk ages.
 
-python benchmarks/scanning.py
+python -m benchmarks.scanning
 """
 
 from dataclasses import replace
@@ -9,6 +9,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
+from benchmarks.results import publish, table
 from lullwatch_device.config.plan import Plan
 from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.receivers.scanning.pace import set_pace
@@ -49,9 +50,9 @@ def schedule(**keys: float) -> Schedule:
 
 
 def gains() -> None:
-    print("| change | idle frames, ratio | advised frames hit | frames in TR | collisions in TR |")
-    print("|---|---|---|---|---|")
+    rows = []
     for name, scenario, plan, rules in (
+        ("None", WIDE, {}, {}),
         ("`--hold-ms 0`", WIDE, {}, {"hold_ms": 0}),
         ("Every load halved", reloaded(lambda load: load / 2), {}, {}),
         ("Every load 50%", reloaded(lambda _: 0.5), {}, {}),
@@ -65,7 +66,9 @@ def gains() -> None:
             for key in ("hit_rate", "tr_share", "collision_rate")
         ]
         ratio = both["predictive"]["idle_frames_ratio"]
-        print(f"| {name} | {ratio:.2f} | {' | '.join(cells)} |", flush=True)
+        rows.append([name, f"{ratio:.2f}", *cells])
+    shares = "advised frames hit", "frames in TR", "collisions in TR"
+    publish("scanning", table(["change", "idle frames, ratio", *shares], rows))
 
 
 def ageing() -> None:
@@ -90,10 +93,8 @@ def ageing() -> None:
                 cell = f"{values[chosen].mean():.1%} / {truth[chosen].mean():.1%}"
             rows.setdefault(what, []).append(cell)
     headings = [f"{low} to {high - 1}" if low else "0" for low, high in pairwise(AGES_MS)]
-    print(f"\n| forecast / true, by age in ms | {' | '.join(headings)} |")
-    print("|---" * len(AGES_MS) + "|")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
+    named = ([name, *cells] for name, cells in rows.items())
+    publish("fading", table(["forecast / true, by age in ms", *headings], named))
 
 
 if __name__ == "__main__":

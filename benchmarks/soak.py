@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.processes import family, private_mb
+from benchmarks.results import publish
 from lullwatch_device.wire.sentences import SEQ_MODULUS, AdviceLine, SentenceReader
 from tests.support.standin import build
 
@@ -69,8 +70,8 @@ class Watched:
         except OSError:
             pass  # It has just ended.
 
-    def verdict(self) -> list[str]:
-        """Prints what was measured, and gives what is wrong."""
+    def verdict(self, section: str, summary: str) -> list[str]:
+        """Publishes what was measured, and gives what is wrong."""
         self.agent.terminate()
         log = self.agent.communicate()[1].splitlines()
         settled = self.samples[int(WARM_UP_SHARE * len(self.samples)) : -1]
@@ -80,9 +81,8 @@ class Watched:
             for part in (settled[:tenth], settled[-tenth:])
         )
         memory_mb = [sample[0] for sample in settled]
-        print(f"  {self.lines:,} lines, {self.breaks} breaks in seq, {self.wraps} wraps")
-        print(f"  {len(log)} lines of log")
-        print(f"  private memory {first[0]:.1f} → {last[0]:.1f} MB, at most {max(memory_mb):.1f}")
+        print(f"  {len(log)} lines of log; private memory at most {max(memory_mb):.1f} MB")
+        publish(section, f"{summary}\nPrivate memory went from {first[0]:.1f} to {last[0]:.1f} MB.")
         print(f"  processes, threads, descriptors: {first[1:]} → {last[1:]}")
         checks = {
             "memory grew": last[0] - first[0] > MOST_GROWTH_MB,
@@ -103,7 +103,11 @@ def day(folder: Path, hours: float, slot_ms: float) -> list[str]:
         (early if watched.lines < frames / 2 else late)[line.mode] += 1
     shares = [modes["TR"] / modes.total() for modes in (early, late)]
     print(f"  TR in {shares[0]:.1%} of the first half, and {shares[1]:.1%} of the second")
-    wrong = watched.verdict()
+    wrong = watched.verdict(
+        "soak-day",
+        f"{hours:g} simulated hours on 16 channels gave {watched.lines:,} lines, with "
+        f"{watched.breaks} breaks, through {watched.wraps} wraps of `seq`.",
+    )
     if watched.breaks or watched.lines != frames:
         wrong.append("lines were lost")
     return wrong + ["the advice drifted"] * (abs(shares[0] - shares[1]) > 0.03)
@@ -133,10 +137,12 @@ def faults(folder: Path, minutes: float) -> list[str]:
         healed_s = time.monotonic()
         any(line.status == "OK" for line in watched.read(30, steady=False))
         slowest_s = max(slowest_s, time.monotonic() - healed_s)
-    print(f"  {count} faults; advice while blind in {blind_advice}; back within {slowest_s:.1f} s")
-    return (
-        watched.verdict() + ["it advised while blind"] * blind_advice + ["slow"] * (slowest_s > 5)
+    wrong = watched.verdict(
+        "soak-faults",
+        f"{minutes:g} minutes on the stand-in had {count} random faults. The agent advised while "
+        f"blind in {blind_advice}, and was back within {slowest_s:.1f} s of each one's end.",
     )
+    return wrong + ["it advised while blind"] * blind_advice + ["slow"] * (slowest_s > 5)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures the memory and CPU time of `survey --html` on long files, at two sizes each.
 
-    python benchmarks/survey.py [FOLDER]
+    python -m benchmarks.survey [FOLDER]
 
 It needs 2 GB free in FOLDER, or in the system's temporary folder, and cleans up after itself.
 """
@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.results import machine, publish, table
 
 LULLWATCH = Path(sys.executable).with_name("lullwatch")
 RATE_HZ = 2_400_000
@@ -54,7 +56,8 @@ def write_wide_trace(folder: Path, minutes: float) -> Path:
     return path
 
 
-def measure(name: str, path: Path) -> None:
+def measure(path: Path) -> tuple[str, str]:
+    """The peak memory, and the CPU time."""
     page = path.with_suffix(".html")
     command = [LULLWATCH, "survey", path, "--html", page, "--force"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -62,20 +65,21 @@ def measure(name: str, path: Path) -> None:
     if status:
         sys.exit(f"The survey of {path} failed.")
     peak_mb, cpu_s = usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime
-    print(
-        f"{name}: {path.stat().st_size / 1e9:.2f} GB, {peak_mb:.0f} MB, {cpu_s:.1f} s", flush=True
-    )
     path.unlink()
+    return f"{peak_mb:.0f} MB", f"{cpu_s:.0f} s"
 
 
 def main() -> None:
+    rows = []
     with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as folder:
-        for gigabytes in (0.5, 2):
-            measure("IQ", write_iq(Path(folder), gigabytes))
-        for hours in (1, 4):
-            measure(f"Trace of {hours:g} h", write_trace(Path(folder), hours))
-        for minutes in (3, 12):
-            measure(f"128 channels for {minutes} min", write_wide_trace(Path(folder), minutes))
+        for name, write, sizes, unit in (
+            ("8-bit IQ at 2.4 MS/s, 8 channels", write_iq, (0.5, 2), "GB"),
+            ("A trace of 8 busy channels in 1 ms slots", write_trace, (1, 4), "h"),
+            ("A trace of 128 channels in 1 ms slots", write_wide_trace, (3, 12), "min"),
+        ):
+            runs = [(f"{size:g} {unit}", *measure(write(Path(folder), size))) for size in sizes]
+            rows.append([name, *map(" / ".join, zip(*runs, strict=True))])
+    publish("survey", table(["source", "size", "peak memory", "CPU time"], rows), machine())
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.results import publish, table
 from lullwatch_device.agent.assembly import AgentSettings, AssembledAgent
 from lullwatch_device.agent.sources.paced import paced
 from lullwatch_host.cli.listening import SCHEMES
@@ -50,7 +51,7 @@ def timed(cable: Cable, *arguments: object) -> str:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Cable() as cable:
-        folder = Path(scratch)
+        folder, rows = Path(scratch), []
         agent = multiprocessing.get_context("spawn").Process(
             target=serve, args=(cable.agent_port, folder)
         )
@@ -62,6 +63,7 @@ if __name__ == "__main__":
                 (folder / "new.lull").write_bytes(with_seed(seed))
                 flash = timed(cable, "flash", folder / "new.lull")
                 pull = timed(cable, "pull", "-o", folder / "heard.csv.gz", "--force")
-                print(f"| {cable.error_rate:g} | {flash} | {pull} |", flush=True)
+                rows.append([f"{cable.error_rate:.2%}", flash, pull])
         finally:
             agent.terminate()
+    publish("transfers", table(["bytes spoilt or lost", "`flash`", "`pull` of ten minutes"], rows))

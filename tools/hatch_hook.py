@@ -51,9 +51,9 @@ def _compile_for(machine: str, scratch: Path) -> None:
         stand_in = scratch / triplet / own.parent.name / own.name
         stand_in.parent.mkdir(parents=True)
         stand_in.symlink_to(real)
-    os.environ.update(
-        CC=f"{triplet}-gcc", LDSHARED=f"{triplet}-gcc -shared", CFLAGS=f"-DNDEBUG -I{scratch}"
-    )
+    # Python names this machine's own libraries to the linker, which rightly passes them over.
+    linker = f"{triplet}-gcc -shared -Wl,--no-warn-search-mismatch"
+    os.environ.update(CC=f"{triplet}-gcc", LDSHARED=linker, CFLAGS=f"-DNDEBUG -I{scratch}")
 
 
 def _glibc_minor(libraries: Iterable[Path]) -> int:
