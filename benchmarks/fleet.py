@@ -18,6 +18,7 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from benchmarks.results import machine, publish, table
 from tests.support.command import start
 from tests.support.fleet import forecast_message, rehearse
 from tests.support.mosquitto import Mosquitto
@@ -30,12 +31,14 @@ SEEDS = range(5)
 
 
 def gain() -> None:
-    print("| sources | advice | frames sent | collisions | TR frames | TR collisions |")
+    rows = []
     for sources in (["hidden@valley", "hidden", "hidden"], ["three"] * 3):
         runs = [rehearse(sources, 60, seed) for seed in SEEDS]
         for name, tallies in zip(("first alone", "fused"), zip(*runs, strict=True), strict=True):
             totals = np.sum([list(vars(tally).values()) for tally in tallies], axis=0)
-            print("|", sources[0], "|", name, "|", " | ".join(f"{n:,}" for n in totals), "|")
+            rows.append([f"`{sources[0]}`", name, *(f"{n:,}" for n in totals)])
+    counts = "frames sent", "collisions", "TR frames", "TR collisions"
+    publish("fleet", table(["first sensor", "advice", *counts], rows))
 
 
 def play_sensors(port: int, channels: int, stack: ExitStack) -> float:
@@ -60,7 +63,7 @@ def play_sensors(port: int, channels: int, stack: ExitStack) -> float:
     return messages / (time.monotonic() - began_s)
 
 
-def load(channels: int, folder: Path) -> None:
+def load(channels: int, folder: Path) -> list[object]:
     program = shutil.which("mosquitto") or sys.exit("Install mosquitto, and put it on the PATH.")
     with Mosquitto(program, folder) as broker, ExitStack() as stack:
         output = stack.enter_context((folder / "advice").open("w+"))
@@ -78,18 +81,19 @@ def load(channels: int, folder: Path) -> None:
     good = sum(one["status"] == "OK" for one in advice)
     fleet = [one for one in lines if one["type"] == "fleet"][-1]
     share = (usage.ru_utime + usage.ru_stime) / (SETTLE_S + MEASURED_S - 1)
-    print(
-        f"{SENSORS} sensors, {channels} channels, {rate:.0f} messages/s: {good} of {frames} frames "
-        f"in time with every sensor fresh, {sum(fleet['refused'].values())} messages refused, "
-        f"{share:.0%} of a core, {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
-    )
+    print(f"{rate:.0f} messages a second, of which {sum(fleet['refused'].values())} were refused.")
+    memory = f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    return [channels, f"{good:,} of {frames:,}", f"{share:.0%}", memory]
 
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or ["load", "gain"]
     if "load" in parts:
+        loads = []
         for count in (16, 69):
             with tempfile.TemporaryDirectory() as scratch:
-                load(count, Path(scratch))
+                loads.append(load(count, Path(scratch)))
+        headings = "channels", "frames in time, with all fresh", "share of a core", "memory"
+        publish("fleet-load", table(headings, loads), machine())
     if "gain" in parts:
         gain()
