@@ -152,7 +152,7 @@ def test_a_trace_remembers_its_frame_its_start_and_its_caveat(tmp_path, lullwatc
 def test_no_command_gives_a_loss_that_its_source_cannot_show(tmp_path, lullwatch):
     log = tmp_path / "log.json"
     log.write_text(events_text((1.5 * n + n % 3 / 4, 1, 433.9) for n in range(200)))
-    assert "can't show when bursts end" in lullwatch("link", log, status=2)
+    assert "can't show when bursts end" in lullwatch("link", log)
     assert json.loads(lullwatch("survey", log, "--json"))["channels"][0]["lbt_loss"] is None
     report = json.loads(lullwatch("eval", log, "--json"))
     assert (report["evidence"], set(report["modes"]["model"].values())) == ("bursts", {None})

@@ -21,10 +21,11 @@ from lullwatch_host.display.terminal import console, print_json
 from lullwatch_host.eval.dump import eval_dump
 from lullwatch_host.eval.plot import eval_figure
 from lullwatch_host.eval.report import Circumstances, eval_json, eval_text
-from lullwatch_host.link.setting import LIVE_S
+from lullwatch_host.link.setting import LIVE_S, quick_verdict
 from lullwatch_models.bundle.loaded import check_fit
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import Band
+from lullwatch_sim.link.verdict import LinkVerdict
 from lullwatch_sim.opening import OpenedScenario
 from lullwatch_sim.scoring.evaluation import Evaluation, Setting, evaluate
 from lullwatch_sim.scoring.recording import hold
@@ -87,7 +88,7 @@ def run(
             _evaluate(source, options, contenders, runs, closed_loop, score_from, bool(dump), bar)
         )
 
-    (band, circumstances, _), evaluations = results[0], [result[-1] for result in results]
+    (band, circumstances, on_link, _), evaluations = results[0], [result[-1] for result in results]
     if dump:
         frames = {seed: one.frames for seed, one in zip(runs, evaluations, strict=True)}
         write_output(dump, eval_dump(frames, band.channels_hz))
@@ -95,9 +96,9 @@ def run(
         figure = eval_figure(evaluations[0], circumstances.source)
         write_output(plot, plotting.rendered(figure, plot.suffix[1:].lower()))
     if json:
-        print_json(eval_json(circumstances, evaluations))
+        print_json(eval_json(circumstances, evaluations, on_link))
     else:
-        console().print(*eval_text(circumstances, evaluations), sep="\n")
+        console().print(*eval_text(circumstances, evaluations, on_link), sep="\n")
 
 
 def _evaluate(
@@ -109,7 +110,8 @@ def _evaluate(
     score_from_s: float | None,
     dumps: bool,
     bar: ProgressBars,
-) -> Iterator[tuple[Band, Circumstances, Evaluation]]:
+) -> Iterator[tuple[Band, Circumstances, LinkVerdict | None, Evaluation]]:
+    """For each seed. Only the first plays a link."""
     valid_for, bundles = contenders.valid_for(), contenders.bundles
     advance = bar("Scoring", len(seeds))
     for seed in seeds:
@@ -136,5 +138,10 @@ def _evaluate(
             scans = compare_scans(everything, schedule, next(iter(forecasters.values())), setting)
             evaluation = replace(evaluation, scans=scans)
         how = Circumstances.of(source, recording, setting, contenders, opened)
-        yield band, how, evaluation
+        on_link = (
+            quick_verdict(listening, recording, next(iter(bundles.values())))
+            if seed == seeds[0]
+            else None
+        )
+        yield band, how, on_link, evaluation
         advance(1)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from lullwatch_device.agent.sources.opener import Opened
 from lullwatch_device.values.stream import Evidence
@@ -13,6 +14,7 @@ from lullwatch_host.display import terms
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.eval import score_tables
 from lullwatch_host.eval.score_tables import score_table
+from lullwatch_sim.link.verdict import LinkVerdict
 from lullwatch_sim.scoring.evaluation import BASELINES, Evaluation, Setting
 from lullwatch_sim.scoring.recording import Recording
 from lullwatch_sim.scoring.scorecard import Scores
@@ -80,7 +82,9 @@ def _scans(evaluations: Sequence[Evaluation]) -> tuple[dict[str, Scores], dict[s
     return pool_table(each, False), pool_table(each, True) if len(each) > 1 else None
 
 
-def eval_json(how: Circumstances, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+def eval_json(
+    how: Circumstances, evaluations: Sequence[Evaluation], on_link: LinkVerdict | None
+) -> dict[str, Any]:
     summary = summarise(evaluations)
     scans, scan_margins = _scans(evaluations)
     means = asdict(summary.means)
@@ -94,10 +98,14 @@ def eval_json(how: Circumstances, evaluations: Sequence[Evaluation]) -> dict[str
         **({"scans": scans, "scan_margins_95": scan_margins} if scans else {}),
         "calibration": evaluations[0].calibration,
         "verdict": how.verdict(summary.means),
+        "finding": on_link.finding if on_link else None,
+        "link_verdict": on_link.words if on_link else None,
     }
 
 
-def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator[RenderableType]:
+def eval_text(
+    how: Circumstances, evaluations: Sequence[Evaluation], on_link: LinkVerdict | None
+) -> Iterator[RenderableType]:
     summary = summarise(evaluations)
     means, margins = summary.means, summary.margins
     runs = f"{len(evaluations)} seeds × " if margins else ""
@@ -134,6 +142,8 @@ def eval_text(how: Circumstances, evaluations: Sequence[Evaluation]) -> Iterator
         yield "This source can't show when bursts end, so it gives no collisions or throughput."
         return
     yield (
-        "Throughput is for the NN-AMS paper's radio, which always has data. For the packets that "
-        "a link would save over listen-before-talk, run `lullwatch link` on this source."
+        "Throughput is for the NN-AMS paper's radio, which always has data. For a link that sends "
+        "packets, run `lullwatch link` on this source."
     )
+    if on_link:
+        yield Text(on_link.words, "bold")

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter, validators
 
+from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.system.output_file import check_output, write_output
-from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD, AdviceLines
 from lullwatch_host.bundles.contenders import Contenders
 from lullwatch_host.cli.listening import listen
@@ -19,7 +19,7 @@ from lullwatch_host.display.terminal import console, print_json, printable
 from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
 from lullwatch_host.link.report import LinkReport, link_dump, link_json, link_page, link_text
-from lullwatch_host.link.setting import LIVE_S, agent_for, air_of, exchange_ms
+from lullwatch_host.link.setting import LIVE_S, agent_for, air_of, exchange_ms, shows_loss
 from lullwatch_host.link.sleepers import SleeperOptions, play_sleepers
 from lullwatch_host.link.sleepers_report import show_sleepers
 from lullwatch_models.errors import InputError
@@ -82,7 +82,8 @@ def run(
     models = Contenders.load(model or [], [])
     first_seed, same_band = options.seed or 0, not source.lower().startswith("sim:")
     with bars() as bar:
-        air, agents, packet_ms = _record(source, options, models, baud, bar)
+        air, agents, listening = _record(source, options, models, baud, bar)
+        packet_ms = exchange_ms(listening)
         study = Study(link.link(packet_ms), same_band, score_from)
         study.link.check()
         _check_length(air.duration_ms / 1000, score_from, study.link)
@@ -101,7 +102,15 @@ def run(
 
     unknown_share = float(np.mean(air.recording.labels == UNKNOWN))
     names = dict(zip(agents, models.bundles, strict=True)) if len(agents) > 1 else {}
-    report = LinkReport(printable(source), air, agents[OURS].horizon, study, unknown_share, names)
+    report = LinkReport(
+        printable(source),
+        air,
+        agents[OURS].horizon,
+        study,
+        unknown_share,
+        names,
+        shows_loss(listening),
+    )
     if dump:
         write_output(dump, link_dump(study))
     if plot:
@@ -116,22 +125,17 @@ def run(
 
 def _record(
     source: str, options: ListenOptions, models: Contenders, baud: int, bar: ProgressBars
-) -> tuple[Air, dict[str, AgentSetup], float]:
-    """The agents are by scheme. The last is the exchange's length."""
+) -> tuple[Air, dict[str, AgentSetup], Listening]:
+    """The agents are by scheme."""
     with listen(source, options, valid_for=models.valid_for()) as listening:
         agents = {
             f"{OURS}:{name}" if place else OURS: agent_for(listening, bundle, baud)
             for place, (name, bundle) in enumerate(models.bundles.items())
         }
         band = listening.band
-        if listening.opened.evidence is not Evidence.LOSS:
-            raise InputError(
-                f"{listening.name} can't show when bursts end, or which packets they would hit.",
-                "`lullwatch survey` ranks its channels. For losses, use a receiver or an IQ file.",
-            )
         AdviceLines(band, agents[OURS].horizon, baud).check_capacity()
         recording = hold(band, bar.over(listening, "Reading", listening.bounded_s(LIVE_S)))
-    return air_of(listening, recording), agents, exchange_ms(listening)
+    return air_of(listening, recording), agents, listening
 
 
 def _check_page(

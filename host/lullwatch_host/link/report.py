@@ -19,7 +19,7 @@ from lullwatch_sim.link.log import CONTROL
 from lullwatch_sim.link.schemes import CSMA, MOVING, OURS, TITLES
 from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED, FIGURES, Estimate, Score
 from lullwatch_sim.link.study import Study
-from lullwatch_sim.link.verdict import LinkFinding, LinkVerdict, verdict, weigh
+from lullwatch_sim.link.verdict import NO_LOSS_SHOWN, LinkFinding, LinkVerdict, verdict, weigh
 
 COLUMNS = {
     DELIVERED: ("delivered\nin time, %", 100, 1),
@@ -44,22 +44,26 @@ class LinkReport:
     unknown_share: float = 0.0
     models: dict[str, str] = field(default_factory=dict)
     """If bundles are compared: the name of each one, by its scheme."""
+    shows_loss: bool = True
+    """If the source can't, there are no figures."""
 
     @property
     def scores(self) -> dict[str, Score]:
         """With one channel, the rivals that change channel have nothing of their own to show."""
-        scores, alone = self.study.scores, self.air.channels == 1
+        scores, alone = self.study.scores if self.shows_loss else {}, self.air.channels == 1
         return {name: one for name, one in scores.items() if not (alone and name in MOVING)}
 
     @property
     def verdict(self) -> LinkVerdict:
-        return verdict(self.scores)
+        return verdict(self.scores) if self.shows_loss else NO_LOSS_SHOWN
 
     def title(self, scheme: str) -> str:
         return f"{OURS}, {self.models[scheme]}" if scheme in self.models else TITLES[scheme]
 
 
 def link_text(report: LinkReport) -> list[RenderableType]:
+    if not report.shows_loss:
+        return [facts(_circumstances(report)), "", Text(report.verdict.words, "bold")]
     return [
         facts(_circumstances(report)),
         "",
@@ -181,12 +185,14 @@ def link_page(report: LinkReport) -> bytes:
 
 def link_json(report: LinkReport) -> dict[str, Any]:
     study, (finding, words) = report.study, report.verdict
-    schemes = {
+    schemes: dict[str, dict[str, Any]] = {
         name: {total: round(score.totals[total]) for total in TOTALS}
         | {figure: _estimate(score.figure(figure)) for figure in FIGURES}
         | {"collisions_against_csma": _estimate(score.ratio(study.scores[CSMA], COLLISIONS))}
         for name, score in study.scores.items()
     }
+    if not report.shows_loss:
+        schemes = {name: dict.fromkeys(figures) for name, figures in schemes.items()}
     return {
         "source": report.source,
         "channels": report.air.channels,

@@ -7,14 +7,16 @@ import numpy as np
 
 from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.policy.advisor import Rules
+from lullwatch_device.values.stream import Evidence
 from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.link.options import LEAST_PACKET_MS, LinkOptions
 from lullwatch_models.bundle.loaded import SHORTLIST_SEATS, LoadedBundle, check_fit
 from lullwatch_models.errors import LullwatchError
 from lullwatch_sim.link.air import Air, part_of
 from lullwatch_sim.link.schemes import AgentSetup
+from lullwatch_sim.link.study import LEARNING_SHARE
 from lullwatch_sim.link.traffic import LinkSettings
-from lullwatch_sim.link.verdict import LinkVerdict, quick_study, verdict
+from lullwatch_sim.link.verdict import NO_LOSS_SHOWN, LinkVerdict, quick_study, verdict
 from lullwatch_sim.link.wire import dongle_horizon
 from lullwatch_sim.opening import OpenedScenario
 from lullwatch_sim.scoring.recording import Recording
@@ -33,6 +35,10 @@ QUICK_PACKETS = 10_000
 def exchange_ms(listening: Listening) -> float:
     frame_ms = listening.horizon.frame_slots * listening.band.slot_ms
     return listening.timing.packet_ms or min(frame_ms, USUAL_LONGEST_MS)
+
+
+def shows_loss(listening: Listening) -> bool:
+    return listening.opened.evidence is Evidence.LOSS
 
 
 def usual_link(listening: Listening) -> LinkSettings:
@@ -59,7 +65,9 @@ def air_of(listening: Listening, recording: Recording, channels: Sequence[int] =
 def quick_verdict(
     listening: Listening, recording: Recording, bundle: LoadedBundle
 ) -> LinkVerdict | None:
-    """None if no such link can be built."""
+    """None if no such link can be built, or has time to send."""
+    if not shows_loss(listening):
+        return NO_LOSS_SHOWN
     link = usual_link(listening)
     try:
         link.check()
@@ -70,5 +78,9 @@ def quick_verdict(
     packet_slots = link.packet_ms / link.load / recording.band.slot_ms
     rows = slice(min(QUICK_CELLS // count, QUICK_SLOTS, int(QUICK_PACKETS * packet_slots)))
     start = part_of(recording, rows)
-    channels = sorted(np.argsort(Air(start).duties(), kind="stable")[:count].tolist())
+    if len(start.cells) * (1 - LEARNING_SHARE) * start.band.slot_ms <= link.deadline_ms:
+        return None
+    duties = Air(start).duties()
+    # No link would leave a channel that is silent.
+    channels = sorted(np.argsort(duties, kind="stable")[: count if min(duties) else 1].tolist())
     return verdict(quick_study(air_of(listening, start, channels), link, agent).scores)

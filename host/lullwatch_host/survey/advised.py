@@ -36,10 +36,8 @@ def is_playable(recording: Recording, channel: int, link: LinkSettings) -> bool:
     )
 
 
-def play(
-    recording: Recording, channel: int, link: LinkSettings, agent: AgentSetup
-) -> Advised | None:
-    air = Air(recording, channels=[channel])
+def play(air: Air, link: LinkSettings, agent: AgentSetup) -> Advised | None:
+    """`air` has one channel."""
     heard, from_ms = air.recording.cells[:, 0] != UNKNOWN, LEARNING_SHARE * air.duration_ms
     study = quick_study(air, link, agent, min(max(SEEDED_SLOTS // len(heard), 1), SEEDS))
     counts = [_counts(logs[OURS], heard, air.slot_ms, from_ms) for logs in study.logs.values()]

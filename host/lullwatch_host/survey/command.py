@@ -17,7 +17,7 @@ from lullwatch_host.cli.options import Force, Json, ListenOptions, SourceName
 from lullwatch_host.cli.stopping import Stopped, undisturbed
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import console, print_json, printable
-from lullwatch_host.link.options import LEAST_PACKET_MS, LinkOptions
+from lullwatch_host.link.setting import usual_link
 from lullwatch_host.survey.conclusion import conclude, needed_s
 from lullwatch_host.survey.measure.crystal import CrystalGate
 from lullwatch_host.survey.measure.levels import SweepLevels
@@ -91,13 +91,11 @@ def _gate(listening: Listening) -> CrystalGate:
 
 def _tally(listening: Listening) -> Tally:
     band, opened, source = listening.band, listening.opened, listening.opened.source
-    packet_ms = listening.timing.packet_ms or listening.horizon.frame_slots * band.slot_ms
-    link = LinkOptions().link(max(packet_ms, LEAST_PACKET_MS))
     levels = None
     if isinstance(source, SweepLog):
         levels = SweepLevels(source)
     listening.levels_wanted.set()
-    tally = Tally(band, link, levels, opened.schedule)
+    tally = Tally(band, usual_link(listening), levels, opened.schedule)
     if isinstance(source, EventLog):
         source.taps.append(tally.senders.add_event)
     return tally

@@ -9,14 +9,13 @@ import numpy as np
 from lullwatch_device.agent.sources.listening import Listening
 from lullwatch_device.config.channels import Channels, ChirpSearch
 from lullwatch_device.formats.sweep.reader import SweepLog
-from lullwatch_device.policy.advisor import Rules
 from lullwatch_device.sensing.floor.noise_floor import LOUD_DBFS
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Evidence
-from lullwatch_device.wire.advice_lines import DEFAULT_BAUD
 from lullwatch_host.cli.options import ListenOptions
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
+from lullwatch_host.link.setting import QUICK_CHANNELS, agent_for, air_of, quick_verdict
 from lullwatch_host.survey import advised
 from lullwatch_host.survey.findings import (
     LEAST_SLOTS,
@@ -32,10 +31,9 @@ from lullwatch_host.survey.next_command import next_command
 from lullwatch_host.survey.predictability import judge
 from lullwatch_host.survey.report import AMPLE_PACKETS, Recommendation, Report
 from lullwatch_host.survey.view import sentences
-from lullwatch_models.bundle.loaded import LoadedBundle, check_fit
+from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.errors import LullwatchError
-from lullwatch_sim.link.schemes import AgentSetup
-from lullwatch_sim.link.wire import dongle_horizon
+from lullwatch_sim.link.verdict import LinkFinding
 
 JAMMED_SHARE = 0.1  # Of the time. With more, what was heard in between says little of the band.
 JAMMED_SEGMENTS = 0.5  # A scan has other segments to offer, so it takes this share of them.
@@ -62,10 +60,15 @@ def conclude(
         bar("Trying forecasts", None)
         tally.finish()
         verdicts = judge(opening, bundle.forecaster, listening.horizon)
+        on_link = quick_verdict(
+            listening, tally.opening(min(len(band.channels_hz), QUICK_CHANNELS)), bundle
+        )
     names = opened.channels.names if opened.channels else ()
     channels = ranked(tally, verdicts.channels, names, opened.evidence, opened.captures)
     channels = [_with_chirps(one, tally, opened.channels) for one in channels]
     channels, link_s = _with_lullwatch(channels, listening, tally, bundle)
+    if on_link and len(channels) == 1 and channels[0].lullwatch_loss:  # That is the same link.
+        channels = [replace(channels[0], lullwatch_gains=on_link.finding is LinkFinding.GAIN)]
     why_none = _why_none(listening, tally, channels)
     best, reason = (
         channels[0],
@@ -90,6 +93,8 @@ def conclude(
         forecast_s=round(opening.duration_s, 6),
         link_s=round(link_s, 6),
         verdict=verdicts.band.sentence("the forecast") if verdicts.band else None,
+        finding=on_link.finding if on_link else None,
+        link_verdict=on_link.words if on_link else None,
         caveat=opened.caveat,
         ranked_by=opened.evidence,
         chirps_anywhere=bool(opened.channels and opened.channels.chirps is ChirpSearch.ANYWHERE),
@@ -116,14 +121,12 @@ def _with_lullwatch(
     channels: list[ChannelFindings], listening: Listening, tally: Tally, bundle: LoadedBundle
 ) -> tuple[list[ChannelFindings], float]:
     """Adds the loss with lullwatch to the best of them. Also gives the time that was played."""
-    link, slot_ms = tally.link, tally.band.slot_ms
+    link = tally.link
     try:
         link.check()
-        horizon = dongle_horizon(listening.timing, slot_ms, DEFAULT_BAUD)
-        check_fit(bundle.bundle, slot_ms, horizon)
+        agent = agent_for(listening, bundle)
     except LullwatchError:  # No such link can be built, but the rest of the survey holds.
         return channels, 0.0
-    agent = AgentSetup(bundle.forecaster, horizon, Rules(listening.plan.collision_budget))
     places = [n for n, one in enumerate(channels) if one.well_observed and one.lost and one.bursts]
     opening = tally.opening(min(max(len(places), 1), ADVISED_CHANNELS))
     places = [n for n in places if advised.is_playable(opening, channels[n].channel, link)]
@@ -131,7 +134,8 @@ def _with_lullwatch(
     with bars() as bar:
         advance = bar("Playing a link", len(places))
         for place in places:
-            if played := advised.play(opening, channels[place].channel, link, agent):
+            air = air_of(listening, opening, [channels[place].channel])
+            if played := advised.play(air, link, agent):
                 channels[place] = channels[place].with_advice(played)
             advance(1)
     return channels, opening.duration_s if places else 0.0

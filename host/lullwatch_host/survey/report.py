@@ -5,6 +5,7 @@ from datetime import datetime
 
 from lullwatch_device.values.stream import Evidence
 from lullwatch_host.survey.findings import ChannelFindings, HoppingSender
+from lullwatch_sim.link.verdict import LinkFinding
 
 AMPLE_PACKETS = 60
 """A channel that is silent for so many packets' time loses under 5%, with 95% confidence."""
@@ -46,6 +47,9 @@ class Report:
     """How much of the opening a link with lullwatch was played on."""
     verdict: str | None
     """Whether the band is predictable, in the words of `eval`."""
+    finding: LinkFinding | None
+    link_verdict: str | None
+    """Whether a link gains here, as `link` decides it and in its words."""
     caveat: str | None
     ranked_by: Evidence
     """Losses are given only if they rank the channels. With `bursts`, a duty is a guess."""

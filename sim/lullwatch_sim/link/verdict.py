@@ -37,6 +37,13 @@ class LinkVerdict(NamedTuple):
     words: str
 
 
+NO_LOSS_SHOWN = LinkVerdict(
+    LinkFinding.TOO_FEW,
+    "This source can't show when bursts end, or which packets they would hit. `lullwatch survey` "
+    "ranks its channels. For losses, use a receiver or an IQ file.",
+)
+
+
 def verdict(scores: Mapping[str, Score]) -> LinkVerdict:
     ours, csma = scores[OURS], scores[CSMA]
     finding, reason = weigh(ours, csma)

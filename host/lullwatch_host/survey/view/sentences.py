@@ -135,6 +135,8 @@ def outlook(report: Report) -> Iterator[str]:
     """What lullwatch would add."""
     if report.recommendation and report.channels[0].lost:
         yield from _gain(report.channels)
+    if report.link_verdict and report.ranked_by is Evidence.LOSS:
+        yield report.link_verdict
     if not report.verdict:
         yield "Too few frames were hit, or too few were clear, to say how predictable the band is."
         return
@@ -154,8 +156,6 @@ def _gain(channels: Sequence[ChannelFindings]) -> Iterator[str]:
     least = best.lullwatch_loss.share if best.lullwatch_gains else best.lost
     if best.lullwatch_gains:
         yield f"With lullwatch, a link loses {least:.1%} there."
-    else:
-        yield "lullwatch shows no sure gain there."
     gainers = [
         (one.lullwatch_loss.share, label(one))
         for one in channels
