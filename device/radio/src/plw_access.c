@@ -15,7 +15,7 @@
 #define MISSING 35             /* Missed: more than one of them. */
 #define RARELY_LOST 100        /* Lost: another loss may then be the start of a cluster. */
 #define OFTEN_LOST 330         /* Lost: radios in haste may be the cause. */
-#define LEAN 60                /* Lost by one half of the retries, over the other. */
+#define LEAN 30                /* Lost more after early backoffs than after late ones. */
 #define COMPANY 100            /* Found busy and not foreseen: there may be other followers. */
 #define CROWD_PER_EXCHANGE 120 /* Likewise: each so many widen the draw by an exchange's time. */
 
@@ -44,22 +44,21 @@ void plw_access_elapse(plw_access *access, uint16_t ms) {
     plw_timing_elapse(&access->timing, ms);
 }
 
-/* Beside a periodic sender an early retry does better, and beside a repeater a late one. A clock in
- * milliseconds can't hit the standard's timing exactly, so err towards the half that has done well.
+/* For the backoff that follows our own exchange. An early one saves time, and does better beside a
+ * periodic sender, but a late one does beside a repeater. So it leans to the half that does well.
  */
 static uint16_t lean(plw_access *access, uint16_t units) {
     bool is_late = units >= FIRST_WINDOW / 2;
-    if (access->retries_lost[is_late] > access->retries_lost[!is_late] + LEAN * MEMORY &&
-        random_up_to(access, 1))
-        is_late = !is_late;
-    access->retry_half = (uint8_t)(1 + is_late);
+    if (random_up_to(access, 1))
+        is_late = access->halves_lost[1] + LEAN * MEMORY < access->halves_lost[0];
+    access->half = (uint8_t)(1 + is_late);
     return (uint16_t)(units % (FIRST_WINDOW / 2) + is_late * FIRST_WINDOW / 2);
 }
 
 static void back_off(plw_access *access, const plw_attempt *attempt) {
     uint8_t checks = access->busy_checks;
     uint16_t units = random_up_to(access, (uint16_t)((FIRST_WINDOW << least(checks, 2)) - 1));
-    if (attempt->retry && !access->has_checked) units = lean(access, units);
+    if (attempt->follows && !access->has_checked) units = lean(access, units);
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
     uint32_t us = attempt->unit_us * units + random_up_to(access, 999);
     if (!access->has_checked) us += least(capped(2 * attempt->unit_us), INTO_TICK_US);
@@ -83,7 +82,7 @@ static uint8_t draw_kind(plw_access *access, uint8_t retry) {
 void plw_access_begin(plw_access *access, plw_attempt *attempt, bool is_advised) {
     access->kind =
         is_advised && access->timing.count ? draw_kind(access, attempt->retry) : PLW_UNADVISED;
-    access->busy_checks = access->retry_half = 0;
+    access->busy_checks = access->half = 0;
     access->has_checked = access->has_waited = false;
     back_off(access, attempt);
     if (access->kind != PLW_ADVISED) return;
@@ -176,7 +175,7 @@ void plw_access_checked(plw_access *access, plw_attempt *attempt, bool clear) {
 void plw_access_tried(plw_access *access, bool lost) {
     plw_control_count(&access->control, (plw_try)access->kind, lost);
     average(&access->lost, lost ? 1000 : 0);
-    if (access->retry_half) average(&access->retries_lost[access->retry_half - 1], lost ? 1000 : 0);
+    if (access->half) average(&access->halves_lost[access->half - 1], lost ? 1000 : 0);
 }
 
 void plw_access_finished(plw_access *access, bool in_time) {

@@ -14,7 +14,7 @@ typedef struct {
     /* The present try. */
     uint8_t kind; /* A plw_try. */
     uint8_t busy_checks;
-    uint8_t retry_half; /* 1 or 2, of the window that its first backoff fell in. 0 if no retry. */
+    uint8_t half; /* 1 or 2, of the window that its first backoff fell in. 0 if it did not lean. */
     uint8_t opening_ms; /* A gap that its first check was just too early for may yet open. */
     bool has_checked, has_waited;
     bool has_place;      /* It has drawn its moment, by a backoff or among the good ones. */
@@ -25,7 +25,7 @@ typedef struct {
     /* The recent tries and packets. Shares are in 32nds of a permille. */
     bool has_replies;
     uint16_t busy, foreseen_busy, lost, missed;
-    uint16_t retries_lost[2]; /* By that half. */
+    uint16_t halves_lost[2]; /* By that half. */
     uint16_t random;
     plw_control control;
     plw_timing timing;

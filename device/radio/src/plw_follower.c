@@ -149,6 +149,7 @@ static void describe_try(const plw_follower *f, plw_attempt *attempt) {
     const plw_config *config = &f->config;
     attempt->behind = (uint8_t)less(f->queued, !f->announcing);
     attempt->retry = f->announcing ? f->result == PLW_LOST : f->tries;
+    attempt->follows = attempt->retry || f->is_backlog;
     attempt->is_last = !f->announcing && f->tries >= config->retries;
     attempt->length_ms = next_length_ms(f);
     attempt->offset_ms = config->modem_checks ? config->turnaround_ms : 0;
@@ -187,7 +188,7 @@ static void forget_oldest(plw_follower *f, bool in_time) {
     plw_access_finished(&f->access, in_time);
     if (in_time) f->summary.in_time++;
     else f->summary.missed++;
-    f->queued--;
+    f->is_backlog = --f->queued != 0;
     memmove(f->queue, f->queue + 1, sizeof f->queue - sizeof *f->queue);
     f->tries = 0;
     if (!f->announcing) f->state = FRESH;

@@ -75,6 +75,7 @@ typedef struct {
     uint8_t state, queued, tries, to_tell, result;
     uint8_t agent_s; /* Until the agent counts as dead, or as having no receiver. */
     bool announcing, finished, is_late;
+    bool is_backlog;   /* The oldest packet has waited behind another. */
     bool has_deadline; /* The newest packet has. */
     uint16_t tuned;
     uint16_t advised;   /* The channel that we take advice for. */

@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     uint8_t behind;     /* The packets that wait for this one. */
     uint8_t retry;      /* 0 for a first try. */
+    bool follows;       /* An exchange of ours has just ended. */
     bool is_last;       /* There will be no retry. */
     uint16_t offset_ms; /* From our decision until a modem's packet is on the air. */
     uint16_t length_ms; /* Of the exchange. */
