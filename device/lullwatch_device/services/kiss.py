@@ -23,7 +23,7 @@ from lullwatch_device.values.advice import Order, Outgoing
 from lullwatch_device.values.status import Status
 from lullwatch_device.values.stream import Block
 from lullwatch_device.wire.advice_lines import AdviceLines
-from lullwatch_models.occupancy import BUSY
+from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN
 
 log = logging.getLogger(__name__)
 
@@ -95,15 +95,16 @@ class BridgeService:
 
     def hear(self, block: Block, slot_ms: float) -> None:
         """Takes a block from a receiver, with our own packets still in it."""
-        meter = self._bridge.meter
-        if meter.is_listening and block.origin_s is not None and not block.is_long_gap:
-            is_loud = block.cells[:, self._channel] == BUSY
+        if self._bridge.wants_slots and block.origin_s is not None and not block.is_long_gap:
+            cells = block.cells[:, self._channel].copy()
+            if block.own_signal is not None:  # The slots that we had blanked were heard too.
+                cells[cells == UNKNOWN] = IDLE
+                cells[block.own_signal[:, self._channel]] = BUSY
             if block.status is not None:
-                is_loud |= block.status == Status.OVERLOAD
-            if block.own_signal is not None:
-                is_loud |= block.own_signal[:, self._channel]
+                cells[(block.status != Status.OK) & (cells == IDLE)] = UNKNOWN
+                cells[block.status == Status.OVERLOAD] = BUSY
             first_ms = 1000 * block.origin_s + block.first_slot * slot_ms
-            self._loop.call_soon(lambda: meter.hear(is_loud, first_ms, slot_ms))
+            self._loop.call_soon(lambda: self._bridge.hear(cells, first_ms, slot_ms, _now_ms()))
 
     def close(self) -> None:
         with self._ends:

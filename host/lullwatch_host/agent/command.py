@@ -54,7 +54,7 @@ def run(
             setup.settings(),
             fleet=fleet.settings(),
             kiss=kiss.settings(setup.baud),
-            every_channel=per_channel or bool(setup.web),
+            every_channel=per_channel,
         )
         make_runtime = partial(AssembledAgent, source, source_settings, settings, stack, SCHEMES)
         if setup.web:

@@ -15,10 +15,12 @@ from lullwatch_device.follower.kiss.counts import Drop, FrameCounts
 from lullwatch_device.follower.kiss.frames import KissReader, Piece
 from lullwatch_device.follower.kiss.makes import ModemReport, Purpose
 from lullwatch_device.follower.kiss.modem import Ending, Modem, Phase
+from lullwatch_device.follower.kiss.roll_call import RollCall
 from lullwatch_device.follower.kiss.settings import BridgeSettings
 from lullwatch_device.values.advice import OnAir, Order
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
 from lullwatch_models.errors import InputError
+from lullwatch_models.occupancy import BUSY, IDLE, Cells
 
 MOST_WAITING = 256
 MOST_TRIES = 4
@@ -62,7 +64,8 @@ class Bridge:
     ) -> None:
         self._settings, self._outputs, self._counts = settings, outputs, counts
         self._modem = Modem(settings, self)
-        self.meter = self._modem.meter
+        self._roll_call = RollCall(counts)
+        self._written_ms = -math.inf
         self.follower = Follower(
             steps.Settings(
                 packet_ms=math.ceil(settings.packet_ms),
@@ -96,6 +99,19 @@ class Bridge:
     def waiting(self) -> int:
         """How many KISS frames and runs of text have been accepted, and not yet accounted for."""
         return len(self._inbox) + len(self._packets) + self._unflushed
+
+    @property
+    def wants_slots(self) -> bool:
+        """Whether to call `hear`. Any thread may ask."""
+        modem = self._modem
+        return modem.meter.is_listening or modem.phase is Phase.SENDING or bool(self._roll_call)
+
+    def hear(self, cells: Cells, first_ms: float, slot_ms: float, now_ms: float) -> None:
+        """Takes the channel's next slots from a receiver, with our own packets still in them."""
+        self._modem.meter.hear(cells == BUSY, first_ms, slot_ms)
+        if self._roll_call.hear(cells == IDLE, first_ms, slot_ms):
+            self._modem.meter.forget()  # In case it is the receiver that no longer hears us.
+            self._modem.restarted(now_ms)
 
     def advise(self, lines: Sequence[tuple[bytes, float]]) -> None:
         """Takes the agent's lines, with the time at which each came."""
@@ -132,6 +148,7 @@ class Bridge:
         self.application_left(now_ms)
         self._count_flushed()
         self._modem.close(now_ms)
+        self._roll_call.give_up(math.inf)
         self._counts.drop(Drop.STOPPED, self.waiting)
         self._inbox.clear()
         self._packets.clear()
@@ -147,6 +164,7 @@ class Bridge:
             self._sort(now_ms)
             wake_ms = self._step(now_ms)
         self._count_flushed()
+        self._roll_call.give_up(now_ms)
         if self._unflushed or (self._inbox and self._modem.is_listening):
             wake_ms = min(wake_ms, now_ms + CABLE_AHEAD_MS / 2)
         self._counts.report(now_ms)
@@ -228,6 +246,7 @@ class Bridge:
             case steps.Send(length_ms):
                 self._is_at_rest = False
                 self._outputs.spend(length_ms)
+                self._written_ms = now_ms
                 self._modem.send(self._packets[0].piece.kiss_frame, now_ms)
             case steps.Done():
                 self._is_at_rest = True
@@ -303,7 +322,9 @@ class Bridge:
             return
         self._packets.popleft()
         self._tries = 0
-        if ending is Ending.SENT:
-            self._counts.sent()
-        else:
+        if ending is not Ending.SENT:
             self._counts.drop(Drop.FAILED)
+        elif self._modem.meter.is_audible:
+            self._roll_call.call(self._written_ms, now_ms)
+        else:
+            self._counts.sent()

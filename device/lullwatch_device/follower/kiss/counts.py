@@ -18,7 +18,7 @@ class Drop(Enum):
     QUEUE_FULL = "the queue was full. Send less, or check the modem and the air time."
     MALFORMED = "malformed, cut short or over 4,096 bytes. Check `--kiss-baud` and the KISS mode."
     UNSENDABLE = "too long for the modem or the duty limit, or empty, or for a port that it lacks."
-    FAILED = "the modem refused, went away or did not confirm. Check its cable and power."
+    FAILED = "the modem refused, went away, or was not seen to send. Check its cable and power."
     UNREAD = "received, but no application read them. Point yours at the bridge's pty."
     STOPPED = "still waiting when the agent stopped."
     KILLED = "still waiting when the last agent was killed, or lost power."

@@ -40,6 +40,8 @@ class DelayMeter:
         self._unheard: deque[Written] = deque(maxlen=KEPT)
         self._burst_ms: float | None = None
         """When the burst that the receiver is hearing began."""
+        self.is_audible = False
+        """The receiver has heard so many of our packets that they can't all be neighbours'."""
 
     @property
     def is_listening(self) -> bool:
@@ -62,6 +64,7 @@ class DelayMeter:
     def forget(self) -> None:
         self._measured.clear()
         self._unheard.clear()
+        self.is_audible = False
 
     def note_end(self, packet: Written, end_ms: float) -> None:
         delay_ms = end_ms - packet.at_ms - packet.air_ms
@@ -95,6 +98,7 @@ class DelayMeter:
                 self._unheard.popleft()
             if within == [packet]:
                 self._note(packet, start_ms - packet.at_ms, end_ms - packet.at_ms - packet.air_ms)
+                self.is_audible |= len(self._measured) >= NEAREST
 
     def _miss_before(self, heard_ms: float, slot_ms: float) -> None:
         """Each packet that the receiver misses undoes one that may have been a neighbour's."""

@@ -1,6 +1,7 @@
 """What is particular to each make of modem. Nothing else in the bridge knows one from another."""
 
 import math
+import re
 import struct
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -11,6 +12,9 @@ from lullwatch_device.follower.kiss.frames import KissType
 
 _SMACK, _FLEXNET = 0x80, 0x20
 """Two dialects mark a packet that ends in a checksum with a bit of its port."""
+
+BOOT_BANNER = re.compile(rb"rst:0x|rst cause:|entry 0x4")
+"""What the ROM of an ESP32 or ESP8266 prints at a reset, before the firmware has started."""
 
 
 class Purpose(Enum):
@@ -181,7 +185,11 @@ class RNode(PlainKiss):
     keying = ()
     start_ms = 400.0  # Up to 16 slots of 24 ms, at the least.
 
-    DETECT = Query(b"\x08\x73", b"\x08\x46")
+    DETECTED = b"\x08\x46"
+    DETECT = b"\xc0\xc0\xfe\xc0\x08\x73\xc0\r\xc0"
+    """As it goes on the cable. Command 8 restarts an esp32_loraprs modem, but that skips a frame
+    which shares its FEND with the one before, so a frame that means nothing goes first. A TNC that
+    is still at its command line takes a byte for typing, so that line is ended."""
     _SETTINGS = frozenset(b"\x01\x02\x03\x04\x05\x06\x0b\x0c")
     _NEWS = ((0x55, 2), (0x27, 3), (0x25, 12))
     """The types and lengths of what it says unasked: its start, its battery, its air time."""
@@ -189,7 +197,7 @@ class RNode(PlainKiss):
 
     @staticmethod
     def is_sign(kiss_frame: bytes) -> bool:
-        return kiss_frame == RNode.DETECT.answer or (kiss_frame[0], len(kiss_frame)) in RNode._NEWS
+        return kiss_frame == RNode.DETECTED or (kiss_frame[0], len(kiss_frame)) in RNode._NEWS
 
     def purpose(self, kiss_frame: bytes) -> Purpose:
         if kiss_frame[0] in self._SETTINGS and kiss_frame[1:] not in self._QUESTIONS:

@@ -2,7 +2,7 @@
 
     ABSENT -> BOOTING -> IDENTIFYING -> READY <-> CHECKING
                  ^                      READY <-> SENDING
-                 +-- it is plugged in, or a channel check goes unanswered
+                 +-- it is plugged in or restarts, or a channel check goes unanswered
 
 Each phase but ABSENT and READY ends by an answer, or at `_until_ms`.
 """
@@ -17,8 +17,10 @@ from typing import Protocol
 from lullwatch_device.follower.kiss.delay import DelayMeter, Delays, Written
 from lullwatch_device.follower.kiss.frames import Piece, encode
 from lullwatch_device.follower.kiss.makes import (
+    BOOT_BANNER,
     MeshCore,
     ModemReport,
+    PlainKiss,
     Purpose,
     Query,
     RNode,
@@ -104,7 +106,6 @@ class Modem:
         self._awaited: list[tuple[bytes, float]] = []
         """How each answer to a query of ours will begin, and when it is too late."""
         self._flight: _Flight | None = None
-        self._is_identified = settings.is_meshcore
         self._is_imposed = self._is_in_use = False
         self._set_up_ms = self._stale_ms = self._restarted_ms = -math.inf
 
@@ -131,6 +132,10 @@ class Modem:
     def plugged(self, now_ms: float) -> None:
         self._enter(Phase.BOOTING, now_ms, now_ms)
 
+    def restarted(self, now_ms: float) -> None:
+        if self.phase is not Phase.ABSENT:
+            self._leave_for(Phase.BOOTING, now_ms, now_ms)
+
     def unplugged(self, now_ms: float) -> None:
         self._leave_for(Phase.ABSENT, now_ms, math.inf)
         self._awaited.clear()
@@ -143,7 +148,6 @@ class Modem:
             case Phase.BOOTING, _:
                 self._boot(now_ms)
             case Phase.IDENTIFYING, _:
-                self._is_identified = True
                 self._greet(now_ms)
             case Phase.READY, _:
                 self._impose(now_ms)
@@ -213,7 +217,9 @@ class Modem:
     def take(self, piece: Piece, now_ms: float) -> ModemReport | None:
         """None if it is for us, and not for the application."""
         if not (kiss_frame := piece.kiss_frame):
-            if _WORDS.search(piece.raw):  # Perhaps the banner of a restart.
+            if BOOT_BANNER.search(piece.raw):
+                self.restarted(now_ms)
+            elif _WORDS.search(piece.raw):  # Perhaps the banner of a restart.
                 self._stale_ms = min(self._stale_ms, self._set_up_ms + SOONEST_REFRESH_MS)
             return ModemReport.OTHER
         is_ours = self._was_awaited(kiss_frame, now_ms)
@@ -245,7 +251,6 @@ class Modem:
         if is_new:
             log.info("The modem is %s.", make.name)
             self.setup.become(make)
-            self._is_identified = True
             self.meter.forget()
         if not self.is_listening:
             self._greet(now_ms)
@@ -307,14 +312,12 @@ class Modem:
             if query := self.setup.make.channel_check:  # An answer ends the wait.
                 self._ask(query, now_ms)
             self._until_ms = min(now_ms + ANSWER_MS, booted_ms)
-        elif self._is_identified:
+        elif type(self.setup.make) is not PlainKiss:
             self._greet(now_ms)
         else:
-            # KISS's slot time is an RNode's power, so nothing is set until we know. It is asked
-            # only once, since the question restarts some other modems. A TNC that is still at its
-            # command line takes a byte of it as typing, so we end that line.
-            self._ask(RNode.DETECT, now_ms)
-            self._write(b"\r", now_ms)
+            # KISS's slot time is an RNode's power, so nothing is set until we know.
+            self._write(RNode.DETECT, now_ms)
+            self._await(RNode.DETECTED, now_ms)
             self._enter(Phase.IDENTIFYING, now_ms, self.wire_free_ms + ANSWER_MS)
 
     def _greet(self, now_ms: float) -> None:
@@ -361,8 +364,11 @@ class Modem:
 
     def _ask(self, query: Query, now_ms: float) -> None:
         self._write(encode(query.kiss_frame), now_ms)
+        self._await(query.answer, now_ms)
+
+    def _await(self, answer: bytes, now_ms: float) -> None:
         self._awaited = [one for one in self._awaited if now_ms <= one[1]]
-        self._awaited.append((query.answer, self.wire_free_ms + ANSWER_MS))
+        self._awaited.append((answer, self.wire_free_ms + ANSWER_MS))
 
     def _write(self, data: bytes, now_ms: float) -> None:
         if data:

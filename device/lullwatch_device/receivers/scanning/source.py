@@ -148,12 +148,12 @@ class ScannedSource:
         if heard.levels_dbfs is not None:
             levels_dbfs = np.full(cells.shape, np.nan, np.float32)
             levels_dbfs[:, columns] = heard.levels_dbfs[first:]
-        own_signal = None
-        if heard.own_signal is not None:
+        is_home, own_signal = self._schedule.home in (None, segment), None
+        if is_home and heard.own_signal is not None:
             own_signal = np.zeros(cells.shape, np.bool_)
             own_signal[:, columns] = heard.own_signal[first:]
         # An overload or a jammer in another segment is not the radio's trouble.
-        status = heard.status if self._schedule.home in (None, segment) else None
+        status = heard.status if is_home else None
         block = Block(
             self._next_slot,
             cells,

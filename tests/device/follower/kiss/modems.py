@@ -7,6 +7,7 @@ import math
 import os
 import pty
 import random
+import re
 import select
 import threading
 import time
@@ -222,6 +223,19 @@ class RNode(Modem):
             self.output += framed(body)
         elif body[0] == 0:
             super()._take(body, now_ms)
+
+
+class LoRaPrs(Modem):
+    """Command 8 restarts it. Each frame needs two FENDs of its own, or else it is skipped."""
+
+    restarts, _stream = 0, b""
+
+    def feed(self, data, now_ms):
+        self._stream += data
+        while found := re.search(rb"\xc0([^\xc0]+)\xc0", self._stream):
+            self._stream = self._stream[found.end() :]
+            self.restarts += found[1][0] == 8
+            super().feed(found[0], now_ms)
 
 
 class Bench:

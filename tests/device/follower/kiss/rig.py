@@ -110,7 +110,7 @@ class Rig:
         is_loud = np.zeros(len(times_ms), bool)
         for one in self.sent[-3:]:
             is_loud |= (one.start_ms <= times_ms) & (times_ms < one.end_ms)
-        self.bridge.meter.hear(is_loud, self._heard_ms, 1)
+        self.bridge.hear(is_loud.astype(np.int8), self._heard_ms, 1, self.now_ms)
         self._heard_ms = int(self.now_ms)
 
     def _to_agent(self, order):

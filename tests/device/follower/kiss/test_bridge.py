@@ -20,6 +20,7 @@ from tests.device.follower.kiss.modems import (
     SLOT_TIME,
     TX_DELAY,
     Channel,
+    LoRaPrs,
     MeshCore,
     Modem,
     RNode,
@@ -104,6 +105,35 @@ def test_once_its_delay_is_measured_a_packet_starts_as_the_safe_frame_does(witne
         assert sent.start_ms % 200 == pytest.approx(LEAD_MS + 1, abs=2.5)
         assert rig.is_blanked(sent)
     assert rig.counts == {"sent": 14}
+
+
+@pytest.mark.parametrize("hears_itself", [True, False])
+def test_what_a_restarting_modem_misses_is_dropped_if_our_receiver_can_tell(hears_itself):
+    rig = rig_with(Modem)
+    rig.hears_itself = True
+    for number, packet in enumerate(packets(30)):
+        if number == 15:
+            rig.modem.restart()
+            rig.modem.deaf_until_ms, rig.hears_itself = rig.now_ms + 1900, hears_itself
+        rig.write(packet)
+        rig.wait(500)
+    rig.wait(2000)
+    assert len(rig.sent) == (29 if hears_itself else 26)
+    assert rig.counts == ({"sent": 29, "failed": 1} if hears_itself else {"sent": 30})
+    assert (rig.modem.parameters[PERSISTENCE] == 255) == hears_itself
+
+
+def test_packets_wait_for_a_board_whose_rom_says_that_it_has_restarted():
+    rig = rig_with(Modem)
+    rig.modem.restart()
+    rig.modem.deaf_until_ms = rig.now_ms + 1900
+    rig.modem.output = banner = b"ets Jul 29 2019 12:21:46\r\n\r\nrst:0xf (RTCWDT_BROWN_OUT_RESET)"
+    for packet in packets(8):
+        rig.wait(400)
+        rig.write(packet)
+    rig.wait(1000)
+    assert (len(rig.sent), rig.counts, rig.read) == (8, {"sent": 8}, banner)
+    assert rig.modem.parameters[PERSISTENCE] == 255
 
 
 def test_the_receiver_shows_a_txdelay_that_nobody_told_of():
@@ -320,7 +350,7 @@ def test_packets_wait_for_an_unplugged_modem_which_is_set_up_again(make):
     rig.plug(False)
     rig.wait(60_000)
     rig.plug(True)
-    rig.wait(2500)
+    rig.wait(START_MS)
     assert [b"\0" + one.packet for one in rig.sent] == packets(3)
     assert rig.counts == {"failed": 1, "sent": 2}
     assert rig.modem.parameters[PERSISTENCE] == 255
@@ -482,6 +512,11 @@ def test_what_meshcore_would_ignore_is_counted():
 
 
 # RNode
+
+
+def test_asking_for_an_rnode_restarts_no_other_modem_and_costs_it_no_setting():
+    rig = rig_with(LoRaPrs)
+    assert (rig.modem.restarts, rig.modem.parameters) == (0, {1: 0, 2: 255, 3: 0})
 
 
 def test_an_rnodes_power_is_only_ever_what_its_application_sets():
