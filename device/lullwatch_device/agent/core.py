@@ -153,7 +153,8 @@ class Agent:
             delivered=link.delivered,
             collisions=link.collisions,
             link=link.counts(),
-            following=link.following,
+            # With no advice the radio follows none, which says nothing of the gain.
+            following=link.following if self.latest.status is Status.OK else None,
         )
 
     def _slot_on_air(self) -> float:

@@ -34,6 +34,8 @@ class AgentWitness:
                 length_s=one.length_slots * slot_s,
                 first_s=origin_s + one.first_slot * slot_s,
                 last_s=origin_s + one.last_slot * slot_s,
+                # The first falls once it has stopped, and the second when we could not listen.
+                sent_share=max(one.sent_share, one.intervals / max(one.turns, 1)),
             )
             for one in senders_found(advisor.forecaster)
         ]

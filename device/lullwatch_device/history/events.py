@@ -5,6 +5,7 @@ Each watch waits until it is sure, and then dates its event back to when the cha
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from lullwatch_device.history.entries import Change, HistoryEvent, ListeningSetup
 from lullwatch_device.values.status import Status
@@ -32,6 +33,7 @@ class _Spell:
     relapses: int = 0
     is_told: bool = False
     is_over: bool = False
+    was_the_floor: bool = False
 
 
 class FaultWatch:
@@ -48,6 +50,14 @@ class FaultWatch:
         spell.last_s = until_s
         spell.lasted_s += until_s - since_s
 
+    def floor_rose(self, now_s: float) -> float:
+        """A steady rise reads as jamming until it becomes the floor. Gives when it began."""
+        spell = self._spells.get(Status.JAMMED)
+        if not spell or now_s - spell.last_s > CLEAR_S:
+            return now_s
+        spell.was_the_floor = True
+        return spell.first_s
+
     def look(
         self, now_s: float, causes: dict[Status, str], is_last: bool = False
     ) -> Iterator[HistoryEvent]:
@@ -62,18 +72,21 @@ class FaultWatch:
             if not spell.is_over and away_s > (0 if is_last else clear_s):
                 spell.is_over = True
                 if spell.is_told:
-                    yield HistoryEvent(
-                        spell.last_s,
-                        Change.FAULT_ENDED,
-                        f"{_fault_name(status)} ended, after {_length(spell)}.",
-                        {**details, "seconds": round(spell.lasted_s, 1)},
-                    )
+                    text = f"{_fault_name(status)} ended, after {_length(spell)}."
+                    if spell.was_the_floor:
+                        text += " It was a rise of the noise floor, and advice is back."
+                    whole: dict[str, Any] = {**details, "seconds": round(spell.lasted_s, 1)}
+                    yield HistoryEvent(spell.last_s, Change.FAULT_ENDED, text, whole)
             if away_s > RELAPSE_S:
                 del self._spells[status]
 
 
 def _fault_name(status: Status) -> str:
-    return "Jamming (JAMMED)" if status == Status.JAMMED else f"The fault {status.name}"
+    return (
+        "Jamming or raised noise (JAMMED)"
+        if status == Status.JAMMED
+        else f"The fault {status.name}"
+    )
 
 
 def _length(spell: _Spell) -> str:

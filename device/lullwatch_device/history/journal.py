@@ -143,7 +143,9 @@ class Journal:
                     self._faults.note(status, at_s, at_s + each_s)
         moved_db = block.floor_moved_db
         if moved_db != self._floor_moved_db and len(block.cells) and block.floor_dbfs is not None:
-            self._tell(events.floor_moved(moved_db - self._floor_moved_db, self._now_s))
+            step_db = moved_db - self._floor_moved_db
+            at_s = self._faults.floor_rose(self._now_s) if step_db > 0 else self._now_s
+            self._tell(events.floor_moved(step_db, at_s))
             self._floor_moved_db = moved_db
 
     def _end_minute(self) -> None:

@@ -18,6 +18,9 @@ CHANCES, LONGEST_CHANCE_S = 10, 60.0
 """Where rhythms come and go, a sender must outlast the longest of them this many times over."""
 SILENT_S, SILENT_TURNS = 10.0, 10
 """The tracker finds a sender that it has lost within the longer of these."""
+PATCHY_SHARE, PATCHY_TURNS, PATCHY_FACTOR = 0.8, 8, 10
+"""One that uses under this share of its turns, after this many, is found and lost by luck. It gets
+so many times the turns to settle or fall silent, and can't be told from another of its period."""
 FORGOTTEN_S = 7 * 86_400
 MOST_SENDERS = 2048
 SAME_PERIOD = 0.02
@@ -34,10 +37,17 @@ class SenderSighting(NamedTuple):
     first_s: float
     last_s: float
     """When its first burst began, and its latest."""
+    sent_share: float = 1.0
+    """Of its turns, those that it used."""
 
     @property
     def hops(self) -> bool:
         return len(self.channels) > 1
+
+    @property
+    def is_patchy(self) -> bool:
+        is_known = self.last_s - self.first_s >= PATCHY_TURNS * self.period_s
+        return is_known and self.sent_share < PATCHY_SHARE
 
 
 @dataclass(eq=False)
@@ -45,17 +55,22 @@ class _Known:
     sighting: SenderSighting
     came_s: float
     """When its present visit began."""
-    is_present: bool
+    is_present: bool = False
     """As far as the events have told."""
     stayed_s: float = 0.0
     away_s: float = 0.0
     """These two count only the time in which the band was heard."""
     patience_s: float = 0.0
     """One that comes and goes is not called silent until it stays away longer than it has."""
+    is_patchy: bool = False
+
+    @property
+    def turn_s(self) -> float:
+        return self.sighting.period_s * (PATCHY_FACTOR if self.is_patchy else 1)
 
     @property
     def is_gone(self) -> bool:
-        return self.away_s > max(SILENT_S, SILENT_TURNS * self.sighting.period_s, self.patience_s)
+        return self.away_s > max(SILENT_S, SILENT_TURNS * self.turn_s, self.patience_s)
 
 
 class SenderWatch:
@@ -75,16 +90,15 @@ class SenderWatch:
     ) -> Iterator[HistoryEvent]:
         """The band was heard for `heard_s` since the last look."""
         self._since_s = min(self._since_s, now_s - heard_s)
-        seen, strangers, parts = _paired(self._known, sightings)
+        index = _ByPeriod(self._known)
+        seen, strangers, parts = _paired(index, sightings)
         self._known = [known for known in self._known if known not in parts]
         for known in self._known:
-            if one := seen.get(known):
-                yield from self._see(known, one, now_s, heard_s)
-            else:
-                yield from self._miss(known, heard_s)
-        for one in strangers:
-            was_there = one.first_s - self._since_s < max(SETTLE_S, SETTLE_TURNS * one.period_s)
-            self._known.append(_Known(one, one.first_s, was_there))
+            one = seen.get(known)
+            event = self._see(known, one, now_s, heard_s) if one else self._miss(known, heard_s)
+            if event and not index.has_double(known):
+                yield event
+        self._known += [_Known(one, one.first_s) for one in strangers]
         self._known = list(filter(self._is_remembered, self._known))[-MOST_SENDERS:]
 
     def _is_remembered(self, known: _Known) -> bool:
@@ -92,7 +106,7 @@ class SenderWatch:
 
     def _see(
         self, known: _Known, one: SenderSighting, now_s: float, heard_s: float
-    ) -> Iterator[HistoryEvent]:
+    ) -> HistoryEvent | None:
         if known.is_gone:
             is_new_track = one.first_s > known.sighting.last_s
             known.came_s = one.first_s if is_new_track else now_s
@@ -100,18 +114,24 @@ class SenderWatch:
             known.stayed_s = 0
         known.sighting, known.away_s = one, 0
         known.stayed_s += heard_s
-        if not known.is_present and self._has_stayed(known):
-            known.is_present = True
-            yield self._event(one, known.came_s, Change.SENDER_APPEARED, "appeared")
+        known.is_patchy |= one.is_patchy
+        if known.is_present or not self._has_stayed(known):
+            return None
+        known.is_present = True
+        was_there = known.came_s - self._since_s < max(SETTLE_S, SETTLE_TURNS * known.turn_s)
+        if was_there and not known.patience_s:
+            return None
+        return self._event(one, known.came_s, Change.SENDER_APPEARED, "appeared")
 
-    def _miss(self, known: _Known, heard_s: float) -> Iterator[HistoryEvent]:
+    def _miss(self, known: _Known, heard_s: float) -> HistoryEvent | None:
         if not known.away_s and not self._has_stayed(known):
             self._note_chance(known)
         known.away_s += heard_s
         if known.is_present and known.is_gone:
             known.is_present, one = False, known.sighting
             if self._has_stayed(known):
-                yield self._event(one, one.last_s, Change.SENDER_SILENT, "went silent")
+                return self._event(one, one.last_s, Change.SENDER_SILENT, "went silent")
+        return None
 
     def _note_chance(self, known: _Known) -> None:
         for channel in known.sighting.channels:
@@ -160,19 +180,24 @@ class _ByPeriod:
         alike = [known for known, misfit in misfits.items() if misfit < SAME_PERIOD]
         return sorted(alike, key=lambda known: (known.is_gone, misfits[known], known.came_s))
 
+    def has_double(self, known: _Known) -> bool:
+        """Whether the tracker may have taken it for another, or another for it."""
+        alike = self.near(known.sighting.channels, known.sighting.period_s)
+        return any(one is not known for one in alike) and any(one.is_patchy for one in alike)
+
     @staticmethod
     def _step(period_s: float) -> int:
         return round(math.log(period_s) / SAME_PERIOD)
 
 
 def _paired(
-    knowns: Sequence[_Known], sightings: Sequence[SenderSighting]
+    index: _ByPeriod, sightings: Sequence[SenderSighting]
 ) -> tuple[dict[_Known, SenderSighting], list[SenderSighting], set[_Known]]:
     """Each known sender's sighting; the sightings left over; and the known parts of a hopper.
 
     Before the tracker is sure of a hopper, and after, it may list its part on each channel.
     """
-    index, seen, parts = _ByPeriod(knowns), dict[_Known, SenderSighting](), set[_Known]()
+    seen, parts = dict[_Known, SenderSighting](), set[_Known]()
     unpaired, strangers = [], []
     for one in sorted(sightings, key=lambda one: not one.hops):
         alike = index.near(one.channels, one.period_s)

@@ -14,7 +14,10 @@ import msgspec
 Z = 1.96
 """For intervals of 95%."""
 LEAST_TRIES = 10
-"""Of each kind. An operator looks again and again, and a handful would sooner or later mislead."""
+"""Of each kind, for the interval of their difference to be trusted."""
+FEW_TRIES_CHANCE, FEW_TRIES_LOST = 0.005, 2
+"""With fewer, luck must be this unlikely, over at least so many losses: an operator looks again
+and again, and a handful would sooner or later mislead."""
 NO_DIFFERENCE = 0.02
 """Loss rates that are surely this close are the same for any practical purpose."""
 
@@ -99,28 +102,41 @@ def _compared(
 ) -> tuple[LinkEvidence, str]:
     if following is False:
         return LinkEvidence.NO_GAIN, "There is no gain here, so the radio is using plain CSMA."
-    sizes = [one.of if one else 0 for one in (advised, control)]
-    too_few = (
-        "There are too few tries to tell whether the advice helps: "
-        f"{sizes[0]:,} advised, and {sizes[1]:,} by plain CSMA as a control."
-    )
-    if not (advised and control and min(sizes) >= LEAST_TRIES):
-        return LinkEvidence.TOO_FEW, too_few
+    too_few = "There are too few tries to tell whether the advice helps"
+    if not (advised and control):
+        some, kind = (advised, "control") if advised else (control, "advised")
+        counts = f"{some.count:,} of {some.of:,} were lost, with" if some else "there is"
+        return LinkEvidence.TOO_FEW, f"{too_few}: {counts} no {kind} try yet."
     # Newcombe's interval for a difference, from the two Wilson intervals.
     saved = control.share - advised.share
     least = saved - math.hypot(control.share - control.low, advised.high - advised.share)
     most = saved + math.hypot(control.high - control.share, advised.share - advised.low)
+    has_enough = min(advised.of, control.of) >= LEAST_TRIES
     losses = (
-        f"{advised.share:.1%} of advised tries were lost, "
-        f"against {control.share:.1%} of those sent by plain CSMA."
+        f"{_in_words(advised)} advised tries were lost, "
+        f"against {_in_words(control)} sent by plain CSMA."
     )
-    if least > 0:
+    if least > 0 and (has_enough or _is_beyond_luck(control, advised)):
         return LinkEvidence.GAIN, f"The advice helps: {losses}"
-    if most < 0:
+    if most < 0 and (has_enough or _is_beyond_luck(advised, control)):
         return LinkEvidence.WORSE, f"The advice has done harm: {losses}"
-    if most < NO_DIFFERENCE:
+    if most < NO_DIFFERENCE and has_enough:
         return LinkEvidence.NO_GAIN, f"There is no gain here: {losses}"
-    return LinkEvidence.TOO_FEW, too_few
+    return LinkEvidence.TOO_FEW, f"{too_few}: so far {losses}"
+
+
+def _in_words(lost: Proportion) -> str:
+    """A share of a few tries would look more exact than it is."""
+    return f"{lost.share:.1%} of {lost.of:,}" if lost.of >= 100 else f"{lost.count} of {lost.of}"
+
+
+def _is_beyond_luck(worse: Proportion, better: Proportion) -> bool:
+    """Fisher's exact test, one-sided. It is quick while either kind has few tries."""
+    tries, lost, few = worse.of + better.of, worse.count + better.count, min(worse.of, better.of)
+    # How many of the smaller kind's tries could have been lost, for a difference as large.
+    as_far = range(worse.count, few + 1) if worse.of == few else range(better.count + 1)
+    ways = sum(math.comb(lost, n) * math.comb(max(tries - lost, 0), few - n) for n in as_far)
+    return worse.count >= FEW_TRIES_LOST and ways < FEW_TRIES_CHANCE * math.comb(tries, few)
 
 
 def _proportion(some: float, of: float) -> Proportion | None:

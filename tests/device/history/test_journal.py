@@ -121,6 +121,24 @@ def test_a_sender_that_was_there_is_no_news_and_one_that_comes_and_goes_is():
     assert "channel 1 (east, 868.3 MHz): 20 ms every 1 s" in run.journal.events[0].text
 
 
+def test_a_sender_that_skips_many_turns_is_no_news_for_being_found_late_or_lost_a_while():
+    patchy = SenderSighting((1,), 1.0, 0.02, 60, 100, sent_share=0.4)
+    run = Run().go(100).go(50, senders=[patchy]).go(40).go(200, senders=[patchy])
+    run.go(50, senders=[patchy, SenderSighting((1,), 1.0, 0.02, 380, 400)])
+    assert run.go(50, senders=[patchy]).events == []
+    late = patchy._replace(first_s=300, last_s=340)
+    run = Run().go(340).go(50, senders=[late]).go(110)
+    assert run.events == [("sender_appeared", 300), ("sender_silent", 340)]
+
+
+def test_a_rise_that_becomes_the_floor_is_dated_from_its_start_and_cleared_of_jamming():
+    floor = {"floor_dbfs": np.zeros(2)}
+    run = Run().go(20, block=floor).go(200, Status.JAMMED, block=floor)
+    run.go(10, block=floor | {"floor_moved_db": 6})
+    assert run.events == [("fault_began", 20), ("floor_moved", 20), ("fault_ended", 220)]
+    assert "was a rise of the noise floor" in run.journal.events[-1].text
+
+
 def test_a_hopper_is_one_sender_even_while_the_tracker_lists_its_parts():
     parts = [SenderSighting((channel,), 1.0, 0.02, 30, 90) for channel in (0, 1)]
     hopper = parts[0]._replace(channels=(0, 1))
