@@ -42,7 +42,7 @@ def test_the_sentence_claims_no_more_than_the_counts_show(counts, following, fin
 
 @pytest.mark.parametrize(("many", "many_lost"), [(60, 0), (300, 6), (5000, 900), (12, 11)])
 def test_a_few_tries_settle_it_when_fishers_exact_test_does(many, many_lost):
-    for few, lost in ((few, lost) for few in range(1, 10) for lost in range(few + 1)):
+    for few, lost in ((n, k) for n in range(1, 10) for k in range(n + 1)):
         table = [[lost, few - lost], [many_lost, many - many_lost]]
         is_more = lost >= 2 and fisher_exact(table, "greater").pvalue < 0.005
         is_less = fisher_exact(table, "less").pvalue < 0.005
