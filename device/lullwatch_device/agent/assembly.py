@@ -98,6 +98,11 @@ class AgentSettings:
     every_channel: bool = False
     """Whether all channels get a full forecast, and not just a shortlist."""
 
+    @property
+    def line_s(self) -> float:
+        """How long a line of advice takes on the wire, or a packet on its way to the modem."""
+        return max(wire_s(TYPICAL_LINE_BYTES, self.baud), self.kiss.cable_s if self.kiss else 0)
+
 
 class AssembledAgent:
     """An agent with all that serves it. What it opens is closed with `stack`."""
@@ -114,13 +119,7 @@ class AssembledAgent:
         """With `wait_for_source`, a source that can't be opened is tried again when it returns."""
         gc.freeze()  # A full collection would otherwise walk every module, and delay a line.
         self._stack = stack
-        base, line_s = (
-            read_bundle(settings.bundle or DEFAULT_BUNDLE),
-            max(
-                wire_s(TYPICAL_LINE_BYTES, settings.baud),
-                settings.kiss.cable_s if settings.kiss else 0,
-            ),
-        )
+        base, line_s = read_bundle(settings.bundle or DEFAULT_BUNDLE), settings.line_s
         valid_for = base.manifest.valid_for
         self._watchdog = Watchdog(address) if (address := os.environ.get("NOTIFY_SOCKET")) else None
         self.listening = listening = self._open(

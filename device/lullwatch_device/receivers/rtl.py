@@ -32,7 +32,11 @@ _GAINS_TENTH_DB = {
 }
 
 NEWER_MODELS = {
-    "Blog V4": ("Blog V4 Detected", "Install librtlsdr 2.0 or later, or pip install pyrtlsdrlib."),
+    "Blog V4": (
+        "Blog V4 Detected",
+        "Install librtlsdr 2.0 or later, which Raspberry Pi OS 13 has. Outside the Debian "
+        "package, `pip install pyrtlsdrlib` does too.",
+    ),
     "Blog V4L": (
         "V4 Lite Detected",
         "Install librtlsdr 2.0.3 or later, from its source if need be. If pyrtlsdrlib is "

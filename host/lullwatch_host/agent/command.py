@@ -6,7 +6,8 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from lullwatch_device.agent.assembly import AssembledAgent
+from lullwatch_device.agent.assembly import AgentSettings, AssembledAgent
+from lullwatch_device.config.settings import SourceSettings
 from lullwatch_host.agent.fleet import SensorOptions
 from lullwatch_host.agent.kiss import KissOptions
 from lullwatch_host.agent.options import AgentOptions
@@ -41,21 +42,9 @@ def run(
     per_channel
         With `--json`, add every channel's risk.
     """
-    if per_channel and not json:
-        raise InputError("`--per-channel` adds to the JSON output.", "Add `--json`.")
+    source_settings, settings = checked_settings(json, per_channel, setup, options, fleet, kiss)
     web_names = setup.web_names()
-    options = kiss.fit(options)
-    kiss.check_apart_from(setup.serial, setup.radio)
     with suppress(Stopped), logging_aside(), ExitStack() as stack:
-        source_settings = options.settings(setup.state_dir)
-        if setup.web:
-            source_settings = replace(source_settings, realtime=True)
-        settings = replace(
-            setup.settings(),
-            fleet=fleet.settings(),
-            kiss=kiss.settings(setup.baud),
-            every_channel=per_channel,
-        )
         make_runtime = partial(AssembledAgent, source, source_settings, settings, stack, SCHEMES)
         if setup.web:
             from lullwatch_host.web.feed import feed_page
@@ -90,6 +79,27 @@ def run(
             log.warning(
                 "The source ended within its first frame (%s), so there is no advice.", frame
             )
+
+
+def checked_settings(
+    json: bool,
+    per_channel: bool,
+    setup: AgentOptions,
+    options: ListenOptions,
+    fleet: SensorOptions,
+    kiss: KissOptions,
+) -> tuple[SourceSettings, AgentSettings]:
+    """Refuses options that don't go together, and opens nothing."""
+    if per_channel and not json:
+        raise InputError("`--per-channel` adds to the JSON output.", "Add `--json`.")
+    options = kiss.fit(replace(options, realtime=True) if setup.web else options)
+    kiss.check_apart_from(setup.serial, setup.radio)
+    return options.settings(setup.state_dir), replace(
+        setup.settings(),
+        fleet=fleet.settings(),
+        kiss=kiss.settings(setup.baud),
+        every_channel=per_channel,
+    )
 
 
 def _printer(runtime: AssembledAgent, has_port: bool, stack: ExitStack) -> Print:

@@ -17,7 +17,8 @@ from lullwatch_device.config.settings import SourceSettings
 from lullwatch_device.config.timing import Timing
 from lullwatch_device.services.listener import split_address
 from lullwatch_device.services.management.vetting import vet
-from lullwatch_device.wire.advice_lines import TYPICAL_LINE_BYTES, AdviceLines, wire_s
+from lullwatch_device.wire.advice_lines import AdviceLines
+from lullwatch_host.agent.command import checked_settings
 from lullwatch_host.agent.fleet import SensorOptions
 from lullwatch_host.agent.kiss import KissOptions
 from lullwatch_host.agent.options import AgentOptions
@@ -43,20 +44,15 @@ def check(
     kiss: KissOptions = KissOptions(),
 ) -> None:
     """Takes what `lullwatch agent` does, and raises the `InputError` that it would."""
-    if per_channel and not json:
-        raise InputError("`--per-channel` adds to the JSON output.", "Add `--json`.")
-    options = kiss.fit(options)
-    kiss.check_apart_from(setup.serial, setup.radio)
+    source_settings, settings = checked_settings(json, per_channel, setup, options, fleet, kiss)
     for option, address in (("--metrics", setup.metrics), ("--web", setup.web)):
         if address:
             split_address(option, address)
     setup.web_names()
-    fleet.settings()
 
     bundle = read_bundle(setup.model or DEFAULT_BUNDLE)
-    line_ms = 1000 * max(wire_s(TYPICAL_LINE_BYTES, setup.baud), kiss.cable_s(setup.baud))
     band, horizon, channels = _expect(
-        source, options.settings(), bundle.manifest.valid_for, line_ms
+        source, source_settings, bundle.manifest.valid_for, 1000 * settings.line_s
     )
     if setup.serial or setup.radio:
         AdviceLines(band, horizon, setup.baud).check_capacity()
@@ -64,7 +60,7 @@ def check(
         vet(bundle, band, horizon)
     if kiss.kiss:
         kiss.channel(band.channels_hz, channels.names if channels else ())
-    if fleet.mqtt and not (_is_receiver(source) or options.realtime or setup.web):
+    if fleet.mqtt and not (_is_receiver(source) or source_settings.realtime):
         raise InputError("A fleet runs against the clock.", "Add `--realtime`.")
 
 
