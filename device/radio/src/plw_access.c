@@ -5,10 +5,8 @@
 /* IEEE 802.15.4's backoffs, in units. */
 #define FIRST_WINDOW 8 /* It doubles twice. */
 #define CHECKS_PER_ROUND 5
-#define INTO_TICK_US                                                                       \
-    750            /* An exchange ends between two ticks of our clock, and a check on one. \
-                    */
-#define GRACE_MS 2 /* Rounding can bring a check to a gap this much before it opens. */
+#define LATE_US 3000 /* A late backoff spreads over this much more. */
+#define GRACE_MS 2   /* Rounding can bring a check to a gap this much before it opens. */
 
 /* Permille of the recent tries or packets, of which about MEMORY are remembered. */
 #define MEMORY 32
@@ -45,24 +43,25 @@ void plw_access_elapse(plw_access *access, uint16_t ms) {
 }
 
 /* For the backoff that follows our own exchange. An early one saves time, and does better beside a
- * periodic sender, but a late one does beside a repeater. So it leans to the half that does well.
- */
-static uint16_t lean(plw_access *access, uint16_t units) {
-    bool is_late = units >= FIRST_WINDOW / 2;
-    if (random_up_to(access, 1))
-        is_late = access->halves_lost[1] + LEAN * MEMORY < access->halves_lost[0];
-    access->half = (uint8_t)(1 + is_late);
-    return (uint16_t)(units % (FIRST_WINDOW / 2) + is_late * FIRST_WINDOW / 2);
+ * periodic sender. A late one does beside a repeater, or a radio whose clock ticks with ours. So it
+ * leans to the half of the window that has done better. */
+static bool leans_late(plw_access *access) {
+    bool is_better = access->halves_lost[1] + LEAN * MEMORY < access->halves_lost[0];
+    return random_up_to(access, 3) ? is_better : !is_better;
 }
 
 static void back_off(plw_access *access, const plw_attempt *attempt) {
     uint8_t checks = access->busy_checks;
     uint16_t units = random_up_to(access, (uint16_t)((FIRST_WINDOW << least(checks, 2)) - 1));
-    if (attempt->follows && !access->has_checked) units = lean(access, units);
     /* Rounding at random keeps the mean right for an exchange of a few milliseconds. */
-    uint32_t us = attempt->unit_us * units + random_up_to(access, 999);
-    if (!access->has_checked) us += least(capped(2 * attempt->unit_us), INTO_TICK_US);
-    access->backoff_ms = attempt->unit_us ? capped(us / 1000) : 0;
+    uint16_t us = random_up_to(access, 999);
+    if (attempt->follows && !access->has_checked) {
+        bool is_late = leans_late(access);
+        access->half = (uint8_t)(1 + is_late);
+        units = (uint16_t)(units / 2 + is_late * FIRST_WINDOW / 2);
+        if (is_late) us = random_up_to(access, LATE_US);
+    }
+    access->backoff_ms = attempt->unit_us ? capped((attempt->unit_us * units + us) / 1000) : 0;
     if (access->backoff_ms > attempt->last_ms && access->lost < OFTEN_LOST * MEMORY)
         access->backoff_ms = random_up_to(access, attempt->last_ms);
     access->wait_ms = 0;

@@ -244,6 +244,7 @@ void plw_follower_sent(plw_follower *f, plw_result result, uint32_t now_ms) {
     } else {
         plw_move_spend(&f->move);
         if (result != PLW_DELIVERED) announcement_failed(f);
+        else if (plw_move_is_retreating(&f->move)) keep_off(f, f->move.channel, REFUSED_S);
     }
     if (got_through(f))
         plw_move_meet(&f->move,

@@ -48,7 +48,7 @@ void plw_move_review(plw_move *move, bool best_is_usable) {
     bool is_silent = move->silent_s > move->keep_alive_s;
     if (is_paid && (in_doubt || (is_away && is_silent && !is_called))) move->target = move->channel;
     else if (is_called && move->credit >= MOVE_CREDIT) move->target = move->best;
-    else if (is_away && (is_called || is_silent)) move->target = move->home;
+    else if (is_away && (is_called || !is_paid)) move->target = move->home;
     else return;
     if (!in_doubt) move->other = move->target;
     move->searching = false;
@@ -67,6 +67,10 @@ void plw_move_earn(plw_move *move, bool lost) {
 }
 
 void plw_move_spend(plw_move *move) { move->credit = less(move->credit, EXCHANGE); }
+
+bool plw_move_is_retreating(const plw_move *move) {
+    return move->channel != move->home && move->target == move->home && move->credit < EXCHANGE;
+}
 
 void plw_move_meet(plw_move *move, uint16_t channel) {
     move->channel = channel;

@@ -46,6 +46,9 @@ void plw_move_meet(plw_move *move, uint16_t channel);
 /* Drops the announcement. The peer may be off, so the next move waits for a keep-alive interval. */
 void plw_move_give_up(plw_move *move);
 
+/* Whether the link is on its way home from a channel that did not pay. */
+bool plw_move_is_retreating(const plw_move *move);
+
 /* While it is in doubt where the peer is, tries take turns on the two channels. */
 static inline void plw_move_unanswered(plw_move *move) { move->searching = !move->searching; }
 
