@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from lullwatch_device.follower import steps
@@ -17,7 +18,7 @@ from lullwatch_device.follower.kiss.makes import ModemReport, Purpose
 from lullwatch_device.follower.kiss.modem import Ending, Modem, Phase
 from lullwatch_device.follower.kiss.roll_call import RollCall
 from lullwatch_device.follower.kiss.settings import BridgeSettings
-from lullwatch_device.values.advice import OnAir, Order
+from lullwatch_device.values.advice import OnAir, Order, Summary
 from lullwatch_device.wire.sentences import AdviceLine, SentenceReader
 from lullwatch_models.errors import InputError
 from lullwatch_models.occupancy import BUSY, IDLE, Cells
@@ -64,7 +65,7 @@ class Bridge:
     ) -> None:
         self._settings, self._outputs, self._counts = settings, outputs, counts
         self._modem = Modem(settings, self)
-        self._roll_call = RollCall(counts)
+        self._roll_call = RollCall()
         self._written_ms = -math.inf
         self.follower = Follower(
             steps.Settings(
@@ -236,9 +237,9 @@ class Bridge:
                 self._is_at_rest = self._modem.phase not in (Phase.CHECKING, Phase.SENDING)
                 return min(int(now_ms) + ms, self._last_chance_ms(now_ms))
             case steps.Tell(line):
-                # The modem tells the time on air itself, as that may grow.
+                # The time on air may grow, and a packet that is offered afresh was not missed.
                 for order in self._sentences.feed(line):
-                    if isinstance(order, Order) and not isinstance(order, OnAir):
+                    if isinstance(order, Order) and not isinstance(order, OnAir | Summary):
                         self._outputs.to_agent(order)
             case steps.Check():
                 self._is_at_rest = False
@@ -320,11 +321,21 @@ class Bridge:
         self._tries += 1
         if ending is Ending.REFUSED and self._tries < MOST_TRIES:
             return
-        self._packets.popleft()
         self._tries = 0
-        if ending is not Ending.SENT:
-            self._counts.drop(Drop.FAILED)
-        elif self._modem.meter.is_audible:
-            self._roll_call.call(self._written_ms, now_ms)
+        count = partial(self._count, now_ms - self._packets.popleft().came_ms, now_ms)
+        if ending is Ending.SENT and self._modem.meter.is_audible:
+            self._roll_call.call(self._written_ms, now_ms, count)
         else:
+            count(ending is Ending.SENT)
+
+    def _count(self, delay_ms: float, end_ms: float, has_gone: bool) -> None:
+        if has_gone:
             self._counts.sent()
+        else:
+            self._counts.drop(Drop.FAILED)
+        # One that was held until its last chance ends at its deadline, give or take a wake-up.
+        deadline_ms = self._modem.setup.deadline_ms or math.inf
+        is_in_time = has_gone and delay_ms <= deadline_ms + TRIM_MS + JITTER_MS
+        is_advised = end_ms < self._advised_until_ms
+        summary = Summary(int(is_in_time), int(not is_in_time), round(delay_ms), is_advised)
+        self._outputs.to_agent(summary)

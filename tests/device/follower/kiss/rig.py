@@ -8,7 +8,8 @@ from lullwatch_device.follower.kiss.air_time import Fixed
 from lullwatch_device.follower.kiss.bridge import Bridge, BridgeOutputs
 from lullwatch_device.follower.kiss.counts import FrameCounts
 from lullwatch_device.follower.kiss.settings import BridgeSettings
-from lullwatch_device.values.advice import OnAir
+from lullwatch_device.policy.link_log import LinkLog
+from lullwatch_device.values.advice import OnAir, Summary
 from lullwatch_device.wire.sentences import encode
 from tests.device.follower.kiss.modems import Channel, Deframer, Modem, framed
 from tests.support.command import sentence
@@ -52,7 +53,7 @@ class Rig:
         self.now_ms, self.blanked, self.read = 0.0, [], b""
         self.is_plugged = self.is_flushed = True
         self.hears_itself, self._heard_ms = False, 0
-        self.frame_counts = FrameCounts()
+        self.frame_counts, self.link = FrameCounts(), LinkLog(1)
         usual = {"air_time": Fixed(PACKET_MS), "packet_ms": PACKET_MS, "baud": 115_200}
         outputs = BridgeOutputs(
             self._to_agent, self._to_modem, lambda: self.is_flushed, self._to_application
@@ -117,6 +118,8 @@ class Rig:
         if isinstance(order, OnAir):
             order = OnAir(math.ceil(order.duration_ms), order.packet_ms)
             self.blanked.append((self.now_ms, self.now_ms + order.duration_ms))
+        elif isinstance(order, Summary):
+            self.link.note_summary(order)
         self.agent.tell(encode(order), self.now_ms)
 
     def _to_modem(self, data):

@@ -123,6 +123,19 @@ def test_what_a_restarting_modem_misses_is_dropped_if_our_receiver_can_tell(hear
     assert (rig.modem.parameters[PERSISTENCE] == 255) == hears_itself
 
 
+def test_each_packet_counts_once_toward_those_sent_in_time_however_long_it_was_held():
+    rig = rig_with(Modem, lambda start_ms: advice(800) if start_ms % 900 < 600 else blind(0))
+    for packet in packets(20):
+        rig.write(packet)
+        rig.wait(730)
+    assert (rig.link.in_time, rig.link.missed) == (20, 0)
+    rig.plug(False)
+    rig.write(b"\0late")
+    rig.plug(True)
+    rig.wait(START_MS)
+    assert (rig.link.in_time, rig.link.missed) == (20, 1)
+
+
 def test_packets_wait_for_a_board_whose_rom_says_that_it_has_restarted():
     rig = rig_with(Modem)
     rig.modem.restart()
