@@ -88,7 +88,7 @@ class Bookings:
             self._follow_forecaster(block)
         self._origin_s = block.origin_s
         if not block.is_long_gap:
-            self._booker.neighbours.hear(block.cells)
+            self._booker.neighbours.hear(block.cells, block.end_slot)
         if len(self._booker.calendar):
             with self._lock:
                 due = self._booker.take_due(block.end_slot * self._slot_ms + NOTICE_MS)

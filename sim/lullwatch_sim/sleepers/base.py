@@ -55,6 +55,6 @@ class Base:
         end = int(now_ms / slot_ms) // STEP_SLOTS * STEP_SLOTS  # As in a live agent.
         if end > self._heard_slots:
             cells, self._heard_slots = self._cells[self._heard_slots : end], end
-            self._booker.neighbours.hear(cells)
+            self._booker.neighbours.hear(cells, end)
             if self._tracker:
                 self._tracker.learn(cells.T)

@@ -21,7 +21,7 @@ SLOT_MS = 10
 def booker_after(cells):
     band = Band(tuple(868_100_000 + 200_000 * n for n in range(cells.shape[1])), SLOT_MS)
     neighbours = Neighbours(band, PeriodTracker(band))
-    neighbours.hear(cells)
+    neighbours.hear(cells, len(cells))
     neighbours.tracker.learn(cells.T)
     return Booker(neighbours, seed=1)
 
@@ -119,3 +119,13 @@ def test_the_summary_tells_nodes_heard_on_time_from_those_missed():
     booker.book(BookingRequest(0, 60_000, 2000, 100, 20, heard_ms=50), starts_ms[0] + 51)
     summary = booker.summary(75_000)
     assert (summary.ahead, summary.on_time, summary.missed, summary.untold) == (1, 1, 1, 1)
+
+
+def test_a_sender_too_seldom_heard_to_track_is_avoided():
+    cells, period_slots = quiet(slots=330_000), 90_000
+    cells[np.arange(len(cells)) % period_slots < 20] = 1
+    booker = booker_after(cells)
+    booker.neighbours.tracker = PeriodTracker(booker.neighbours.band)  # One that knows nothing.
+    for _ in range(20):
+        answer = booker.book(BookingRequest(1, 299_000, 2200, 500, 0), 3_300_000)
+        assert not 299_500 < answer.start_ms < 300_200

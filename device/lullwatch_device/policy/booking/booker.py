@@ -38,6 +38,7 @@ TURNS_AROUND_MS = 1000.0  # A turn so close to the window may still stray into i
 # Each start's risk gets a random part of this, so the choice falls among the many that are nearly
 # the best. Nodes then neither crowd together, nor stay in step with a sender that they hide.
 TIE_RISK = 0.05
+HINT_RISK = 0.2  # What the mean start's hints weigh in the choice. They are no part of the risk.
 SHOWN = 32
 
 
@@ -138,7 +139,7 @@ class Booker:
         last_ms = from_ms + request.opens_ms + slack_ms - inset_ms
         if not (free := self._free_starts(first_ms, last_ms, length_ms, guard_ms)):
             return BookingStatus.NO_ROOM
-        start_ms, channel, risk = self._best(free, channels, length_ms, drift_ms / 2)
+        start_ms, channel, risk = self._best(free, channels, length_ms, drift_ms / 2, now_ms)
         is_report = request.heard_ms is not None
         return BookedExchange(request.id, start_ms, length_ms, guard_ms, channel, risk, is_report)
 
@@ -158,7 +159,12 @@ class Booker:
         return free
 
     def _best(
-        self, free: list[tuple[int, int]], channels: list[int], length_ms: int, doubt_ms: float
+        self,
+        free: list[tuple[int, int]],
+        channels: list[int],
+        length_ms: int,
+        doubt_ms: float,
+        now_ms: float,
     ) -> tuple[float, int, float | None]:
         """The start, the channel and the risk."""
         first_ms, last_ms, neighbours = free[0][0], free[-1][1], self.neighbours
@@ -166,24 +172,22 @@ class Booker:
         backgrounds = {one: neighbours.background(one, first_ms, length_ms) for one in channels}
         # A channel that has not been heard is the last choice.
         costs = {one: 2 if risk is None else risk for one, risk in backgrounds.items()}
-        best = (math.inf, 0.0, 0, 0.0)
+        least = math.inf
         for channel in sorted(channels, key=costs.__getitem__)[:SEARCH_CHANNELS]:
-            if costs[channel] >= best[0]:
+            if costs[channel] >= least:
                 break
             own, until_ms = _soonest(neighbours.turns(channel, *around_ms), first_ms, length_ms)
             starts_ms = _spread_over(free, max(min(last_ms, until_ms), first_ms))
             chances = meeting(own, starts_ms, length_ms, doubt_ms)
             sums = chances.sum(axis=0)
-            place = (sums + TIE_RISK * self._rng.random(len(sums))).argmin()
-            clear = float(np.prod(1 - chances[:, place]))
-            best = min(best, (costs[channel] + sums[place], starts_ms[place], channel, clear))
-        _, start_ms, channel, clear = best
-        background = backgrounds[channel]
-        return (
-            float(start_ms),
-            channel,
-            None if background is None else 1 - clear * (1 - background),
-        )
+            if (cost := costs[channel] + sums.min()) < least:
+                least, best = cost, (channel, starts_ms, chances, sums)
+        channel, starts_ms, chances, sums = best
+        hints = neighbours.hints(channel, starts_ms, length_ms, now_ms)
+        place = (sums + HINT_RISK * hints + TIE_RISK * self._rng.random(len(sums))).argmin()
+        clear, background = float(np.prod(1 - chances[:, place])), backgrounds[channel]
+        risk = None if background is None else 1 - clear * (1 - background)
+        return float(starts_ms[place]), channel, risk
 
 
 def _is_valid(request: BookingRequest) -> bool:

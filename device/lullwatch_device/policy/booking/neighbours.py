@@ -1,12 +1,14 @@
 """The chance that an exchange meets a neighbour, minutes ahead.
 
-So far ahead, only periodic senders can be placed. All other traffic is as likely at any time.
+So far ahead, only periodic senders can be placed. The risk takes all other traffic to be as likely
+at any time.
 """
 
 import math
 
 import numpy as np
 
+from lullwatch_device.policy.booking.repeats import Repeats
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats, unknown_cells
 from lullwatch_models.periods.channel import HOLE_SLOTS
 from lullwatch_models.periods.tracker import PeriodTracker, Turns
@@ -30,19 +32,21 @@ class Neighbours:
         channels = len(band.channels_hz)
         self._before = HOLE_SLOTS + 1 if band.errors.miss_rate else 1
         """The idle slots that come before a burst, as a shorter hole is a misreading."""
-        self._uncounted = [unknown_cells(self._before, channels)]
+        self._uncounted = [unknown_cells(self._before + 1, channels)]
         self._uncounted_slots = 0
         self._counts, self._ours = np.zeros((2, 3, channels))
         """Slots heard, busy slots and bursts: all, and those that were no neighbour's."""
         self._unbroken_slots = np.zeros(channels, np.int64)
+        self._repeats = [Repeats(band.slot_ms) for _ in range(channels)]
 
-    def hear(self, cells: Cells) -> None:
+    def hear(self, cells: Cells, end_slot: int) -> None:
         self._uncounted.append(cells)
         self._uncounted_slots += len(cells)
         if self._uncounted_slots * self.band.slot_ms < COUNT_EVERY_MS:
             return
         cells, before = np.concatenate(self._uncounted), self._before
-        self._uncounted, self._uncounted_slots = [cells[-before:]], 0
+        self._uncounted, self._uncounted_slots = [cells[-before - 1 :]], 0
+        goes_on, cells = cells[before + 1 :] == BUSY, cells[:-1]
         busy = begins = cells[before:] == BUSY
         for back in range(1, before + 1):
             begins = begins & (cells[before - back : -back] == IDLE)
@@ -52,6 +56,17 @@ class Neighbours:
         is_unbroken = busy_slots >= ENDLESS_SHARE * heard
         self._unbroken_slots = (self._unbroken_slots + heard) * is_unbroken
         self._counts = kept * self._counts + [heard, busy_slots, begins.sum(axis=0)]
+        if self.band.errors.false_alarm_rate:
+            begins = begins & goes_on
+        for channel in np.flatnonzero(begins.any(axis=0)):
+            slots = end_slot - 1 - len(begins) + np.flatnonzero(begins[:, channel])
+            self._repeats[channel].add(slots * self.band.slot_ms)
+
+    def hints(self, channel: int, starts_ms: Floats, length_ms: float, now_ms: float) -> Floats:
+        """How much more than the mean start each one seems to lie in the way of a repeat."""
+        if not self.tracker:
+            return np.zeros(len(starts_ms))
+        return self._repeats[channel].votes(starts_ms, length_ms, now_ms)
 
     def disown(self, channel: int, length_ms: float) -> None:
         """A burst that has just been heard was one of our nodes', which had no booking."""
