@@ -36,8 +36,10 @@ from lullwatch_models.forecast import Forecaster
 from lullwatch_models.recipes.default_inputs import default_features
 
 FILE_NAME = "bookings.json"
-SAVE_S_EACH = 0.03
-"""The file is written at most once in this long for each booking in it, to spare the card."""
+SAVE_S = 1.0
+"""Changes are appended to the file at most once in this long."""
+MAX_APPENDED = 1024
+"""After so many, it is written anew."""
 
 
 class _Stored(msgspec.Struct, frozen=True):
@@ -46,10 +48,16 @@ class _Stored(msgspec.Struct, frozen=True):
     """The Unix time from which the starts count."""
     channels_hz: tuple[int, ...]
     bookings: Annotated[list[BookedExchange], Meta(max_length=MAX_BOOKINGS)]
+    replaced: list[int] = []
+    """The ids whose bookings in the lines before no longer stand."""
 
 
 _KIND = FileKind(
-    _Stored, "the list of bookings", "New bookings may overlap older ones.", max_bytes=1_000_000
+    _Stored,
+    "the list of bookings",
+    "New bookings may overlap older ones.",
+    max_bytes=4_000_000,
+    is_journal=True,
 )
 
 
@@ -63,13 +71,15 @@ class Bookings:
         self._lock = threading.Lock()
         self._origin_s: float | None = None
         self._forecaster: Forecaster | None = None
-        self._is_changed, self._save_at_s = False, 0.0
+        self._changed: set[int] = set()
+        self._save_at_s, self._room = 0.0, 0
 
     def answer(self, asked: BookingRequest | Cancellation) -> BookingAnswer:
         with self._lock:
             if self._origin_s is None:
                 return BookingAnswer(asked.id, BookingStatus.NO_CLOCK)
-            now_ms, self._is_changed = self._now_ms(), True
+            now_ms = self._now_ms()
+            self._changed.add(asked.id)
             if isinstance(asked, Cancellation):
                 return self._booker.cancel(asked, now_ms)
             kept_off = self._advisor.kept_off(int((now_ms + asked.opens_ms) / self._slot_ms))
@@ -82,8 +92,10 @@ class Bookings:
     def hear(self, block: Block) -> None:
         if block.origin_s is None:
             return
-        if self._origin_s is None:
-            self._restore(block.origin_s)
+        if self._origin_s is None and self._store:
+            with self._lock:
+                for stored in self._store.read_journal(FILE_NAME, _KIND):
+                    self._restore(stored, block.origin_s)
         if self._advisor.forecaster is not self._forecaster:
             self._follow_forecaster(block)
         self._origin_s = block.origin_s
@@ -95,8 +107,8 @@ class Bookings:
             for one in due:
                 slot, length_ms = one.first_ms / self._slot_ms, one.end_ms - one.first_ms
                 self._advisor.on_air.add(*guarded(slot, length_ms, self._slot_ms))
-        if self._is_changed and time.monotonic() >= self._save_at_s:
-            self._save()
+        if self._changed and time.monotonic() >= self._save_at_s:
+            self._save_later()
 
     def keep_clear(self, advice: list[Advice]) -> list[Advice]:
         """Forbids each frame in which an exchange of the base's own could run into a booking."""
@@ -112,8 +124,8 @@ class Bookings:
         return advice
 
     def close(self) -> None:
-        if self._is_changed:
-            self._save()
+        if self._changed:
+            self._save_later()
 
     def _follow_forecaster(self, block: Block) -> None:
         self._forecaster = self._advisor.forecaster
@@ -126,36 +138,48 @@ class Bookings:
     def _now_ms(self) -> float:
         return 0.0 if self._origin_s is None else 1000 * (time.monotonic() - self._origin_s)
 
-    def _save(self) -> None:
-        def gather() -> _Stored:
-            with self._lock:
-                now_ms = self._now_ms()
-                ahead = self._booker.calendar.between(now_ms, math.inf)
-            return _Stored(1, time.time() - now_ms / 1000, self._advisor.band.channels_hz, ahead)
+    def _save_later(self) -> None:
+        self._save_at_s = time.monotonic() + SAVE_S
+        if store := self._store:
+            store.save_later(FILE_NAME, _KIND, lambda: self._save(store))
+        else:
+            self._changed.clear()
 
-        self._is_changed = False
-        self._save_at_s = time.monotonic() + SAVE_S_EACH * len(self._booker.calendar)
-        if self._store:
-            self._store.write_later(FILE_NAME, _KIND, gather)
+    def _save(self, store: Store) -> None:
+        """In the card's thread. After a failure, the next one writes the file anew."""
+        calendar = self._booker.calendar
+        with self._lock:
+            changed, self._changed, now_ms = self._changed, set(), self._now_ms()
+            room, self._room = self._room - len(changed), 0
+            if room <= 0:
+                changed, held = set(), calendar.between(now_ms, math.inf)
+            else:
+                held = list(filter(None, map(calendar.get, changed)))
+        origin_s, channels_hz = time.time() - now_ms / 1000, self._advisor.band.channels_hz
+        stored = _Stored(1, origin_s, channels_hz, held, list(changed))
+        if room <= 0:
+            store.write(FILE_NAME, _KIND, stored)
+        else:
+            store.append(FILE_NAME, stored)
+        self._room = MAX_APPENDED if room <= 0 else room
 
-    def _restore(self, origin_s: float) -> None:
+    def _restore(self, stored: _Stored, origin_s: float) -> None:
         """Nodes keep their times whatever the plan is now, so those stay taken."""
-        if not (stored := self._store.read(FILE_NAME, _KIND) if self._store else None):
-            return
         shift_ms = 1000 * (stored.origin_s - (time.time() - time.monotonic() + origin_s))
         places = {hz: n for n, hz in enumerate(self._advisor.band.channels_hz)}
         channels = {old: places.get(hz, 0) for old, hz in enumerate(stored.channels_hz)}
         calendar, most_ms = self._booker.calendar, 2 * (MAX_AHEAD_MS + MAX_WITHIN_MS)
+        for number in stored.replaced:
+            calendar.remove(number)
         for old in stored.bookings:
             one = replace(
                 old, start_ms=old.start_ms + shift_ms, channel=channels.get(old.channel, 0)
             )
-            # A rounding error must not make two that touch seem to overlap.
-            is_free = not calendar.between(one.first_ms + 1e-3, one.end_ms - 1e-3)
+            # Each line has a time of its own, so two that touch may seem to overlap a little.
+            is_free = not calendar.between(one.first_ms + 1, one.end_ms - 1)
             if is_free and max(one.first_ms, 0) < one.end_ms < most_ms:
-                with self._lock:
-                    calendar.remove(one.id)
-                    calendar.add(one)
+                calendar.remove(one.id)
+                calendar.add(one)
 
 
 def _forbidden(advice: Advice, for_ms: float) -> Advice:

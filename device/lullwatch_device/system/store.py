@@ -1,10 +1,12 @@
 """The one store for what outlasts a run: small files of JSON in the state directory.
 
-Each is replaced whole or not at all. One that is damaged is named in a warning, and is as good as
-none. One from a newer lullwatch is named too, and is never replaced.
+Each is replaced whole or not at all, and a journal may then be added to. One that is damaged is
+named in a warning, and is as good as none. One from a newer lullwatch is named too, and is never
+replaced.
 """
 
 import logging
+import os
 import re
 import time
 import zlib
@@ -48,6 +50,8 @@ class FileKind(Generic[Record]):
     max_bytes: int = 65_536
     has_checksum: bool = False
     """A second line holds the CRC-32 of the first."""
+    is_journal: bool = False
+    """Further lines hold records that were appended."""
 
 
 class NewerStateError(RunError):
@@ -72,6 +76,16 @@ class Store:
             log.warning("%s %s", error.problem, kind.without)
             return None
 
+    def read_journal(self, name: str, kind: FileKind[Record]) -> list[Record]:
+        """What was written, and then all that was appended, up to a line that a crash has torn."""
+        if (first := self.read(name, kind)) is None:
+            return []
+        records = [first]
+        with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
+            for line in (self._read_bytes(name, kind.max_bytes) or b"").splitlines()[1:]:
+                records.append(msgspec.json.decode(line, type=kind.record))
+        return records
+
     def load(self, name: str, kind: FileKind[Record]) -> Record | None:
         """None if it is missing. Raises a `RunError` if it can't be used."""
         path = self.folder / name
@@ -84,6 +98,8 @@ class Store:
                 data, _, checksum = data.partition(b"\n")
                 if checksum.strip() != _checksum(data):
                     raise ValueError("its checksum is wrong")
+            if kind.is_journal:
+                data = data.partition(b"\n")[0]
             return msgspec.json.decode(data, type=kind.record)
         except OSError as error:
             raise RunError(f"{path} can't be read: {error.strerror}.", kind.without) from error
@@ -97,18 +113,34 @@ class Store:
         line = msgspec.json.encode(record)
         self.write_bytes(name, b"%s\n%s\n" % (line, _checksum(line)) if kind.has_checksum else line)
 
+    def append(self, name: str, record: object) -> None:
+        """To a journal that this run has written. It outlasts a crash, but to spare the card it is
+        left to the kernel to flush. Raises a `RunError`.
+        """
+        path = self.folder / name
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb") as file:
+                file.write(b"\n" + msgspec.json.encode(record))
+        except OSError as error:
+            raise _unwritable(path, error) from error
+
     def write_later(
         self, name: str, kind: FileKind[Record], make: Callable[[], Record | None]
     ) -> None:
-        """Never waits, and only warns. `make` runs in the card's thread; None writes nothing.
+        """As `save_later`. `make` runs in the card's thread; None writes nothing."""
 
-        Of several writes that wait for one file, only the last is made.
-        """
+        def save() -> None:
+            if (record := make()) is not None:
+                self.write(name, kind, record)
+
+        self.save_later(name, kind, save)
+
+    def save_later(self, name: str, kind: FileKind[Record], save: Callable[[], None]) -> None:
+        """Never waits, and only warns. Of several that wait for one file, only the last is run."""
 
         def write() -> None:
             try:
-                if (record := make()) is not None:
-                    self.write(name, kind, record)
+                save()
             except RunError as error:
                 fix = f"So {kind.what} is not saved. {error.fix}"
                 self._faults.warn(error.problem, fix, time.monotonic())
@@ -127,8 +159,7 @@ class Store:
             with suppress(PermissionError):  # FAT has no permissions.
                 path.chmod(FILE_MODE)
         except OSError as error:
-            problem = f"{path} can't be written: {error.strerror}."
-            raise RunError(problem, "Check the folder's permissions.") from error
+            raise _unwritable(path, error) from error
 
     def flush(self) -> None:
         card.finish(CARD_PATIENCE_S)
@@ -143,6 +174,12 @@ class Store:
     def _check_version(self, name: str, kind: FileKind[Record], head: bytes) -> None:
         if (found := _VERSION.match(head)) and int(found[1]) > kind.version:
             raise NewerStateError(self.folder / name)
+
+
+def _unwritable(path: Path, error: OSError) -> RunError:
+    return RunError(
+        f"{path} can't be written: {error.strerror}.", "Check the folder's permissions."
+    )
 
 
 def _checksum(line: bytes) -> bytes:

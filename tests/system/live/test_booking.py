@@ -36,6 +36,24 @@ def test_a_booking_outlasts_a_restart_until_it_is_cancelled(tmp_path):
         assert "Send in" in succeed(*book(), same_time)
 
 
+def test_what_a_crash_leaves_on_disk_holds_the_latest_bookings(tmp_path):
+    running, crashed = tmp_path / "running", tmp_path / "crashed"
+    file = running / "bookings.json"
+    with advising(*SIMULATED, running) as radio:
+        next_frames(radio, 30)
+        for n, line in enumerate(["PLWB,1,60000,900,100,20", "PLWB,2,70000,900,9,20", "PLWX,1"]):
+            radio.say(line)
+            for _ in range(50):
+                if not (file.exists() and file.read_text().count("origin_s") > n):
+                    next_frames(radio, 20)
+        crashed.mkdir()
+        (crashed / file.name).write_text(file.read_text() + '\n{"vers')
+    with advising(*SIMULATED, crashed) as radio:
+        next_frames(radio, 30)
+        assert "cancelled" in succeed("book", "--state-dir", crashed, "--cancel", 2)
+        assert run("book", "--state-dir", crashed, "--cancel", 1).returncode
+
+
 def test_a_line_is_answered_and_the_radio_is_kept_off_the_booked_time(tmp_path):
     with advising(*SIMULATED, tmp_path) as radio:
         next_frames(radio, 30)

@@ -24,6 +24,9 @@ class Calendar:
         self._in_order.insert(place, booked)
         self._by_id[booked.id] = booked
 
+    def get(self, id: int) -> BookedExchange | None:
+        return self._by_id.get(id)
+
     def remove(self, id: int) -> BookedExchange | None:
         if booked := self._by_id.pop(id, None):
             place = bisect_left(self._firsts_ms, booked.first_ms)
