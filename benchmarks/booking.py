@@ -22,11 +22,13 @@ from lullwatch_device.system import local_socket
 from lullwatch_device.system.state_dir import SOCKET_NAME
 from lullwatch_device.values.booking import BookingRequest
 from lullwatch_device.wire.sentences import encode
-from lullwatch_host.link.sleepers import SleeperOptions, SleeperStudy
+from lullwatch_host.link.sleepers import SleeperOptions
 from lullwatch_sim.api import read_trace, simulate
+from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.traffic import RETRIES, TURNAROUND_MS
 from lullwatch_sim.scenario import Scenario
 from lullwatch_sim.sleepers.network import Access
+from lullwatch_sim.sleepers.study import SleeperStudy
 from tests.support.standin import build
 
 SEEDS = 3
@@ -36,18 +38,18 @@ TIMED_S = 20
 
 def row(name, recordings, packet_ms, nodes=20):
     sleepers = SleeperOptions(nodes).network(packet_ms, RETRIES, TURNAROUND_MS)
-    duration_s = recordings[0].duration_s
-    study = SleeperStudy(name, sleepers, duration_s, duration_s / 5)
+    study = SleeperStudy(sleepers, same_band=recordings[0] is recordings[-1])
     for seed, recording in enumerate(recordings):
-        study.add(recording, seed)
+        study.play(Air(recording), seed)
+    given, met = np.mean(study.bookings, axis=0)
     ours, plain, csma = (study.scores[one] for one in (Access.BOOKED, Access.TDMA, Access.CSMA))
-    hits = [one.figure("neighbour_collisions_per_try") for one in (ours, plain)]
+    hits = [one.value("neighbour_collisions_per_try") for one in (ours, plain)]
     return [
         f"{name}, {nodes} × {packet_ms} ms",
         f"{hits[0]:.1%} / {hits[1]:.1%} = {hits[0] / hits[1]:.2f}" if hits[1] else "–",
-        f"{ours.figure('own_collisions_per_try'):.2%}",
-        f"{ours.figure('first_try'):.1%} / {csma.figure('first_try'):.1%}",
-        f"{ours.figure('risk_given'):.1%} / {ours.figure('risk_met'):.1%}",
+        f"{ours.value('own_collisions_per_try'):.2%}",
+        f"{ours.value('first_try'):.1%} / {csma.value('first_try'):.1%}",
+        f"{given:.1%} / {met:.1%}",
         f"{study.carried[Access.BOOKED]} / {study.carried[Access.CSMA]}",
     ]
 

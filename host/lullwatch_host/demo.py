@@ -21,13 +21,8 @@ from lullwatch_host.cli.options import Json, ListenOptions
 from lullwatch_host.display.band_view import BandView
 from lullwatch_host.display.terminal import console, print_json, showing
 from lullwatch_host.link.report import LinkReport, link_json, scheme_table
-from lullwatch_host.link.sleepers import SleeperOptions, SleeperStudy
-from lullwatch_host.link.sleepers_report import (
-    describe,
-    sleepers_json,
-    sleepers_table,
-    sleepers_verdict,
-)
+from lullwatch_host.link.sleepers import SleeperOptions
+from lullwatch_host.link.sleepers_report import SleeperReport, describe
 from lullwatch_models.bundle.archive import DEFAULT_BUNDLE, read_bundle
 from lullwatch_models.bundle.loaded import LoadedBundle
 from lullwatch_models.errors import InputError, RunError
@@ -41,6 +36,7 @@ from lullwatch_sim.link.wire import dongle_horizon
 from lullwatch_sim.scoring.evaluation import Setting, compare, replay_baselines
 from lullwatch_sim.scoring.recording import hold
 from lullwatch_sim.scoring.run import NO_CHANNEL, Run
+from lullwatch_sim.sleepers.study import SleeperStudy
 
 SOURCE = "sim:crowded"
 DURATION_S = 30.0
@@ -121,13 +117,14 @@ def run(*, json: Json = False, web: str | None = None) -> None:
     air, study = Air(recording), Study(LINK, same_band=True)
     for seed in range(SEEDS):
         study.add(air, seed, play(air, LINK, AgentSetup(model.forecaster, horizon), seed))
-    report = LinkReport(SOURCE, air, horizon, study)
-    star = SleeperStudy(STAR_SOURCE, STAR, STAR_S, STAR_S / 5)
-    star.add(simulate(STAR_SOURCE.removeprefix("sim:"), STAR_S), seed=0)
+    report = LinkReport(SOURCE, air, study, horizon)
+    suburb = Air(simulate(STAR_SOURCE.removeprefix("sim:"), STAR_S))
+    star = SleeperReport(STAR_SOURCE, suburb, SleeperStudy(STAR, same_band=True))
+    star.study.play(suburb, seed=0)
     if json:
         result = compare(recording, runs, replay_baselines(recording, setting), setting)
         scores = {"forecasts": result.forecasts, "modes": result.modes}
-        links = {"link": link_json(report), "sleepers": sleepers_json(star)}
+        links = {"link": link_json(report), "sleepers": link_json(star)}
         print_json({**links, "lines": len(kept.lines), **scores})
         return
     screen.print(
@@ -141,9 +138,10 @@ def run(*, json: Json = False, web: str | None = None) -> None:
         "Not every band gains: try `lullwatch link sim:memoryless`. Then ask about your own, with",
         "`lullwatch link rtlsdr: --plan pmr446 --packet-ms 10`.",
         f"\nBattery nodes can have their times booked. In a suburb, {describe(STAR)}:\n",
-        sleepers_table(star, STAR_FIGURES),
+        scheme_table(star, STAR_FIGURES, intervals=False),
         "",
-        Text(sleepers_verdict(star), "bold"),
+        *star.comparisons(),
+        Text(star.verdict.words, "bold"),
         sep="\n",
     )
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from cyclopts import Parameter, validators
 
 from lullwatch_device.agent.sources.listening import Listening
@@ -18,12 +17,17 @@ from lullwatch_host.display.progress import ProgressBars, bars
 from lullwatch_host.display.terminal import console, print_json, printable
 from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
-from lullwatch_host.link.report import LinkReport, link_dump, link_json, link_page, link_text
+from lullwatch_host.link.report import (
+    LinkReport,
+    Report,
+    link_dump,
+    link_json,
+    link_page,
+    link_text,
+)
 from lullwatch_host.link.setting import LIVE_S, agent_for, air_of, exchange_ms, shows_loss
 from lullwatch_host.link.sleepers import SleeperOptions, play_sleepers
-from lullwatch_host.link.sleepers_report import show_sleepers
 from lullwatch_models.errors import InputError
-from lullwatch_models.occupancy import UNKNOWN
 from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.schemes import OURS, AgentSetup, play, play_followers
 from lullwatch_sim.link.study import LEARNING_SHARE, SEEDS, Study
@@ -71,15 +75,37 @@ def run(
     inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
     _check_page(output, [plot, dump], force, inputs)
     plotting.check_outputs(plot, dump, force, inputs)
+    report: Report
     if star != SleeperOptions():
-        if model or output or plot:
-            problem = "Sleeping nodes have no page or plot, and use no bundle."
-            raise InputError(problem, "Drop `--output`, `--plot` and `--model`.")
-        show_sleepers(play_sleepers(source, options, link, star, seeds, score_from), dump, json)
-        return
+        if model:
+            raise InputError("Booking uses no bundle.", "Drop `--model`.")
+        report = play_sleepers(source, options, link, star, seeds, score_from)
+    else:
+        report = _play_link(source, options, link, model or [], baud, seeds, score_from)
+    if dump:
+        write_output(dump, link_dump(report.study))
+    if plot:
+        write_output(plot, plotting.rendered(link_figure(report), plot.suffix[1:].lower()))
+    if output:
+        write_output(output, link_page(report))
+    if json:
+        print_json(link_json(report))
+    else:
+        console().print(*link_text(report), sep="\n")
+
+
+def _play_link(
+    source: str,
+    options: ListenOptions,
+    link: LinkOptions,
+    model: list[str],
+    baud: int,
+    seeds: int,
+    score_from: float | None,
+) -> LinkReport:
     if options.packet_ms:
         link.link(options.packet_ms).check()
-    models = Contenders.load(model or [], [])
+    models = Contenders.load(model, [])
     first_seed, same_band = options.seed or 0, not source.lower().startswith("sim:")
     with bars() as bar:
         air, agents, listening = _record(source, options, models, baud, bar)
@@ -100,27 +126,11 @@ def run(
             study.add(air, seed, {OURS: logs[OURS]} | others | logs)
             advance(1)
 
-    unknown_share = float(np.mean(air.recording.labels == UNKNOWN))
     names = dict(zip(agents, models.bundles, strict=True)) if len(agents) > 1 else {}
-    report = LinkReport(
-        printable(source),
-        air,
-        agents[OURS].horizon,
-        study,
-        unknown_share,
-        names,
-        shows_loss(listening),
+    horizon = agents[OURS].horizon
+    return LinkReport(
+        printable(source), air, study, horizon, names, shows_loss=shows_loss(listening)
     )
-    if dump:
-        write_output(dump, link_dump(study))
-    if plot:
-        write_output(plot, plotting.rendered(link_figure(report), plot.suffix[1:].lower()))
-    if output:
-        write_output(output, link_page(report))
-    if json:
-        print_json(link_json(report))
-    else:
-        console().print(*link_text(report), sep="\n")
 
 
 def _record(

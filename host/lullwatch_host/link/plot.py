@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lullwatch_host.display import plotting
-from lullwatch_host.link.report import LinkReport
+from lullwatch_host.link.report import Report
 from lullwatch_sim.link.schemes import OURS, TITLES
 from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MARKERS = dict(zip(TITLES, "oXsD^v*", strict=True))
 
 
-def link_figure(report: LinkReport) -> "Figure":
+def link_figure(report: Report) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     figure = plotting.new_figure(8, 5.4)
@@ -39,7 +39,7 @@ def link_figure(report: LinkReport) -> "Figure":
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="mean delay of a delivered packet, ms", ylabel="collisions per try")
     name = plotting.plain(Path(report.source).name)
-    about = f"exchanges of {link.packet_ms:.5g} ms at a load of {100 * link.load:g}%"
+    about = f"exchanges of {link.packet_ms:.5g} ms at a load of {100 * link.load:.3g}%"
     axes.set_title(f"{name}\n{about}, with 95% intervals", loc="left")
     figure.supxlabel(textwrap.fill(report.verdict.words, 105), x=0.01, ha="left", size="medium")
     if axes.containers:

@@ -1,6 +1,6 @@
 """`lullwatch link --sleepers`: its options and its runs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -11,19 +11,18 @@ from lullwatch_host.cli.options import ListenOptions, Share
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.link.options import LinkOptions
+from lullwatch_host.link.setting import air_of, shows_loss
+from lullwatch_host.link.sleepers_report import SleeperReport
 from lullwatch_models.errors import InputError
+from lullwatch_sim.link.air import Air
 from lullwatch_sim.link.study import LEARNING_SHARE
-from lullwatch_sim.scoring.recording import Recording, hold
-from lullwatch_sim.sleepers.network import Access, NodeReport, Sleepers
-from lullwatch_sim.sleepers.scores import (
-    MAX_NODES,
-    SleeperScore,
-    SleeperTrials,
-)
+from lullwatch_sim.link.traffic import MAX_PACKETS
+from lullwatch_sim.scoring.recording import hold
+from lullwatch_sim.sleepers.network import Sleepers
+from lullwatch_sim.sleepers.study import MAX_NODES, SleeperStudy
 
 LIVE_S = 1200.0  # Twenty reports of a sensor that reports once a minute.
 REPLY_LOSS = 0.01
-MAX_REPORTS = 500_000
 
 
 def _from(least: float, most: float) -> Parameter:
@@ -69,44 +68,6 @@ class SleeperOptions:
         return sleepers
 
 
-@dataclass
-class SleeperStudy:
-    source: str
-    sleepers: Sleepers
-    duration_s: float
-    from_s: float
-    """Reports that fall due sooner are played, but not scored."""
-    scores: dict[Access, SleeperScore] = field(default_factory=dict)
-    carried: dict[Access, int] = field(default_factory=dict)
-    runs: dict[int, tuple[int, dict[Access, list[NodeReport]]]] = field(default_factory=dict)
-    """By seed: the channel, and each scheme's reports."""
-
-    def __post_init__(self) -> None:
-        one = self.sleepers
-        if self.from_s + (one.report_ms + one.window_ms + one.packet_ms) / 1000 > self.duration_s:
-            raise InputError(
-                f"The source lasts {self.duration_s:g} s. That leaves no whole period of "
-                f"{one.report_ms / 1000:g} s, with its window, after {self.from_s:g} s, when "
-                "scoring starts.",
-                "Use a longer source or `--duration`, or a lower `--report-s` or `--score-from`.",
-            )
-        if (reports := one.nodes * self.duration_s * 1000 / one.report_ms) > MAX_REPORTS:
-            raise InputError(
-                f"That is {reports:,.0f} reports, and the limit is {MAX_REPORTS:,}.",
-                f"Use `--duration {int(self.duration_s * MAX_REPORTS / reports)}`.",
-            )
-
-    def add(self, recording: Recording, seed: int) -> None:
-        trials, from_ms = SleeperTrials(recording, seed), 1000 * self.from_s
-        played = {access: trials.play(access, self.sleepers) for access in Access}
-        for access, reports in played.items():
-            scored = (one for one in reports if one.opens_ms >= from_ms)
-            self.scores.setdefault(access, SleeperScore()).add(scored, self.sleepers)
-            if not self.runs:
-                self.carried[access] = trials.nodes_carried(access, self.sleepers, from_ms)
-        self.runs[seed] = trials.channel, played
-
-
 def play_sleepers(
     source: str,
     options: ListenOptions,
@@ -114,7 +75,7 @@ def play_sleepers(
     star: SleeperOptions,
     seeds: int,
     from_s: float | None,
-) -> SleeperStudy:
+) -> SleeperReport:
     if not star.sleepers:
         raise InputError("Those options describe sleeping nodes.", "Add `--sleepers N`.")
     if link != LinkOptions(turnaround_ms=link.turnaround_ms, retries=link.retries):
@@ -127,18 +88,37 @@ def play_sleepers(
     sleepers = star.network(options.packet_ms, link.retries, link.turnaround_ms)
     first_seed, is_scenario = options.seed or 0, source.lower().startswith("sim:")
 
-    def read(options: ListenOptions) -> Recording:
-        with listen(source, options) as listening:
-            return hold(listening.band, bar.over(listening, "Reading", listening.bounded_s(LIVE_S)))
+    def read(seed: int | None) -> tuple[Air, int, bool]:
+        """The quietest channel, its number, and whether it can show losses."""
+        with listen(source, replace(options, seed=seed)) as listening:
+            blocks = bar.over(listening, "Reading", listening.bounded_s(LIVE_S))
+            recording = hold(listening.band, blocks)
+        channel = Air(recording).quietest()
+        return air_of(listening, recording, [channel]), channel, shows_loss(listening)
 
     with bars() as bar:
-        recording = read(options)
-        from_s = LEARNING_SHARE * recording.duration_s if from_s is None else from_s
-        study = SleeperStudy(printable(source), sleepers, recording.duration_s, from_s)
-        advance = bar("Playing", seeds)
+        air, channel, has_figures = read(options.seed)
+        _check_length(sleepers, air.duration_ms / 1000, from_s)
+        study, advance = SleeperStudy(sleepers, not is_scenario, from_s), bar("Playing", seeds)
         for seed in range(first_seed, first_seed + seeds):
             if is_scenario and seed != first_seed:
-                recording = read(replace(options, seed=seed))
-            study.add(recording, seed)
+                air, channel, _ = read(seed)
+            study.play(air, seed, channel)
             advance(1)
-    return study
+    return SleeperReport(printable(source), air, study, shows_loss=has_figures)
+
+
+def _check_length(one: Sleepers, duration_s: float, from_s: float | None) -> None:
+    from_s = LEARNING_SHARE * duration_s if from_s is None else from_s
+    if from_s + (one.report_ms + one.window_ms + one.packet_ms) / 1000 > duration_s:
+        raise InputError(
+            f"The source lasts {duration_s:g} s. That leaves no whole period of "
+            f"{one.report_ms / 1000:g} s, with its window, after {from_s:g} s, when "
+            "scoring starts.",
+            "Use a longer source or `--duration`, or a lower `--report-s` or `--score-from`.",
+        )
+    if (reports := one.nodes * duration_s * 1000 / one.report_ms) > MAX_PACKETS:
+        raise InputError(
+            f"That is {reports:,.0f} reports, and the limit is {MAX_PACKETS:,}.",
+            f"Use `--duration {int(duration_s * MAX_PACKETS / reports)}`.",
+        )

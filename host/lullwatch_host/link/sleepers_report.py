@@ -1,77 +1,78 @@
-"""What `lullwatch link --sleepers` prints and dumps."""
+"""What `lullwatch link --sleepers` adds to the report of a link."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from rich.console import RenderableType
-from rich.table import Table
-from rich.text import Text
+import numpy as np
 
-from lullwatch_device.system.output_file import write_output
-from lullwatch_host.display.terminal import console, facts, number, print_json, table
-from lullwatch_host.link.sleepers import SleeperStudy
-from lullwatch_sim.sleepers.network import Access, Sleepers
-from lullwatch_sim.sleepers.scores import (
-    CARRIED_SHARE,
-    FIGURES,
-    SleeperScore,
+from lullwatch_host.link.report import Report
+from lullwatch_sim.link.schemes import OURS, TITLES
+from lullwatch_sim.link.scores import (
+    DELIVERED,
+    FIRST_TRY,
+    NEIGHBOUR_COLLISIONS,
+    OWN_COLLISIONS,
+    SLEEPER_FIGURES,
 )
-
-Z_95 = 1.96
-TITLES = {
-    Access.BOOKED: "lullwatch",
-    Access.TDMA: "booking, no forecast",
-    Access.CSMA: "CSMA-CA",
-    Access.ALOHA: "ALOHA",
-}
-COLUMNS = {
-    "first_try": ("through at\nfirst try", ".1%"),
-    "delivered": ("delivered", ".1%"),
-    "neighbour_collisions_per_try": ("tries that hit\na neighbour", ".1%"),
-    "own_collisions_per_try": ("or another\nnode", ".1%"),
-    "tries_per_delivered": ("tries per\nreport", ".2f"),
-    "energy_mj_per_delivered": ("mJ per\nreport", ".1f"),
-}
-TOTALS = ("packets", "tries", "collisions", "neighbour_collisions", "own_collisions")
+from lullwatch_sim.link.verdict import LinkFinding, weigh
+from lullwatch_sim.sleepers.network import Access, Sleepers
+from lullwatch_sim.sleepers.study import CARRIED_SHARE, SleeperStudy
 
 
-def show_sleepers(study: SleeperStudy, dump: Path | None, json: bool) -> None:
-    if dump:
-        write_output(dump, _dump(study))
-    if json:
-        print_json(sleepers_json(study))
-    else:
-        console().print(*_text(study), sep="\n")
+@dataclass(frozen=True)
+class SleeperReport(Report):
+    study: SleeperStudy
 
-
-def _text(study: SleeperStudy) -> list[RenderableType]:
-    return [
-        facts(_circumstances(study)),
-        "",
-        sleepers_table(study),
-        "",
-        "Tries and energy are per delivered report. Any overlap is a loss. No neighbour reacts.",
-        f"Nodes carried is the most of which {CARRIED_SHARE:.0%} get through at the first try, "
-        "with half of them hidden from the rest.",
-        *_calibration(study.scores[Access.BOOKED]),
-        "",
-        Text(sleepers_verdict(study), "bold"),
-    ]
-
-
-def _circumstances(study: SleeperStudy) -> Iterator[tuple[str, str]]:
-    one, seeds = study.sleepers, len(study.runs)
-    yield "source", f"{study.source}: {study.duration_s:,.0f} s, on its quietest channel"
-    yield "network", describe(one) + one.hidden * ", half of them hidden from the rest"
-    yield "faults", f"clocks out by up to {one.clock_ppm} ppm, {one.reply_loss:.1%} of replies lost"
-    reports = study.scores[Access.BOOKED].counts["packets"]
-    yield (
-        "scored",
-        f"{reports:,} reports from {study.from_s:.5g} s on, with {seeds} seed{'s' * (seeds > 1)}",
+    columns = (
+        *(DELIVERED, FIRST_TRY, NEIGHBOUR_COLLISIONS, OWN_COLLISIONS),
+        *("tries_per_delivered", "energy_mj_per_delivered"),
     )
+    figures = SLEEPER_FIGURES
+    totals = ("packets", "tries", "collisions", "neighbour_collisions", "own_collisions")
+    glossary = "Booking with no forecast is plain TDMA: it only keeps the nodes apart."
+
+    def title(self, scheme: str) -> str:
+        return "booking, no forecast" if scheme == Access.TDMA else TITLES[scheme]
+
+    def circumstances(self) -> Iterator[tuple[str, str]]:
+        one, duration_s = self.study.sleepers, self.air.duration_ms / 1000
+        yield "source", f"{self.source}: {duration_s:,.0f} s, on its quietest channel"
+        yield "network", describe(one) + one.hidden * ", half of them hidden from the rest"
+        lost = f"{one.reply_loss:.1%} of replies lost"
+        yield "faults", f"clocks out by up to {one.clock_ppm} ppm, {lost}"
+
+    def caveats(self) -> Iterator[str]:
+        yield from super().caveats()
+        given, met = self._risks()
+        if given is not None:
+            yield f"The bookings' mean risk was {given:.1%}, and {met:.1%} met a neighbour."
+
+    def comparisons(self) -> Iterator[str]:
+        if not self.shows_loss:
+            return
+        sizes = "; ".join(f"{self.title(name)}: {n}" for name, n in self.study.carried.items())
+        yield (
+            f"How many nodes get {CARRIED_SHARE:.0%} through at the first try, with half of them "
+            "hidden from the rest?"
+        )
+        yield f"{sizes}."
+        finding, reason = weigh(self.scores[OURS], self.scores[Access.TDMA])
+        if reason:
+            effect = "helps" if finding is LinkFinding.GAIN else "does harm"
+            yield f"The forecast {effect}: lullwatch {reason} than booking with no forecast."
+        else:
+            yield "The forecast makes no sure difference to booking."
+
+    def settings(self) -> dict[str, Any]:
+        given, met = self._risks()
+        carried = self.study.carried if self.shows_loss else None
+        results = {"nodes_carried": carried, "risk_given": given, "risk_met": met}
+        return asdict(self.study.sleepers) | results
+
+    def _risks(self) -> list[float] | list[None]:
+        bookings = self.study.bookings * self.shows_loss
+        return list(map(float, np.mean(bookings, axis=0))) if bookings else [None, None]
 
 
 def describe(one: Sleepers) -> str:
@@ -79,70 +80,3 @@ def describe(one: Sleepers) -> str:
         f"{one.nodes} node{'s' * (one.nodes > 1)}, each with {one.packet_ms:g} ms to send every "
         f"{one.report_ms / 1000:g} s, within {one.window_ms / 1000:g} s"
     )
-
-
-def sleepers_table(study: SleeperStudy, figures: tuple[str, ...] = tuple(COLUMNS)) -> Table:
-    grid = table("", [*(COLUMNS[name][0] for name in figures), "nodes\ncarried"], [])
-    for access, score in study.scores.items():
-        cells = (number(score.figure(name), COLUMNS[name][1]) for name in figures)
-        style = "bold" if access is Access.BOOKED else None
-        grid.add_row(TITLES[access], *cells, str(study.carried[access]), style=style)
-    return grid
-
-
-def _calibration(score: SleeperScore) -> Iterator[str]:
-    if (given := score.figure("risk_given")) is not None:
-        met = score.figure("risk_met")
-        yield f"The bookings were given a mean risk of {given:.1%}, and {met:.1%} met a neighbour."
-
-
-def sleepers_verdict(study: SleeperStudy) -> str:
-    """From delivery first, and then from first tries, as far as luck doesn't explain them."""
-    ours, csma, tdma = (study.scores[one] for one in (Access.BOOKED, Access.CSMA, Access.TDMA))
-    if _lead(ours, csma, "delivered") < 0 or _lead(ours, csma, "first_try") < 0:
-        return "Booking does worse than CSMA-CA here."
-    if not _lead(ours, csma, "first_try"):
-        return "Booking shows no sure gain over CSMA-CA here."
-    lost, rival, plain = (1 - (one.figure("first_try") or 0) for one in (ours, csma, tdma))
-    words = f"Booking gains here: {lost:.1%} of first tries fail, against {rival:.1%} with CSMA-CA."
-    if _lead(ours, tdma, "first_try") > 0:
-        return f"{words} Without the forecast it would be {plain:.1%}."
-    return f"{words} That comes from keeping the nodes apart, and not from the forecast."
-
-
-def _lead(ours: SleeperScore, theirs: SleeperScore, name: str) -> float:
-    """The difference between two shares of the reports, or 0 if it may be luck."""
-    mine, other = ours.figure(name) or 0, theirs.figure(name) or 0
-    variance = (mine * (1 - mine) + other * (1 - other)) / max(ours.counts["packets"], 1)
-    return mine - other if abs(mine - other) > Z_95 * math.sqrt(variance) else 0
-
-
-def sleepers_json(study: SleeperStudy) -> dict[str, Any]:
-    schemes = {
-        access.value: {total: score.counts[total] for total in TOTALS}
-        | {figure: score.figure(figure) for figure in FIGURES}
-        | {"nodes_carried": study.carried[access]}
-        for access, score in study.scores.items()
-    }
-    return {
-        "source": study.source,
-        "duration_s": study.duration_s,
-        "score_from_s": study.from_s,
-        **asdict(study.sleepers),
-        "seeds": list(study.runs),
-        "schemes": schemes,
-        "verdict": sleepers_verdict(study),
-    }
-
-
-def _dump(study: SleeperStudy) -> bytes:
-    rows = ["scheme,seed,packet,kind,arrived_ms,start_ms,length_ms,channel,station\n"]
-    for seed, (channel, played) in study.runs.items():
-        for access, reports in played.items():
-            rows += (
-                f"{access},{seed},{packet},data,{report.opens_ms:.6f},{one.start_ms:.6f},"
-                f"{study.sleepers.packet_ms:.6f},{channel},{report.station}\n"
-                for packet, report in enumerate(reports)
-                for one in report.tries
-            )
-    return "".join(rows).encode()

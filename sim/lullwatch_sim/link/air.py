@@ -152,8 +152,13 @@ class Air:
     def is_clear(self, channel: int, start_ms: float, length_ms: float = 0.0, own: int = 0) -> bool:
         """With no length, this is a channel check. `own` is 1 for an exchange that was sent."""
         return not (
-            self._fixed_bursts(channel).met(start_ms, length_ms)
+            self.meets_neighbour(channel, start_ms, length_ms)
             or len(self._exchanges[channel].met(start_ms, length_ms)) > own
+        )
+
+    def meets_neighbour(self, channel: int, start_ms: float, length_ms: float = 0.0) -> bool:
+        return bool(
+            self._fixed_bursts(channel).met(start_ms, length_ms)
             or (self._reactions and self._reacting[channel].met(start_ms, length_ms))
         )
 

@@ -20,6 +20,9 @@ class PlayedExchange(NamedTuple):
     spoilt: int
     """The neighbours' bursts that it was the first to overlap."""
     station: int
+    met_neighbour: bool = False
+    met_station: bool = False
+    """These two say what it collided with. Only sleeping nodes' logs have them."""
 
 
 @dataclass

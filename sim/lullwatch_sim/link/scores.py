@@ -24,7 +24,8 @@ Z_95: Final = 1.96
 
 _COUNTS: Final = (
     *("packets", "tries", "collisions", "delivered", "delay_ms"),
-    *("control", "air_ms", "energy_mj", "spoilt", "missed"),
+    *("control", "air_ms", "energy_mj", "spoilt"),
+    *("first_tries", "neighbour_collisions", "own_collisions", "missed"),
 )
 COLLISIONS: Final = "collisions_per_try"
 DELIVERED: Final = "delivered"
@@ -40,7 +41,16 @@ FIGURES: Final = {
     "spoilt_per_packet": ("spoilt", "packets"),
 }
 """Each is one count divided by another."""
-_SHARES: Final = (COLLISIONS, DELIVERED, MISSED)
+FIRST_TRY: Final = "first_try"
+NEIGHBOUR_COLLISIONS: Final = "neighbour_collisions_per_try"
+OWN_COLLISIONS: Final = "own_collisions_per_try"
+SLEEPER_FIGURES: Final = FIGURES | {
+    FIRST_TRY: ("first_tries", "packets"),
+    NEIGHBOUR_COLLISIONS: ("neighbour_collisions", "tries"),
+    OWN_COLLISIONS: ("own_collisions", "tries"),
+    "tries_per_delivered": ("tries", "delivered"),
+}
+_SHARES: Final = (COLLISIONS, DELIVERED, MISSED, FIRST_TRY, NEIGHBOUR_COLLISIONS, OWN_COLLISIONS)
 
 
 class Estimate(NamedTuple):
@@ -54,15 +64,20 @@ def tally(log: Log, air: Air, link: LinkSettings, from_ms: float) -> Floats:
     events: list[tuple[float, str, float]] = [(at_ms, "packets", 1) for at_ms in log.arrivals_ms]
     events += [(at_ms, "energy_mj", LISTEN_W * ms) for at_ms, ms in log.listening]
     energy_mj = SEND_W * link.packet_ms + LISTEN_W * link.turnaround_ms
-    for packet, start_ms, _, answered, collided, spoilt, _ in log.transmissions:
+    tried = set()
+    for one in log.transmissions:
+        packet, start_ms, _, answered, collided, spoilt = one[:6]
         at_ms = start_ms if packet == CONTROL else log.arrivals_ms[packet]
         events += (at_ms, "air_ms", link.packet_ms), (at_ms, "energy_mj", energy_mj)
         events += (at_ms, "control" if packet == CONTROL else "tries", 1), (at_ms, "spoilt", spoilt)
         delay_ms = start_ms + link.packet_ms - at_ms
         if packet != CONTROL and collided:
-            events.append((at_ms, "collisions", 1))
+            events += (at_ms, "collisions", 1), (at_ms, "own_collisions", one.met_station)
+            events.append((at_ms, "neighbour_collisions", one.met_neighbour))
         elif packet != CONTROL and answered and delay_ms <= link.deadline_ms + 1e-6:
             events += (at_ms, "delivered", 1), (at_ms, "delay_ms", delay_ms)
+            events.append((at_ms, "first_tries", packet not in tried))
+        tried.add(packet)
 
     counts, stretch_ms = (
         np.zeros((STRETCHES, len(_COUNTS))),
@@ -95,7 +110,7 @@ class Score:
 
     def figure(self, name: str) -> Estimate | None:
         """None if there is nothing to divide by."""
-        part, whole = (self.totals[count] for count in FIGURES[name])
+        part, whole = (self.totals[count] for count in SLEEPER_FIGURES[name])
         if not whole:
             return None
         estimate = _spanning(part / whole, self._draws(name))
@@ -106,7 +121,7 @@ class Score:
 
     def value(self, name: str) -> float:
         """0 if there is nothing to divide by."""
-        part, whole = (self.totals[count] for count in FIGURES[name])
+        part, whole = (self.totals[count] for count in SLEEPER_FIGURES[name])
         return part / whole if whole else 0.0
 
     def ratio(self, other: "Score", name: str) -> Estimate | None:
@@ -115,7 +130,7 @@ class Score:
             return None
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = _spanning(ours.value / theirs.value, self._draws(name) / other._draws(name))
-        (part, whole), counts = FIGURES[name], (self.totals, other.totals)
+        (part, whole), counts = SLEEPER_FIGURES[name], (self.totals, other.totals)
         if name in _SHARES and min(one[part] for one in counts) < FEW:
             # Given the sum of two rare counts, the first is binomial.
             shares = _wilson(counts[0][part], counts[0][part] + counts[1][part])
@@ -126,7 +141,7 @@ class Score:
         return ratio
 
     def _draws(self, name: str) -> Floats:
-        part, whole = (self.resampled[count] for count in FIGURES[name])
+        part, whole = (self.resampled[count] for count in SLEEPER_FIGURES[name])
         draws: Floats = part / np.where(whole > 0, whole, np.nan)
         return draws
 

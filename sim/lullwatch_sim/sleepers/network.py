@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from lullwatch_device.follower.node import SleepingNode, base_reply
 from lullwatch_sim.link.air import Air
+from lullwatch_sim.link.traffic import LinkSettings
 from lullwatch_sim.sleepers.base import Base
 
 
@@ -33,6 +34,18 @@ class Sleepers:
     hidden: bool = False
     """Half of the nodes can't hear the other half."""
 
+    @property
+    def link(self) -> LinkSettings:
+        """The same traffic, as `link` scores it."""
+        return LinkSettings(
+            self.packet_ms,
+            self.nodes * self.packet_ms / self.report_ms,
+            self.window_ms,
+            self.turnaround_ms,
+            retries=self.retries,
+            stations=self.nodes,
+        )
+
     def node(self, number: int) -> SleepingNode:
         """Its clock starts at 0."""
         return SleepingNode(
@@ -50,7 +63,8 @@ class Sleepers:
 class Try:
     station: int
     start_ms: float
-    met_neighbour: bool
+    spoilt: int = 0
+    met_neighbour: bool = False
     met_node: bool = False
 
     @property
@@ -66,6 +80,7 @@ class NodeReport:
     """What the agent gave for its booking, if it had one."""
     tries: list[Try] = field(default_factory=list)
     checks: int = 0
+    booked_ms: float | None = None
     booking_met: bool = False
     """Whether a neighbour was on the air in its booked time."""
 
@@ -92,29 +107,33 @@ class _Station:
 
 
 class StarNetwork:
-    """Nodes start in the period after `from_ms`. All is on one channel of `air`."""
+    """Nodes start in the period after `from_ms`. `air` has one channel."""
 
-    def __init__(
-        self, air: Air, channel: int, sleepers: Sleepers, base: Base | None, checks: bool, seed: int
-    ) -> None:
-        self._air, self._channel, self._sleepers, self._seed = air, channel, sleepers, seed
-        self._base, self._checks = base, checks
+    def __init__(self, air: Air, sleepers: Sleepers, access: Access, seed: int) -> None:
+        self._air, self._sleepers, self._seed = air.fresh(), sleepers, seed
+        books = access in (Access.BOOKED, Access.TDMA)
+        self._base = Base(self._air, access is Access.BOOKED, seed) if books else None
+        self._checks = access is not Access.ALOHA
         self._luck = random.Random(f"replies {seed}")
         self._on_air: deque[Try] = deque()
         self._reports: list[NodeReport] = []
 
-    def play(self, from_ms: float, end_ms: float) -> list[NodeReport]:
-        """The reports whose windows close by `end_ms`, in the order in which those open."""
-        sleepers = self._sleepers
+    def play(self, from_ms: float = 0) -> list[NodeReport]:
+        """The reports whose windows close in the recording, in the order in which those open."""
+        sleepers, end_ms = self._sleepers, self._air.duration_ms
         stations = [_Station(n, sleepers, from_ms, self._seed) for n in range(sleepers.nodes)]
         events = [(self._sleep(one), one.number) for one in stations]
         heapq.heapify(events)
         while events[0][0] < end_ms:
             now_ms, number = events[0]
+            self._air.advance(now_ms)
             step = self._wake if stations[number].header is None else self._finish
             heapq.heapreplace(events, (step(stations[number], now_ms), number))
         last_ms = end_ms - sleepers.window_ms * (1 + sleepers.clock_ppm / 1e6) - sleepers.packet_ms
-        whole = (one for one in self._reports if one.opens_ms < last_ms - 1)
+        whole = [one for one in self._reports if one.opens_ms < last_ms - 1]
+        for one in whole:
+            if one.booked_ms is not None:
+                one.booking_met = self._air.meets_neighbour(0, one.booked_ms, sleepers.packet_ms)
         return sorted(whole, key=lambda one: one.opens_ms)
 
     def _sleep(self, station: _Station) -> float:
@@ -126,7 +145,8 @@ class StarNetwork:
             risk = station.risk if node.is_booked else None
             station.due_ms = due_ms
             station.report = NodeReport(station.number, station.true_ms(due_ms), risk)
-            station.report.booking_met = node.is_booked and self._meets_neighbour(wake_ms)
+            if node.is_booked:
+                station.report.booked_ms = wake_ms + self._sleepers.turnaround_ms
             self._reports.append(station.report)
         return wake_ms
 
@@ -139,20 +159,22 @@ class StarNetwork:
             station.node.busy(station.clock_ms)
             return self._sleep(station)
         start_ms = now_ms + sleepers.turnaround_ms
-        ours = Try(station.number, start_ms, self._meets_neighbour(now_ms))
+        ours = Try(station.number, start_ms)
         for other in on_air:
             if other.start_ms + sleepers.packet_ms > start_ms:
                 other.met_node = ours.met_node = True
         on_air.append(ours)
         station.report.tries.append(ours)
         station.header = station.node.send(station.clock_ms)
-        if self._base:
-            self._base.note_try(start_ms, sleepers.packet_ms)
+        # Unless its time was booked, the agent takes it for a neighbour.
+        self._air.send(0, start_ms, sleepers.packet_ms, heard=self._base is not None)
         return start_ms + sleepers.packet_ms
 
     def _finish(self, station: _Station, now_ms: float) -> float:
         sleepers, ours, header = self._sleepers, station.report.tries[-1], station.header or b""
         station.header, station.clock_ms, reply = None, station.own_ms(now_ms), b""
+        ours.met_neighbour = self._air.meets_neighbour(0, ours.start_ms, sleepers.packet_ms)
+        ours.spoilt = ours.met_neighbour and self._air.spoil(0, ours.start_ms, sleepers.packet_ms)
         if ours.got_through and self._base:
             reply, answer = self._base.answer(header, ours.start_ms, math.ceil(sleepers.packet_ms))
             station.risk = None if answer.risk_permille is None else answer.risk_permille / 1000
@@ -162,12 +184,8 @@ class StarNetwork:
             station.node.no_reply(station.clock_ms)
         return self._sleep(station)
 
-    def _meets_neighbour(self, check_ms: float) -> bool:
-        start_ms = check_ms + self._sleepers.turnaround_ms
-        return not self._air.is_clear(self._channel, start_ms, self._sleepers.packet_ms)
-
     def _sounds_clear(self, station: _Station, now_ms: float) -> bool:
-        return self._air.is_clear(self._channel, now_ms) and not any(
+        return not self._air.meets_neighbour(0, now_ms) and not any(
             other.start_ms <= now_ms
             and not (self._sleepers.hidden and (other.station + station.number) % 2)
             for other in self._on_air

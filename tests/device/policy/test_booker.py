@@ -122,8 +122,9 @@ def test_the_summary_tells_nodes_heard_on_time_from_those_missed():
 
 
 def test_a_sender_too_seldom_heard_to_track_is_avoided():
-    cells, period_slots = quiet(slots=330_000), 90_000
-    cells[np.arange(len(cells)) % period_slots < 20] = 1
+    cells = quiet(slots=330_000)
+    cells[np.arange(len(cells)) % 90_000 < 20] = 1
+    cells[np.random.default_rng(0).integers(len(cells), size=200)] = 1
     booker = booker_after(cells)
     booker.neighbours.tracker = PeriodTracker(booker.neighbours.band)  # One that knows nothing.
     for _ in range(20):

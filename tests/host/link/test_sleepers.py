@@ -7,6 +7,10 @@ from lullwatch_sim.api import simulate
 from tests.support.command import assert_refused, report, run
 
 STAR = "--sleepers", 10, "--report-s", 20, "--window-s", 5, "--packet-ms", 100
+LISTENING_NEIGHBOUR = """
+duration_s = 300
+emitters = [{ kind = "periodic", period_ms = 370, busy_ms = 20, listens = true }]
+"""
 
 
 def test_the_figures_can_be_worked_out_again_from_the_dump(tmp_path):
@@ -24,6 +28,16 @@ def test_the_figures_can_be_worked_out_again_from_the_dump(tmp_path):
     assert tries == {name: one["tries"] for name, one in schemes.items()}
     assert hits == Counter({name: one["neighbour_collisions"] for name, one in schemes.items()})
     assert hits["lullwatch"] < hits["tdma"] / 2 < hits["aloha"]
+
+
+def test_neighbours_that_listen_keep_clear_of_the_nodes_and_there_is_a_page_and_a_plot(tmp_path):
+    page, plot, band = tmp_path / "star.html", tmp_path / "star.svg", tmp_path / "band.toml"
+    band.write_text(LISTENING_NEIGHBOUR)
+    result = report("link", f"sim:{band}", *STAR, "--seeds", 1, "-o", page, "--plot", plot)
+    hits = result["schemes"]["csma"]["neighbour_collisions_per_try"]
+    assert hits["low"] <= hits["value"] < 0.05  # A deaf one would hit a quarter.
+    assert "booking, no forecast" in page.read_text()
+    assert "ALOHA" in plot.read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from lullwatch_sim.api import simulate
+from lullwatch_sim.link.air import Air, part_of
+from lullwatch_sim.link.scores import Score, tally
 from lullwatch_sim.scenario import Scenario
-from lullwatch_sim.sleepers.network import Access, Sleepers
-from lullwatch_sim.sleepers.scores import SleeperScore, SleeperTrials
+from lullwatch_sim.sleepers.network import Access, Sleepers, StarNetwork
+from lullwatch_sim.sleepers.study import log_of, nodes_carried
 
 USUAL = Sleepers(20, 60_000, 10_000, 100, 20, reply_loss=0.01, retries=3, turnaround_ms=0.2)
 
@@ -22,16 +25,19 @@ def suburb():
 
 
 def score(recording, access, sleepers):
-    result, reports = SleeperScore(), SleeperTrials(recording, 0).play(access, sleepers)
-    result.add((one for one in reports if one.opens_ms > 300_000), sleepers)
-    return result.figure
+    air = Air(recording)
+    log = log_of(StarNetwork(air, sleepers, access, 0).play(), 0)
+    return Score.of([tally(log, air, sleepers.link, 300_000)], True).value
 
 
 def test_the_forecast_avoids_periodic_neighbours_and_its_risk_is_true(suburb):
     many = replace(USUAL, nodes=60)
     ours, plain = (score(suburb, access, many) for access in (Access.BOOKED, Access.TDMA))
     assert ours("neighbour_collisions_per_try") < 0.2 * plain("neighbour_collisions_per_try")
-    assert ours("risk_given") == pytest.approx(ours("risk_met"), abs=0.03)
+    reports = StarNetwork(Air(suburb), many, Access.BOOKED, 0).play()
+    booked = [one for one in reports if one.opens_ms > 300_000 and one.risk is not None]
+    given, met = np.mean([(one.risk, one.booking_met) for one in booked], axis=0)
+    assert given == pytest.approx(met, abs=0.03)
 
 
 def test_nodes_that_fill_half_of_the_time_keep_clear_of_each_other(empty):
@@ -46,8 +52,9 @@ def test_aloha_collides_as_theory_says(empty):
 
 
 def test_booking_carries_twice_the_hidden_nodes_that_csma_does(empty):
-    trials = SleeperTrials(empty, 0)
-    ours, csma = (trials.nodes_carried(one, USUAL, 300_000) for one in (Access.BOOKED, Access.CSMA))
+    ours, csma = (
+        nodes_carried(Air(empty), USUAL, one, 300_000, 0) for one in (Access.BOOKED, Access.CSMA)
+    )
     assert ours >= 2 * csma > 0
 
 
@@ -57,7 +64,8 @@ def test_changing_the_band_after_a_booking_was_made_does_not_change_it(suburb):
     heard[cut_ms:] = heard[cut_ms:][::-1]
 
     def starts_ms(recording):
-        reports = SleeperTrials(recording, 0).play(Access.BOOKED, sleepers, end_ms=900_000)
+        air = Air(part_of(recording, slice(900_000)))
+        reports = StarNetwork(air, sleepers, Access.BOOKED, 0).play()
         return [(one.opens_ms, [each.start_ms for each in one.tries]) for one in reports]
 
     before, after = starts_ms(suburb), starts_ms(replace(suburb, cells=heard))

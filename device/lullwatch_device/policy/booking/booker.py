@@ -38,7 +38,8 @@ TURNS_AROUND_MS = 1000.0  # A turn so close to the window may still stray into i
 # Each start's risk gets a random part of this, so the choice falls among the many that are nearly
 # the best. Nodes then neither crowd together, nor stay in step with a sender that they hide.
 TIE_RISK = 0.05
-HINT_RISK = 0.2  # What the mean start's hints weigh in the choice. They are no part of the risk.
+# Votes say where traffic that no turn stands for may fall, and each weighs this part of its risk.
+VOTE_WEIGHT = 0.04
 SHOWN = 32
 
 
@@ -183,9 +184,11 @@ class Booker:
             if (cost := costs[channel] + sums.min()) < least:
                 least, best = cost, (channel, starts_ms, chances, sums)
         channel, starts_ms, chances, sums = best
-        hints = neighbours.hints(channel, starts_ms, length_ms, now_ms)
-        place = (sums + HINT_RISK * hints + TIE_RISK * self._rng.random(len(sums))).argmin()
-        clear, background = float(np.prod(1 - chances[:, place])), backgrounds[channel]
+        if background := backgrounds[channel]:
+            votes = neighbours.votes(channel, starts_ms, length_ms, now_ms)
+            sums += VOTE_WEIGHT * background * votes
+        place = (sums + TIE_RISK * self._rng.random(len(sums))).argmin()
+        clear = float(np.prod(1 - chances[:, place]))
         risk = None if background is None else 1 - clear * (1 - background)
         return float(starts_ms[place]), channel, risk
 

@@ -62,8 +62,8 @@ class Neighbours:
             slots = end_slot - 1 - len(begins) + np.flatnonzero(begins[:, channel])
             self._repeats[channel].add(slots * self.band.slot_ms)
 
-    def hints(self, channel: int, starts_ms: Floats, length_ms: float, now_ms: float) -> Floats:
-        """How much more than the mean start each one seems to lie in the way of a repeat."""
+    def votes(self, channel: int, starts_ms: Floats, length_ms: float, now_ms: float) -> Floats:
+        """For each start: how strongly repeats that the tracker may not follow speak against it."""
         if not self.tracker:
             return np.zeros(len(starts_ms))
         return self._repeats[channel].votes(starts_ms, length_ms, now_ms)

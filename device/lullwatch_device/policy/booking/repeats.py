@@ -36,7 +36,7 @@ class Repeats:
         self._starts_ms = np.concatenate([self._starts_ms, starts_ms])[-MAX_BURSTS:]
 
     def votes(self, starts_ms: Floats, length_ms: float, now_ms: float) -> Floats:
-        """For each start of an exchange: the votes that it meets, where the mean start meets 1."""
+        """For each start of an exchange: the votes that it meets."""
         if now_ms > self._counted_ms + STRETCH_MS:
             self._stretches, self._counted_ms = {}, now_ms
         reach_ms = 2 * self._jitter_ms
@@ -50,7 +50,7 @@ class Repeats:
             turns_ms, sums = self._stretches[number]
             if len(turns_ms):
                 met += sums[turns_ms.searchsorted(highs_ms)] - sums[turns_ms.searchsorted(lows_ms)]
-        return met / (met.mean() or 1)
+        return met
 
     def _count(self, first_ms: float) -> tuple[Floats, Floats]:
         """The turns in one stretch, in order, and the sum of the votes before each."""
