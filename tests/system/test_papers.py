@@ -20,6 +20,7 @@ from lullwatch_sim.papers.nn_ams import Link
 from lullwatch_sim.papers.nn_ams_slots import play
 from lullwatch_sim.scoring.evaluation import Setting, replay
 from tests.support.bands import simulated
+from tests.support.browser import AWKWARD, PHONE, browser, visit  # noqa: F401
 from tests.support.bundles import GOOD, edited, replace
 from tests.support.command import advice_in, assert_refused, report, run, succeed
 
@@ -141,8 +142,9 @@ def test_bad_input(tmp_path, command, words):
     assert_refused(run(*command.split(), cwd=tmp_path), 2, words)
 
 
-def test_reproduce_writes_every_figure_and_an_honest_page(tmp_path):
+def test_reproduce_writes_every_figure_and_an_honest_page(tmp_path, visit):  # noqa: F811
     claims = report("reproduce", "--quick", "-o", tmp_path)["claims"]
+    assert visit((tmp_path / "index.html").as_uri(), PHONE).evaluate(AWKWARD) == []
     figures = [f"nn-ams-fig{n}" for n in (4, 5, 6)] + [f"csit-fig{n}" for n in range(7, 15)]
     page = (tmp_path / "index.html").read_text()
     for name in (*figures, "csit-table2"):

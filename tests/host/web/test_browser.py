@@ -50,7 +50,7 @@ STATUS = AgentStatus(
 SUMMARY = PageSummary(
     STATUS,
     LinkWords.of(link_proof(COUNTS)),
-    duties=[(37 * n + 5) % 128 / 200 for n in range(CHANNELS)],
+    duties=[(37 * n + 5) % 128 / 127 for n in range(CHANNELS)],
     safe=[0.5] * CHANNELS,
     noise_dbfs=[-60.0] * CHANNELS,
     senders=[[(102.4, 3.0, 1)] * (n % 3) for n in range(CHANNELS)],
