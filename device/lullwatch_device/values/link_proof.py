@@ -13,10 +13,10 @@ import msgspec
 
 Z = 1.96
 """For intervals of 95%."""
-LEAST_TRIES = 10
-"""Of each kind, for the interval of their difference to be trusted."""
-FEW_TRIES_CHANCE, FEW_TRIES_LOST = 0.005, 2
-"""With fewer, luck must be this unlikely, over at least so many losses: an operator looks again
+MANY_TRIES = 100
+"""Of each kind. With fewer, the interval of their difference is too hopeful by itself."""
+FEW_TRIES_CHANCE, FEW_TRIES_LOST = 0.01, 2
+"""Luck must then be this unlikely, over at least so many losses: an operator looks again
 and again, and a handful would sooner or later mislead."""
 NO_DIFFERENCE = 0.02
 """Loss rates that are surely this close are the same for any practical purpose."""
@@ -111,7 +111,7 @@ def _compared(
     saved = control.share - advised.share
     least = saved - math.hypot(control.share - control.low, advised.high - advised.share)
     most = saved + math.hypot(control.high - control.share, advised.share - advised.low)
-    has_enough = min(advised.of, control.of) >= LEAST_TRIES
+    has_enough = min(advised.of, control.of) >= MANY_TRIES
     losses = (
         f"{_in_words(advised)} advised tries were lost, "
         f"against {_in_words(control)} sent by plain CSMA."
@@ -127,7 +127,11 @@ def _compared(
 
 def _in_words(lost: Proportion) -> str:
     """A share of a few tries would look more exact than it is."""
-    return f"{lost.share:.1%} of {lost.of:,}" if lost.of >= 100 else f"{lost.count} of {lost.of}"
+    return (
+        f"{lost.share:.1%} of {lost.of:,}"
+        if lost.of >= MANY_TRIES
+        else f"{lost.count} of {lost.of}"
+    )
 
 
 def _is_beyond_luck(worse: Proportion, better: Proportion) -> bool:

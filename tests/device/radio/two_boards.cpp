@@ -193,7 +193,7 @@ static void playOn(bool lora, plw_role role, uint32_t gpio = 9) {
     nearRadio.onReceive([](const uint8_t *p, uint8_t n) { show("near_got", p, n, n); });
     farRadio.onReceive([](const uint8_t *p, uint8_t n) { show("far_got", p, n, n); });
 
-    plw_config config = {role, 0, 5, 0, 0, 2, false, 2, 1};
+    plw_config config = {role, 0, 5, 0, 0, 2, false, 2, 1, 0};
     if (nearLink.begin(config, Serial1)) abort(); // No exchange fits in 5 ms.
     config.packet_ms = lora ? 80 : 12;
     if (!nearLink.begin(config, Serial1)) abort();

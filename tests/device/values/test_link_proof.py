@@ -44,8 +44,8 @@ def test_the_sentence_claims_no_more_than_the_counts_show(counts, following, fin
 def test_a_few_tries_settle_it_when_fishers_exact_test_does(many, many_lost):
     for few, lost in ((n, k) for n in range(1, 10) for k in range(n + 1)):
         table = [[lost, few - lost], [many_lost, many - many_lost]]
-        is_more = lost >= 2 and fisher_exact(table, "greater").pvalue < 0.005
-        is_less = fisher_exact(table, "less").pvalue < 0.005
+        is_more = lost >= 2 and fisher_exact(table, "greater").pvalue < 0.01
+        is_less = fisher_exact(table, "less").pvalue < 0.01
         finding = link_proof(tries(many, many_lost, few, lost)).finding
         assert finding == ("gain" if is_more else "worse" if is_less else "too_few")
 
@@ -55,7 +55,8 @@ def test_a_packet_with_no_reply_is_never_called_delivered():
     assert (proof.delivered_in_time, proof.sent_in_time.share) == (None, 0.9)
 
 
-def test_chance_alone_is_seldom_called_a_gain():
-    draws = np.random.default_rng(0).binomial([400, 40], 0.2, (2000, 2)).tolist()
-    findings = [link_proof(tries(400, ours, 40, plain)).finding for ours, plain in draws]
-    assert 0.01 < findings.count("gain") / len(findings) < 0.05  # In theory 2.5%.
+@pytest.mark.parametrize(("control", "least", "most"), [(8, 0, 0.01), (200, 0.01, 0.05)])
+def test_chance_alone_is_seldom_called_a_gain(control, least, most):
+    draws = np.random.default_rng(0).binomial([400, control], 0.2, (2000, 2)).tolist()
+    findings = [link_proof(tries(400, ours, control, plain)).finding for ours, plain in draws]
+    assert least < findings.count("gain") / len(findings) < most  # With many, 2.5% in theory.
