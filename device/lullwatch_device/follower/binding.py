@@ -1,5 +1,5 @@
 # distutils: include_dirs = device/radio/src
-# distutils: sources = device/radio/src/plw.c device/radio/src/plw_access.c device/radio/src/plw_control.c device/radio/src/plw_follower.c device/radio/src/plw_duty.c device/radio/src/plw_move.c device/radio/src/plw_timing.c
+# distutils: sources = device/radio/src/plw.c device/radio/src/plw_numbers.c device/radio/src/plw_access.c device/radio/src/plw_control.c device/radio/src/plw_follower.c device/radio/src/plw_duty.c device/radio/src/plw_move.c device/radio/src/plw_timing.c
 # distutils: depends = device/radio/src/plw.h device/radio/src/plw_access.h device/radio/src/plw_control.h device/radio/src/plw_numbers.h device/radio/src/plw_follower.h device/radio/src/plw_duty.h device/radio/src/plw_move.h device/radio/src/plw_timing.h
 # ruff: noqa: E501
 """The C follower as a Python class. plw_follower.h documents each call.

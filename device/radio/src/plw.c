@@ -202,8 +202,10 @@ const plw_advice *plw_schedule_at(plw_schedule *schedule, uint32_t now_ms, uint3
 /* Writing */
 
 static char *put_number(char *at, uint32_t value) {
-    if (value >= 10) at = put_number(at, value / 10);
-    *at = (char)('0' + value % 10);
+    /* Most numbers are small, and an 8-bit processor is slow to divide 32 bits. */
+    uint32_t tens = value > UINT16_MAX ? value / 10 : (uint16_t)value / 10u;
+    if (tens) at = put_number(at, tens);
+    *at = (char)('0' + (value - 10 * tens));
     return at + 1;
 }
 

@@ -95,10 +95,10 @@ void plw_access_begin(plw_access *access, plw_attempt *attempt, bool is_advised)
     /* The advice in hand is older than our loss, and would not show a cluster that began with it.
      */
     if (retry + varies > 1 && crowd(access) < COMPANY &&
-        less(access->lost, scaled(retry, 1000, 1)) < RARELY_LOST * MEMORY) {
-        access->wait_ms =
-            least(scaled(attempt->length_ms, CLUSTER_EXCHANGES, (uint16_t)(attempt->behind + 1)),
-                  attempt->spare_ms / 3);
+        less(access->lost, plw_scaled(retry, 1000, 1)) < RARELY_LOST * MEMORY) {
+        access->wait_ms = least(
+            plw_scaled(attempt->length_ms, CLUSTER_EXCHANGES, (uint16_t)(attempt->behind + 1)),
+            attempt->spare_ms / 3);
         access->backoff_ms = capped((uint32_t)access->backoff_ms + access->wait_ms);
     }
 }
@@ -108,7 +108,7 @@ void plw_access_begin(plw_access *access, plw_attempt *attempt, bool is_advised)
  * now and again. */
 static uint16_t draw_place(plw_access *access, const plw_attempt *attempt) {
     uint16_t crowd_ms =
-        access->has_waited ? scaled(attempt->length_ms, attempt->crowd, CROWD_PER_EXCHANGE) : 0;
+        access->has_waited ? plw_scaled(attempt->length_ms, attempt->crowd, CROWD_PER_EXCHANGE) : 0;
     uint16_t wanted_ms = most(attempt->behind ? 0 : attempt->length_ms / 2, crowd_ms);
     uint16_t room_ms = plw_timing_room(&access->timing, attempt, wanted_ms);
     room_ms = most(room_ms, least(crowd_ms / 2, capped(room_ms + room_ms / 2 + UINT32_C(2))));

@@ -42,11 +42,12 @@ void plw_control_count(plw_control *control, plw_try kind, bool lost) {
 
 static plw_try draw_while_ignoring(plw_control *control, uint8_t luck) {
     const plw_tries *plain = &control->kinds[PLW_CONTROL];
-    if (scaled(control->run, plain->lost, plain->tries) >= TRIAL_LOST) {
+    if (plw_scaled(control->run, plain->lost, plain->tries) >= TRIAL_LOST) {
         control->kinds[PLW_ADVISED] = (plw_tries){control->run, 0};
         control->ignoring = false;
     }
-    bool is_trial = control->run || luck <= scaled(plain->lost, 256 / TRIAL_GAP_LOST, plain->tries);
+    bool is_trial =
+        control->run || luck <= plw_scaled(plain->lost, 256 / TRIAL_GAP_LOST, plain->tries);
     return is_trial ? PLW_ADVISED : PLW_CONTROL;
 }
 
@@ -56,9 +57,9 @@ plw_try plw_control_draw(plw_control *control, uint16_t mean, bool is_missing, u
     if (is_missing || control->ignoring) supposed = 0;
     /* In eighths: what the advised tries would have lost by CSMA-CA, and what they did against it.
      */
-    uint16_t expected = scaled((uint16_t)(8 * plain->lost + scaled(supposed, mean, 125)),
-                               advised->tries, most((uint16_t)(plain->tries + supposed), 1));
-    uint16_t rate = scaled(advised->lost, 64, most(expected, 8));
+    uint16_t expected = plw_scaled((uint16_t)(8 * plain->lost + plw_scaled(supposed, mean, 125)),
+                                   advised->tries, most((uint16_t)(plain->tries + supposed), 1));
+    uint16_t rate = plw_scaled(advised->lost, 64, most(expected, 8));
     bool is_blamed = advised->lost >= LEAST_LOST, is_known = plain->tries >= 2 * LEAST_TRIES;
 
     if (rate < (is_missing ? PLAIN_GAIN - 1 : LIKELY_GAIN)) control->ignoring = false;

@@ -9,7 +9,6 @@ static uint32_t allowance_ms(const plw_duty *duty) { return (uint32_t)HOUR_S * d
 
 void plw_duty_init(plw_duty *duty, uint16_t permille) {
     duty->permille = permille < 1000 ? permille : 0;
-    duty->rest_ms = MINUTE_MS;
 }
 
 bool plw_duty_admit(plw_duty *duty, uint16_t length_ms) {
@@ -37,7 +36,7 @@ void plw_duty_resume(plw_duty *duty, uint32_t spent_ms, uint16_t ago_s) {
 }
 
 void plw_duty_elapse(plw_duty *duty, uint16_t ms) {
-    duty->rest_ms = duty->rest_ms > ms ? duty->rest_ms - ms : 0;
+    if (duty->saved_ms < UINT32_MAX / 2) duty->saved_ms += ms;
     while (ms) {
         uint16_t passed_ms = fill(&duty->into_ms, ms);
         ms = (uint16_t)(ms - passed_ms);
@@ -50,19 +49,26 @@ void plw_duty_elapse(plw_duty *duty, uint16_t ms) {
     }
 }
 
+/* The time that it takes to earn an exchange at an even pace. Up to a minute and one exchange can
+ * be saved, so the pace leaves room for those in every hour. */
+static uint32_t price_ms(const plw_duty *duty, uint16_t length_ms) {
+    uint32_t earned_ms = (uint32_t)(HOUR_S - 60) * duty->permille - duty->longest_ms;
+    return length_ms * (UINT32_C(256000) * HOUR_S / earned_ms + 1) / 256 + 1;
+}
+
 uint16_t plw_duty_wait(const plw_duty *duty, uint16_t length_ms) {
     if (!duty->permille) return 0;
     if (duty->spent_ms + length_ms > allowance_ms(duty))
         return (uint16_t)(MINUTE_MS - duty->into_ms);
-    return duty->resumed || duty->rest_ms < MINUTE_MS ? 0 : capped(duty->rest_ms - MINUTE_MS);
+    if (duty->resumed) return 0;
+    uint32_t price = price_ms(duty, length_ms);
+    return price > duty->saved_ms ? capped(price - duty->saved_ms) : 0;
 }
 
 void plw_duty_spend(plw_duty *duty, uint16_t length_ms) {
     if (!duty->permille) return;
     fill(&duty->on_air_ms, length_ms);
     duty->spent_ms += length_ms;
-    if (duty->resumed) return;
-    /* An hour can hold what was saved, what it earns, and a last exchange that is not yet paid. */
-    uint32_t earned_ms = (uint32_t)(HOUR_S - 60) * duty->permille - duty->longest_ms;
-    duty->rest_ms += length_ms * (UINT32_C(256000) * HOUR_S / earned_ms + 1) / 256 + 1;
+    if (!duty->resumed)
+        duty->saved_ms = least(capped(duty->saved_ms - price_ms(duty, length_ms)), MINUTE_MS);
 }

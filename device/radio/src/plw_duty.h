@@ -23,7 +23,7 @@ typedef struct {
     uint16_t on_air_ms; /* What is left of the last exchange. */
     uint16_t longest_ms;
     uint32_t spent_ms; /* The sum of that and `minutes_ms`. */
-    uint32_t rest_ms;  /* At an even pace, until a minute of it has been saved up. */
+    uint32_t saved_ms; /* At an even pace: the time that has passed, and has not been spent. */
     uint16_t minutes_ms[PLW_DUTY_MINUTES];
 } plw_duty;
 

@@ -158,7 +158,7 @@ static void describe_try(const plw_follower *f, plw_attempt *attempt) {
                            ? config->backoff_us
                            : (uint32_t)config->packet_ms * (1000 / UNITS_PER_PACKET);
 
-    attempt->last_ms = attempt->spare_ms = scaled(config->packet_ms, ANNOUNCEMENT_PACKETS, 1);
+    attempt->last_ms = attempt->spare_ms = plw_scaled(config->packet_ms, ANNOUNCEMENT_PACKETS, 1);
     uint16_t needed_ms = f->announcing ? config->packet_ms : 0;
     for (uint8_t i = 0; i < f->queued; i++) {
         /* The millisecond that has begun doesn't count. */

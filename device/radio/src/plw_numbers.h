@@ -12,8 +12,6 @@ static inline uint16_t capped(uint32_t value) {
     return value > UINT16_MAX ? UINT16_MAX : (uint16_t)value;
 }
 
-static inline uint16_t scaled(uint16_t value, uint16_t times, uint16_t over) {
-    return capped((uint32_t)value * times / over);
-}
+uint16_t plw_scaled(uint16_t value, uint16_t times, uint16_t over);
 
 #endif

@@ -56,9 +56,9 @@ void plw_timing_elapse(plw_timing *timing, uint16_t ms) {
 
 static void remember(plw_timing *timing, const plw_moment *go) {
     uint16_t go_ms = least(go->for_ms, timing->frame_ms);
-    uint16_t risk = (uint16_t)(scaled(go->risk_permille, go_ms, timing->frame_ms) +
-                               scaled(go->other_permille, (uint16_t)(timing->frame_ms - go_ms),
-                                      timing->frame_ms));
+    uint16_t risk = (uint16_t)(plw_scaled(go->risk_permille, go_ms, timing->frame_ms) +
+                               plw_scaled(go->other_permille, (uint16_t)(timing->frame_ms - go_ms),
+                                          timing->frame_ms));
     /* A radio that checks the channel seldom starts in a frame that is busy. */
     if (timing->idle > 100u * MEAN_FRAMES) timing->idle /= 2, timing->risks /= 2;
     timing->idle = (uint16_t)(timing->idle + go->idle_percent + 1);
@@ -121,7 +121,7 @@ uint16_t plw_timing_busy(const plw_timing *timing) {
 
 bool plw_timing_varies(const plw_timing *timing) {
     if (!timing->count) return false;
-    uint16_t recent_ms = scaled(timing->frame_ms, VARYING_FRAMES, 1);
+    uint16_t recent_ms = plw_scaled(timing->frame_ms, VARYING_FRAMES, 1);
     for (uint8_t i = 0; i < PLW_GRADES; i++) {
         const plw_record *record = &timing->records[i];
         uint16_t past = danger(chances_of(record->risk, record->idle_percent, 0));
@@ -156,21 +156,22 @@ static uint16_t cost(const plw_timing *timing, const plw_attempt *attempt, uint1
     uint16_t then_ms = less(attempt->spare_ms, wait_ms);
     uint16_t fails = least((uint16_t)(of.risk + of.busy), CERTAIN);
     if (!attempt->is_last && then_ms >= length_ms)
-        missed = most(scaled(most(fails, mean), length_ms, then_ms), attempt->missed);
+        missed = most(plw_scaled(most(fails, mean), length_ms, then_ms), attempt->missed);
 
     /* Waiting uses up the time of the packets behind. A busy check brings a wait of its own. */
-    uint16_t price = capped(mean + (uint32_t)attempt->behind *
-                                       scaled(QUEUE_PRICE * DELAY_PARTS, length_ms,
-                                              capped((uint32_t)attempt->spare_ms + length_ms)));
-    uint32_t waits = (uint32_t)price * wait_ms / length_ms + scaled(price, of.busy, CERTAIN / 2);
-    return capped(of.risk + scaled(fails, missed, CERTAIN / MISS_PRICE) + waits / DELAY_PARTS);
+    uint16_t price = mean, all_ms = capped((uint32_t)attempt->spare_ms + length_ms);
+    if (attempt->behind)
+        price = capped(price + (uint32_t)attempt->behind *
+                                   plw_scaled(QUEUE_PRICE * DELAY_PARTS, length_ms, all_ms));
+    uint32_t waits = (uint32_t)price * of.busy / 512;
+    if (wait_ms) waits += (uint32_t)price * wait_ms / length_ms;
+    return capped(of.risk + (uint32_t)fails * missed * MISS_PRICE / 1024 + waits / DELAY_PARTS);
 }
 
 /* Of the moments beyond the advice. One may keep its cycle. If not, it is likelier to come back
  * soon, the more lately that it was seen. */
 static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt, chances now) {
     chances sent = {now.risk, attempt->crowd};
-    uint16_t now_cost = cost(timing, attempt, 0, sent);
     uint16_t known_ms = (uint16_t)advised_ms(timing, attempt);
     if (known_ms >= attempt->spare_ms) return false;
     for (uint8_t i = 0; i < PLW_GRADES; i++) {
@@ -185,6 +186,7 @@ static bool is_worth_hoping(const plw_timing *timing, const plw_attempt *attempt
             more_ms = least(against, left_ms / 3);
         }
         uint16_t wait_ms = (uint16_t)(known_ms + more_ms);
+        uint16_t now_cost = cost(timing, attempt, 0, sent);
         uint16_t gain = less(now_cost, cost(timing, attempt, wait_ms, past));
         uint16_t loss = less(cost(timing, attempt, wait_ms, sent), now_cost);
         if ((uint32_t)gain * more_ms > (uint32_t)loss * against) return true;
@@ -197,8 +199,7 @@ static bool find_better(const plw_timing *timing, plw_attempt *attempt, chances 
                         uint16_t *best_ms) {
     /* A check is free. So a moment that may be busy is worth coming before, but not passing up. */
     uint16_t backoff_ms = attempt->backoff_ms;
-    uint16_t to_advance = cost(timing, attempt, backoff_ms, drawn);
-    uint16_t to_delay = cost(timing, attempt, backoff_ms, (chances){drawn.risk, 0});
+    uint16_t best_cost = UINT16_MAX;
     const plw_frame *frame = timing->frames;
     for (uint8_t left = timing->count; left; left--, frame++) {
         int16_t go_ms =
@@ -209,9 +210,9 @@ static bool find_better(const plw_timing *timing, plw_attempt *attempt, chances 
         if (is_over || wait_ms > attempt->spare_ms || !is_safer(danger(go), attempt->danger))
             continue;
         uint16_t go_cost = cost(timing, attempt, wait_ms, go);
-        if (go_cost >= (wait_ms < backoff_ms ? to_advance : to_delay)) continue;
-        to_advance = go_cost;
-        to_delay = least(to_delay, go_cost);
+        chances instead = {drawn.risk, wait_ms < backoff_ms ? drawn.busy : 0};
+        if (go_cost >= best_cost || go_cost >= cost(timing, attempt, backoff_ms, instead)) continue;
+        best_cost = go_cost;
         attempt->danger = danger(go);
         *best_ms = wait_ms;
     }

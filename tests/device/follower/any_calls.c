@@ -13,10 +13,10 @@ static uint16_t any(void) {
 }
 
 static void feed_a_line(plw_follower *follower, uint32_t now_ms) {
-    char line[128];
-    int length = sprintf(line, "$PLWA,1,%u,1,TS,%u,%u,%u,9,%u,%s,%u,%u", below(3), any(), any(),
+    char line[160];
+    int length = sprintf(line, "$PLWA,1,%u,1,TS,%u,%u,%u,9,%u,%s,%u,%u,%u,%u,%u,%u,%u,%u", below(3), any(), any(),
                          below(2) * below(1001), below(3), below(50) ? "OK" : "STALE", below(101),
-                         below(300) ? 0 : any());
+                         below(300) ? 0 : any(), any(), any(), below(2) * below(1001), below(101), below(1001), any());
     unsigned sum = 0;
     for (int i = 1; i < length; i++) sum ^= (uint8_t)line[i];
     sprintf(line + length, "*%02X\r\n", sum);
@@ -39,8 +39,8 @@ static int take_steps(plw_follower *follower, uint32_t now_ms) {
 int main(void) {
     int sent = 0;
     for (int run = 0; run < 300; run++) {
-        plw_config config = {(plw_role)below(4), 0, any(), any(), below(3) ? 0 : any(),
-                             (uint8_t)any(), !below(3), any(), any()};
+        plw_config config = {(plw_role)below(5), 0, any(), any(), below(3) ? 0 : any(),
+                             (uint8_t)any(), !below(3), any(), any(), any()};
         plw_follower follower;
         uint32_t now_ms = UINT32_MAX - 20000;
         if (!plw_follower_init(&follower, &config, now_ms)) continue;
@@ -52,7 +52,8 @@ int main(void) {
                 case 3: if (!below(9)) plw_follower_drop(&follower); break;
                 case 4: plw_follower_announced(&follower, any(), now_ms); break;
                 case 5: plw_follower_keep_off(&follower, any(), any(), now_ms); break;
-                case 6: case 7: case 8: feed_a_line(&follower, now_ms - any()); break;
+                case 6: if (!below(50)) plw_follower_resume(&follower, 60u * any(), any()); break;
+                case 7: case 8: feed_a_line(&follower, now_ms - any()); break;
                 default: sent += take_steps(&follower, now_ms);
             }
         }

@@ -9,6 +9,7 @@ int main(void) {
     plw_config config = {.role = (plw_role)PINB, .packet_ms = PINB, .duty_permille = PINB};
     plw_step step;
     plw_follower_init(&follower, &config, 0);
+    plw_follower_resume(&follower, TCNT1, TCNT1);
     for (uint32_t now_ms = 0;; now_ms += PINB) {
         plw_follower_feed(&follower, PINB, now_ms);
         plw_follower_offer(&follower, TCNT1, TCNT1, now_ms);

@@ -11,9 +11,10 @@ FRAME_MS = 10
 AHEAD_MS = 20
 
 
-def advice(risk=5, channel=0, best=None, idle=100, keep_off_s="", mode="TS"):
+def advice(risk=5, channel=0, best=None, idle=100, keep_off_s="", mode="TS", go=""):
     best = channel if best is None else best
-    return f"{channel},1,{mode},{AHEAD_MS},{FRAME_MS},{risk},50,{best},OK,{idle},{keep_off_s}"
+    frame = f"{channel},1,{mode},{AHEAD_MS},{FRAME_MS},{risk},50,{best}"
+    return f"{frame},OK,{idle},{keep_off_s},{go}"
 
 
 def fault(status="NO_SDR", keep_off_s=""):

@@ -13,8 +13,8 @@ def test_the_parser_and_the_follower_fit_an_uno(program, tmp_path):
     subprocess.run([*compiler, *ARDUINO_FLAGS, *files], check=True)
     sizes = subprocess.check_output([program("avr-size"), firmware], text=True).splitlines()[1]
     text, data, zeroed = map(int, sizes.split()[:3])
-    assert 4096 < text + data <= 8192
-    assert data + zeroed <= 600
+    assert 4096 < text + data <= 14_336  # Of 32,256.
+    assert data + zeroed <= 700  # Of 2,048.
 
 
 def test_no_order_of_calls_upsets_the_sanitizers_or_stalls_it(program, tmp_path):

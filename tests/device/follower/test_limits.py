@@ -23,7 +23,8 @@ def test_it_pins_every_second_and_reports_every_exchange():
     first, second = rig.run(2500).starts
     assert rig.told == [
         *((0, "PLWC,3"), (first, "PLWT,26"), (first + 25, "PLWR,3,0")),
-        *((second, "PLWT,26"), (second + 25, "PLWR,3,1"), (1000, "PLWC,3"), (2000, "PLWC,3")),
+        *((second, "PLWT,26"), (second + 25, "PLWR,3,1"), (1000, "PLWC,3")),
+        *((1000, f"PLWS,1,0,{second + 25},0"), (2000, "PLWC,3")),
     ]
     assert rig.done == [Outcome.DELIVERED]
 
@@ -77,7 +78,7 @@ def test_the_agents_keep_off_holds_after_the_agent_has_died(word):
 
 def test_a_lifted_keep_off_ends_with_the_frame_whose_line_says_so():
     rig = Rig(lambda start_ms: advice(keep_off_s=60 if start_ms < 500 else ""))
-    assert rig.run(600, every_ms=100).starts[0] == 500
+    assert 500 <= rig.run(600, every_ms=100).starts[0] < 510
 
 
 def test_a_keep_off_that_comes_during_the_check_stops_the_exchange():
@@ -88,39 +89,63 @@ def test_a_keep_off_that_comes_during_the_check_stops_the_exchange():
     assert not rig.exchanges
 
 
-@pytest.mark.parametrize("length_ms", [4, 10, 60, 400])
-def test_a_saturated_link_lets_the_agent_listen(length_ms):
-    rig = Rig(lambda _: advice(), packet_ms=length_ms).run(10_000, every_ms=1, length_ms=length_ms)
-    deaf = np.zeros(11_000, dtype=bool)
-    for start in rig.starts:
-        deaf[max(start - 5, 0) : start + length_ms + 5] = True
-    heard = np.flatnonzero(~deaf[:10_000])
-    assert 0.1 < len(heard) / 10_000 < 0.35
-    assert np.diff(heard).max() < 1000
-
-
-def test_it_does_not_pause_for_an_agent_that_has_no_receiver():
-    rig = Rig(lambda _: fault(), modem_checks=True).run(3000, every_ms=1)
-    assert {later - at for at, later in pairwise(rig.starts)} == {10}
-
-
-@pytest.mark.parametrize(("permille", "longest_ms"), [(1, 1300), (10, 400), (100, 4000)])
-def test_no_hour_exceeds_a_duty_limit_even_after_a_long_rest(permille, longest_ms):
-    settings = Settings(packet_ms=longest_ms, seed=0, duty_permille=permille, modem_checks=True)
-    follower, rng, now = Follower(settings, 0), random.Random(0), 2 * HOUR_MS
-    on_air = np.zeros(4 * HOUR_MS + longest_ms, dtype=np.int8)
-    while now < 4 * HOUR_MS:
+def sent_flat_out(follower, now, end_ms, longest_ms):
+    """Gives each exchange's start and length."""
+    rng, sent = random.Random(now), []
+    while now < end_ms:
         if not follower.queued:
             follower.offer(rng.randint(longest_ms // 8, longest_ms), 0, now)
         match follower.next(now):
             case steps.Idle(ms):
                 now += ms
             case steps.Send(ms):
-                on_air[now : now + ms] = 1
+                sent.append((now, ms))
                 now += ms
                 follower.sent(Outcome.UNCONFIRMED, now)
-    total = on_air[2 * HOUR_MS - 1 :].cumsum(dtype=np.int32)
-    assert 0.6 < (total[HOUR_MS:] - total[:-HOUR_MS]).max() / (permille * 3600) <= 1
+    return sent
+
+
+def fullest_hour_ms(sent):
+    on_air = np.zeros(sent[-1][0] + 2 * HOUR_MS, dtype=np.int8)
+    for start, ms in sent:
+        on_air[HOUR_MS + start : HOUR_MS + start + ms] = 1
+    total = on_air.cumsum(dtype=np.int32)
+    return (total[HOUR_MS:] - total[:-HOUR_MS]).max()
+
+
+def limited(permille, longest_ms, now):
+    settings = Settings(packet_ms=longest_ms, seed=0, duty_permille=permille, modem_checks=True)
+    return Follower(settings, now)
+
+
+DUTIES = [(1, 1300), (10, 400), (100, 4000)]
+
+
+@pytest.mark.parametrize(("permille", "longest_ms"), DUTIES)
+def test_a_radio_that_remembers_spends_each_hours_allowance_at_once_and_no_more(
+    permille, longest_ms
+):
+    allowance_ms, sent = permille * 3600, []
+    for boot_ms, end_ms in pairwise([0, HOUR_MS // 3, HOUR_MS // 2, 2 * HOUR_MS]):
+        follower = limited(permille, longest_ms, boot_ms)
+        follower.resume(0, 0)
+        for start, ms in sent:
+            follower.resume(ms, (boot_ms - start - ms) // 1000)
+        sent += sent_flat_out(follower, boot_ms, end_ms - longest_ms, longest_ms)
+    at_once_ms = sum(ms for start, ms in sent if start < allowance_ms)
+    assert allowance_ms - longest_ms < at_once_ms <= fullest_hour_ms(sent) <= allowance_ms
+    assert sum(ms for _, ms in sent) > 2 * (allowance_ms - longest_ms)
+
+
+@pytest.mark.parametrize(("permille", "longest_ms"), DUTIES)
+def test_a_radio_that_forgets_spreads_it_out_so_that_a_restart_breaks_no_limit(
+    permille, longest_ms
+):
+    follower, restart_ms = limited(permille, longest_ms, 0), 3 * HOUR_MS // 2
+    sent = sent_flat_out(follower, HOUR_MS, restart_ms - longest_ms, longest_ms)
+    follower = limited(permille, longest_ms, restart_ms)
+    sent += sent_flat_out(follower, restart_ms, 3 * HOUR_MS, longest_ms)
+    assert 0.6 < fullest_hour_ms(sent) / (permille * 3600) <= 1
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from lullwatch_device.values.advice import Advice, Mode, Outgoing
+from lullwatch_device.values.advice import Advice, Mode, Moment, Outgoing
 from lullwatch_device.values.status import Status
 from lullwatch_device.wire.advice_lines import AdviceLines
 from lullwatch_device.wire.sentences import SentenceReader
@@ -46,10 +46,21 @@ def test_the_chance_of_an_idle_start_and_a_keep_off_follow_the_status():
     assert b",OK,97,5*" in lines.line(Outgoing(7, advice), now_s=0)
 
 
+def test_the_moment_follows_those_unless_the_link_has_no_room_or_time_for_it():
+    advice = replace(
+        ADVICE, starts_idle=1.0, moment=Moment(6, 3, 0.0123, 0.99, 0.9, also=(0, 3, 16))
+    )
+    fast, slow = (AdviceLines(band(2), Horizon(10, 20), baud) for baud in (115_200, 57_600))
+    assert b",OK,100,,6,3,12,99,900,9*" in fast.line(Outgoing(7, advice), now_s=0)
+    assert b",OK,100*" in slow.line(Outgoing(7, advice), now_s=0)
+    assert b",OK,100*" in fast.line(Outgoing(7, advice, start_s=5.0045), now_s=5.0)
+
+
 @pytest.mark.parametrize("slot_ms", [1, 1000, 60_000])
 def test_the_longest_line_fits_in_82_bytes(slot_ms):
     lines = AdviceLines(Band((24_000_000_000,) * 1024, slot_ms), Horizon(200, 300), baud=115_200)
     advice = Advice(0, Status.OK, Mode.WAIT, 1023, 1023, 1.0, 1000.0 * slot_ms, False, None, 1, 4e9)
+    advice = replace(advice, moment=Moment(199 * slot_ms, slot_ms, 1.0, 1.0, 1.0))
     line = lines.line(Outgoing(65_535, advice), now_s=0)
     assert len(line) <= 82
     assert SentenceReader().feed(line)[0].keep_off_s == 9999

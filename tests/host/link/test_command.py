@@ -1,6 +1,7 @@
 """`lullwatch link` as a user runs it. The dump is scored here with none of lullwatch's code."""
 
 import csv
+import html
 import json
 import math
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from lullwatch_host.cli.main import run
+from lullwatch_models.bundle.archive import DEFAULT_BUNDLE
 from tests.sim.link.bands import markov, periodic
 
 SCHEMES = {"lullwatch", "aloha", "csma", "csma_select", "after_burst", "clairvoyant"}
@@ -67,6 +69,50 @@ def test_the_report_agrees_with_the_dump(link, tmp_path):
     assert all(word in plot.read_text() for word in ("collisions per try", "CSMA-CA", "delay"))
 
 
+def test_a_networks_dump_names_each_packets_station_and_shows_its_collisions(link, tmp_path):
+    busy, dump = periodic(20_000, 73, 6).astype(int), tmp_path / "sent.csv"
+    options = "--stations", 5, "--advised", 2, "--load", "40%", "--seeds", 1, "--score-from", 0
+    report = json.loads(link(trace(tmp_path, busy), *options, "--dump", dump, "--json"))
+    with dump.open() as file:
+        rows = list(csv.DictReader(file))
+    stations = {(row["packet"], row["station"]) for row in rows}
+    assert len(stations) == len(dict(stations))
+    assert set(dict(stations).values()) == set("01234")
+    for scheme, figures in report["schemes"].items():
+        start = np.array([float(row["start_ms"]) for row in rows if row["scheme"] == scheme])
+        hit = np.array([busy[int(ms) : math.ceil(ms + 10 - 1e-5)].any() for ms in start])
+        hit |= (abs(start - start[:, None]) < 10 - 1e-5).sum(axis=1) > 1
+        assert figures["collisions"] == hit.sum()
+
+
+def test_bundles_are_compared_and_the_page_and_the_plot_carry_the_verdict(link, tmp_path):
+    site, page, plot = (tmp_path / name for name in ("<b>&.lull", "link.html", "link.svg"))
+    site.write_bytes(DEFAULT_BUNDLE.read_bytes())
+    options = "--model", "default", "--model", site, "--seeds", 1, "--load", "15%", "--json"
+    report = json.loads(link("sim:three", "--duration", 30, *options, "-o", page, "--plot", plot))
+    assert report["schemes"]["lullwatch"] == report["schemes"]["lullwatch:<b>&"]
+    assert "`<b>&` shows no sure difference from `default`." in report["comparisons"]
+    assert "<b>" not in page.read_text()
+    assert report["verdict"] in html.unescape(page.read_text())
+    assert report["verdict"][:40] in plot.read_text()
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "finding"),
+    [
+        (np.roll(periodic(40_000, 20, 5), 6), ["--packet-ms", "10"], "gain"),
+        (markov(100_000, 0.02, 0.1), ["--packet-ms", "10", "--frame-slots", "20"], "no gain"),
+        (periodic(100_000, 200, 30), ["--packet-ms", "60"], "gain"),
+    ],
+    ids=["on the grid", "memoryless", "longer than any frame"],
+)
+def test_survey_eval_and_link_agree(capsys, tmp_path, cells, options, finding):
+    source = trace(tmp_path, cells.astype(int))
+    for command in ("survey", "eval", "link"):
+        assert run([command, str(source), *options, "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["finding"] == finding
+
+
 @pytest.mark.parametrize(
     ("cells", "words"),
     [
@@ -97,6 +143,9 @@ def test_it_says_when_there_is_no_gain_and_what_it_assumes(link, tmp_path, cells
         ("--duration 1 --deadline-ms 900", "no time for a packet"),
         ("--lead-slots 2", "before its advice arrived"),
         ("--plot link.txt", ".png"),
+        ("-o link.csv", ".html"),
+        ("--stations 2 --advised 3", "more than there are stations"),
+        ("--advice-delay-ms nan", "from 0 to"),
     ],
 )
 def test_a_link_that_cannot_be_played_is_refused(link, options, words):

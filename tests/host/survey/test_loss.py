@@ -30,7 +30,7 @@ def test_it_agrees_with_the_csma_of_link(name, packet_ms):
     cells = simulated(name, 120).labels
     air, link = Air(hold(band(1), [Block(0, cells)])), link_of(packet_ms)
     seeds = range(int(packet_ms))
-    sent = [one for seed in seeds for one in Csma(air, link, 0, seed).play().transmissions]
+    sent = [one for seed in seeds for one in Csma.play(air, link, 0, seed).transmissions]
     expected = np.mean([not one.answered for one in sent])
     [found] = findings(cells, packet_ms=packet_ms)
     # `link`'s packets queue behind one another, and the survey's don't.
