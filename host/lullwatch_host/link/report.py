@@ -47,7 +47,7 @@ COLUMNS = {
     "tries_per_delivered": ("tries\nper packet", 1, 2),
 }
 """For each figure: its heading, what it is multiplied by, and its decimals."""
-LEGEND = "Under each figure is its 95% interval. Air time and energy are per delivered packet."
+LEGEND = "Under each figure is its 95% interval. Costs are per delivered packet."
 NOTABLE_UNKNOWN = 0.005
 
 

@@ -75,6 +75,7 @@ def conclude(
         "" if why_none else sentences.reason(channels, tally.link.packet_ms, opened.evidence),
     )
     has_levels = any(one.floor_db is not None or one.peak_db is not None for one in channels)
+    is_anywhere = bool(opened.channels and opened.channels.chirps is ChirpSearch.ANYWHERE)
     report = Report(
         source=printable(listening.name),
         start_time=start_time,
@@ -97,7 +98,8 @@ def conclude(
         link_verdict=on_link.words if on_link else None,
         caveat=opened.caveat,
         ranked_by=opened.evidence,
-        chirps_anywhere=bool(opened.channels and opened.channels.chirps is ChirpSearch.ANYWHERE),
+        chirps_anywhere=is_anywhere,
+        chirps_unsought=bool(opened.iq and not listening.plan.channels and not is_anywhere),
         channels=channels,
         hoppers=hopping_senders(tally),
         recommendation=None

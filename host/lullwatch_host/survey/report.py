@@ -55,6 +55,8 @@ class Report:
     """Losses are given only if they rank the channels. With `bursts`, a duty is a guess."""
     chirps_anywhere: bool
     """With no plan, chirps were sought at every frequency and width, so their kind is a guess."""
+    chirps_unsought: bool
+    """With no plan, samples that were too wide or were retuned were not searched for chirps."""
     channels: list[ChannelFindings]
     hoppers: list[HoppingSender]
     recommendation: Recommendation | None

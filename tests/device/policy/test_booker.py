@@ -64,6 +64,12 @@ def test_the_risk_among_memoryless_neighbours_is_what_theory_gives():
     assert answer.risk_permille / 1000 == pytest.approx(1 - clear, abs=0.05)
 
 
+def test_a_short_silence_is_not_taken_for_no_risk():
+    request = BookingRequest(1, 60_000, 10_000, 1000, 20)
+    brief, long = (booker_after(quiet(slots=n)).book(request, 10 * n) for n in (500, 60_000))
+    assert brief.risk_permille > 20 > long.risk_permille
+
+
 def test_a_fast_sender_that_cannot_be_placed_an_hour_ahead_still_counts():
     cells = quiet()
     cells[np.arange(len(cells)) % 10 < 3] = 1

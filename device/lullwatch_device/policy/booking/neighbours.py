@@ -18,6 +18,7 @@ MEMORY_MS = 600_000.0  # Of a channel's duty and its rate of bursts.
 LEAST_HEARD_MS = 2000.0
 # A channel that has been so busy for so long holds a carrier or a jammer, whatever came before.
 ENDLESS_SHARE, ENDLESS_MS = 0.9, 5000.0
+PRIOR_BURSTS = 0.5  # Jeffreys's prior for a rate: a short silence proves little.
 SPREAD_SCALE = 0.6  # Gives Student's t, with two degrees of freedom, the quartiles of a normal.
 
 
@@ -95,11 +96,11 @@ class Neighbours:
             return 1.0
         false_alarms = self.band.errors.false_alarm_rate * (heard - busy)
         busy, bursts = max(busy - false_alarms, 0), max(bursts - false_alarms, 0)
-        rate = every_rate = bursts / max(heard - busy, 1)
+        rate = every_rate = (bursts + PRIOR_BURSTS) / max(heard - busy, 1)
         if self.tracker:
             slot = at_ms / slot_ms - self.tracker_origin_slot
             rate = min(self.tracker.unplaced_rate(channel, slot), every_rate)
-        busy_share = busy / heard * (rate / every_rate if every_rate else 1)
+        busy_share = busy / heard * rate / every_rate
         return float(1 - (1 - busy_share) * math.exp(-rate * length_ms / slot_ms))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from lullwatch_device.agent.sources.opener import MAX_SEEKING_RATE_HZ
 from lullwatch_device.values.stream import Evidence
 from lullwatch_host.display.terminal import mhz
 from lullwatch_host.survey.findings import FULL, LEAST_SLOTS, RAISED_DB, ChannelFindings
@@ -166,9 +167,7 @@ def _gain(channels: Sequence[ChannelFindings]) -> Iterator[str]:
         yield f"A link with lullwatch does better on {other[1]}, where it loses {other[0]:.1%}."
 
 
-def caveats(report: Report) -> Iterator[str]:
-    if report.stopped_early:
-        yield "The survey was stopped early."
+def _chirp_caveats(report: Report) -> Iterator[str]:
     if heard := sum(bool(one.chirps) for one in report.channels):
         yield (
             f"LoRa chirps were heard on {count(heard, 'channel')}. They count as busy, to be safe, "
@@ -177,6 +176,18 @@ def caveats(report: Report) -> Iterator[str]:
             " With no plan, their kind is a guess and weak ones are missed: use a LoRa preset such "
             "as `--plan eu868`, or `lora = true` in your own."
         )
+    if report.chirps_unsought:
+        yield (
+            f"Samples that are retuned, or faster than {MAX_SEEKING_RATE_HZ / 1e6:g} MS/s, are not "
+            "searched for LoRa, so packets under the noise read as idle. To hear them, use a LoRa "
+            "preset such as `--plan eu868`, or `lora = true` in your own plan."
+        )
+
+
+def caveats(report: Report) -> Iterator[str]:
+    if report.stopped_early:
+        yield "The survey was stopped early."
+    yield from _chirp_caveats(report)
     if report.loud_noise_dbfs is not None:
         yield (
             f"The noise is {report.loud_noise_dbfs:.0f} dBFS over the whole capture, which is "
