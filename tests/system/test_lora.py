@@ -35,6 +35,13 @@ def test_survey_with_no_plan_says_that_it_hears_chirps(eu868):
     text = " ".join(succeed("survey", eu868).split())
     assert "LoRa chirps were heard" in text
     assert "SF11 125 kHz" in text
+    assert "not searched" not in text
+
+
+def test_survey_says_when_a_capture_is_too_wide_to_search(tmp_path):
+    wide = tmp_path / "noise_868M_5000k.cu8"
+    np.random.default_rng(0).normal(127.5, 4, 10_000_000).astype(np.uint8).tofile(wide)
+    assert "not searched for LoRa" in " ".join(succeed("survey", wide).split())
 
 
 def test_traces_get_the_true_start_and_end(eu868, tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+import numpy as np
 from cyclopts import Group, Parameter
 
 from lullwatch_device.values.booking import MAX_AHEAD_MS, MAX_CLOCK_PPM, MAX_LENGTH_MS
@@ -11,7 +12,7 @@ from lullwatch_host.cli.options import ListenOptions, Share
 from lullwatch_host.display.progress import bars
 from lullwatch_host.display.terminal import printable
 from lullwatch_host.link.options import LinkOptions
-from lullwatch_host.link.setting import air_of, shows_loss
+from lullwatch_host.link.setting import QUICK_CHANNELS, air_of, shows_loss
 from lullwatch_host.link.sleepers_report import SleeperReport
 from lullwatch_models.errors import InputError
 from lullwatch_sim.link.air import Air
@@ -89,12 +90,15 @@ def play_sleepers(
     first_seed, is_scenario = options.seed or 0, source.lower().startswith("sim:")
 
     def read(seed: int | None) -> tuple[Air, int, bool]:
-        """The quietest channel, its number, and whether it can show losses."""
+        """The air, with the quietest channel first; that one's number; and whether losses show.
+
+        The agent needs the other channels to follow senders that hop.
+        """
         with listen(source, replace(options, seed=seed)) as listening:
             blocks = bar.over(listening, "Reading", listening.bounded_s(LIVE_S))
             recording = hold(listening.band, blocks)
-        channel = Air(recording).quietest()
-        return air_of(listening, recording, [channel]), channel, shows_loss(listening)
+        channels = np.argsort(Air(recording).duties(), kind="stable")[:QUICK_CHANNELS].tolist()
+        return air_of(listening, recording, channels), channels[0], shows_loss(listening)
 
     with bars() as bar:
         air, channel, has_figures = read(options.seed)

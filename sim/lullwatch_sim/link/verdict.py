@@ -109,7 +109,7 @@ def _too_few(csma: Score) -> LinkVerdict:
     elif totals["packets"] >= FEW and not theirs:
         words = "No gain here: CSMA-CA never finds the channel clear."
     else:
-        more = "Use a longer source, or run `lullwatch link` with more `--load` or `--seeds`."
+        more = "Use a longer source, or run `lullwatch link` with more traffic or `--seeds`."
         return LinkVerdict(
             LinkFinding.TOO_FEW, f"There is too little to judge by: {counts}. {more}"
         )

@@ -1,6 +1,7 @@
 """A base and its agent, which hears a recording except while the network is on the air."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from lullwatch_device.follower.node import base_reply, base_request
 from lullwatch_device.policy.booking.booker import NOTICE_MS, Booker
@@ -13,7 +14,7 @@ from lullwatch_sim.link.air import Air
 
 
 class Base:
-    """`air` has one channel. Without `forecasts`, its bookings are plain TDMA."""
+    """It books the first channel of `air`, and hears all. Without `forecasts`, it is plain TDMA."""
 
     def __init__(self, air: Air, forecasts: bool, seed: int) -> None:
         band = air.recording.band
@@ -29,7 +30,7 @@ class Base:
         heard_ms = length_ms // 2
         request = base_request(report, length_ms, heard_ms)
         assert request
-        answer = self._booker.book(request, start_ms + heard_ms)
+        answer = self._booker.book(replace(request, first_channel=0), start_ms + heard_ms)
         return base_reply(request.id, answer), answer
 
     def _hear(self, now_ms: float) -> None:

@@ -107,7 +107,7 @@ class _Station:
 
 
 class StarNetwork:
-    """Nodes start in the period after `from_ms`. `air` has one channel."""
+    """Nodes start in the period after `from_ms`. They use the first channel of `air`."""
 
     def __init__(self, air: Air, sleepers: Sleepers, access: Access, seed: int) -> None:
         self._air, self._sleepers, self._seed = air.fresh(), sleepers, seed

@@ -28,7 +28,7 @@ class SleeperStudy(Study):
         """Those that are scored: the risk given, and whether a neighbour was on the air."""
 
     def play(self, air: Air, seed: int, channel: int = 0) -> None:
-        """`air` has one channel, whose number in the source is `channel`."""
+        """On the first channel of `air`, whose number in the source is `channel`."""
         played = {one: StarNetwork(air, self.sleepers, one, seed).play() for one in Access}
         self.add(air, seed, {one.value: log_of(each, channel) for one, each in played.items()})
         from_ms = 1000 * (self.from_s or 0)

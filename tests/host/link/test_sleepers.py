@@ -40,6 +40,14 @@ def test_neighbours_that_listen_keep_clear_of_the_nodes_and_there_is_a_page_and_
     assert "ALOHA" in plot.read_text()
 
 
+def test_senders_that_hop_are_followed_over_the_channels_that_the_nodes_do_not_use(recordings):
+    star = "--sleepers", 10, "--packet-ms", 400, "--seeds", 1
+    schemes = report("link", recordings / "traces/lorawan.csv.gz", *star)["schemes"]
+    assert (
+        schemes["lullwatch"]["neighbour_collisions"] < schemes["tdma"]["neighbour_collisions"] / 2
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "word"),
     [
