@@ -11,8 +11,8 @@ from lullwatch_models.occupancy import Floats
 
 MAX_BURSTS = 2048
 LEAST_PERIOD_MS, MOST_PERIOD_MS = 1000.0, 2_000_000.0
-TURNS_AHEAD = np.arange(1, 5)
-TURNS_BACK = np.arange(2, 6)
+TURNS_AHEAD = np.arange(1.0, 5.0)
+TURNS_BACK = range(2, 6)
 """From the later burst of the two. One of the first two of these must have had a burst."""
 JITTER_MS = 75.0  # Of a sensor's timer, from one turn to the next.
 VOTE_GROWTH = 4.0  # With each further burst that bears a period out.
