@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes import cpu_share
 from lullwatch_device.config.channels import Channels
 from lullwatch_device.values.stream import Capture
 from lullwatch_sim.scenario import load_scenario
@@ -22,11 +21,6 @@ def channels(count: int) -> Channels:
     """More than 128 share the same span, so that all of them still carry traffic."""
     spacing_hz = min(SPACING_HZ, 128 * SPACING_HZ // count)
     return Channels(tuple(FIRST_HZ + spacing_hz * n for n in range(count)), spacing_hz)
-
-
-def live_cost(pid: int) -> float:
-    """CPU ms per million samples, for a running program that takes `CAPTURE` in real time."""
-    return 1e3 * cpu_share(pid, LIVE_S) / (CAPTURE.sample_rate_hz / 1e6)
 
 
 @dataclass(frozen=True)
