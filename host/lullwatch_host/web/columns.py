@@ -61,7 +61,8 @@ class WaterfallColumns:
         packed = None if peaks is None else _bytes(-PER_DB * peaks)
         return HeardColumns((first_slot + start) // self._slots, states.tobytes(), packed)
 
-    def foresee(self, advice: Sequence[Advice]) -> ForecastColumns:
+    def foresee(self, advice: Sequence[Advice], shortlist: Sequence[int]) -> ForecastColumns:
+        """Only the `shortlist` is judged safe or not: a duty average calls no single frame safe."""
         shown = [one for one in advice if one.slot % self._slots == 0]
         forecasts = np.full((len(shown), 3, self._channels), np.nan, np.float32)
         for row, one in enumerate(shown):
@@ -70,6 +71,7 @@ class WaterfallColumns:
         risk, starts_idle, idle_slots = forecasts.swapaxes(0, 1)
         hit = _bytes(PER_CHANCE * (1 - starts_idle * (1 - risk)))
         rows = np.frombuffer(hit, np.uint8).reshape(-1, self._channels)
+        rows = np.where(np.isin(np.arange(self._channels), shortlist), rows, np.uint8(NO_BYTE))
         self._hits = np.concatenate([self._hits, rows])[-SAFE_COLUMNS:]
         return ForecastColumns(
             [one.slot // self._slots for one in shown],

@@ -26,7 +26,7 @@ from lullwatch_host.web.messages import (
 )
 from lullwatch_host.web.server_process import ServerProcess
 from lullwatch_models.occupancy import Floats
-from lullwatch_models.recipes.default_inputs import senders_found
+from lullwatch_models.recipes.default_inputs import default_features, senders_found
 
 log = logging.getLogger(__name__)
 
@@ -129,10 +129,12 @@ class PageFeed:
         advisor = self._advisor
         since_slot = self._blocks[0].first_slot - RESULT_MS / advisor.band.slot_ms
         latest = reversed(advisor.link.transmissions)
+        features = default_features(advisor.forecaster)
+        shortlist = features.seats.tolist() if features else range(len(advisor.band.channels_hz))
         return WaterfallUpdate(
             advisor.horizon.lead_slots,
             self._columns.hear(self._blocks),
-            self._columns.foresee(self._advice),
+            self._columns.foresee(self._advice, shortlist),
             list(takewhile(lambda one: one.end_slot > since_slot, latest)),
         )
 

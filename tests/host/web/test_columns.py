@@ -38,7 +38,7 @@ def test_a_viewer_who_returns_gets_nothing_from_before_the_break():
 def test_a_hit_is_a_busy_start_or_a_burst_after_it_and_unknown_stays_unknown():
     forecast = np.array([[0.2, np.nan], [0.5, np.nan], [255, np.nan]])
     advice = [Advice(30, Status.OK, Mode.TS, 0, forecast=forecast), Advice(40, Status.NO_SDR)]
-    foreseen = WaterfallColumns(2, 10).foresee(advice)
+    foreseen = WaterfallColumns(2, 10).foresee(advice, [0, 1])
     assert (foreseen.columns, foreseen.modes, foreseen.channels) == (
         [3, 4],
         ["TS", "WAIT"],
@@ -46,6 +46,12 @@ def test_a_hit_is_a_busy_start_or_a_burst_after_it_and_unknown_stays_unknown():
     )
     assert list(foreseen.hit) == [0.6 * 250, 255, 255, 255]
     assert list(foreseen.idle) == [8 * 25, 255, 255, 255]
+
+
+def test_a_channel_off_the_shortlist_is_not_called_unsafe():
+    columns, forecast = WaterfallColumns(2, 10), np.array([[0, 0], [1, 0.9], [50, 50]])
+    columns.foresee([Advice(30, Status.OK, Mode.TR, 0, forecast=forecast)], [0])
+    np.testing.assert_array_equal(columns.safe_shares(), [1, np.nan])
 
 
 @pytest.mark.parametrize(("slot_ms", "frame", "slots"), [(1, 10, 10), (0.5, 4, 12), (900, 1, 1)])

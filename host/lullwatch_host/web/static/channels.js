@@ -137,14 +137,15 @@ function describeLora(shares) {
 function verdict(about, status, duties, safe) {
   const { best, channel } = status;
   if (best === null) return ["No channel is best now.", "The agent gives no advice: see Health."];
-  const known = [...duties.keys()].filter((n) => isKnown(duties[n]) && isKnown(safe[n]));
+  const heard = [...duties.keys()].filter((n) => isKnown(duties[n]));
+  const known = heard.filter((n) => isKnown(safe[n]));
   const headline = `${duties.length > 1 ? "Best: " : ""}${fullName(about, best)}.`;
   if (!known.includes(best)) return [headline, ""];
 
   const reasons = [
     `It is busy ${percent(duties[best], 1)} of the time, and ${percent(safe[best])} of its frames are safe.`,
   ];
-  const quietest = known.reduce((a, b) => (duties[b] < duties[a] ? b : a));
+  const quietest = heard.reduce((a, b) => (duties[b] < duties[a] ? b : a));
   const safest = known.reduce((a, b) => (safe[b] > safe[a] ? b : a));
   const isQuietest = duties[best] <= duties[quietest] + ALIKE;
   if (safe[safest] > safe[best] + ALIKE) {
@@ -152,7 +153,7 @@ function verdict(about, status, duties, safe) {
       "moves only for a large or lasting gain, and obeys keep-off orders.");
   } else if (!isQuietest) {
     reasons.push(`${name(about, quietest)} is quieter, at ${percent(duties[quietest], 1)},`,
-      "but its gaps are no easier to foresee.");
+      known.includes(quietest) ? "but its gaps are no easier to foresee." : "but is not on the shortlist now.");
   } else if (duties.length > 1) {
     reasons.push("No other is clearly quieter or safer.");
   }
