@@ -191,7 +191,7 @@ def test_a_channel_can_be_found_and_the_order_and_theme_are_kept(agent, watch):
         "1.2.3",
     ):
         expect(page.locator("main")).to_contain_text(words)
-    expect(page.locator("#link")).to_contain_text("The advice helps: 1.0% of advised tries")
+    expect(page.locator("#link")).to_contain_text("The advice helps: 1.0% of 900 advised")
     expect(page.locator("#bookings li")).to_have_text(re.compile(r"Küsten.*in 12\ss0\.4% risk"))
     page.get_by_label("Switch between light and dark").click()
     page.reload()
