@@ -1,5 +1,6 @@
 """Installs by pip."""
 
+import io
 import json
 import os
 import platform
@@ -40,13 +41,20 @@ def check_base_install(tools, folder):
     assert not {"tensorflow", "tensorflow_cpu", "scipy", "matplotlib"} & set(installed(tools))
 
 
+def sums_in(library):
+    """Not the manifests', since the checkout's version is that of when it was last installed."""
+    members = zipfile.ZipFile(io.BytesIO(library)).infolist()
+    return {one.filename: "/library." in one.filename or one.CRC for one in members}
+
+
 @pytest.mark.xdist_group("native")
 def test_a_wheel_runs_the_demo_and_its_install_hint_works(wheel, tmp_path):
     tools = venv(tmp_path / "venv", wheel)
     check_base_install(tools, tmp_path)
 
     call(tools / "lullwatch", "arduino", cwd=tmp_path)
-    assert (tmp_path / "Lullwatch.zip").read_bytes() == library_zip()
+    there, here = map(sums_in, ((tmp_path / "Lullwatch.zip").read_bytes(), library_zip()))
+    assert there == here
 
     plot = tools / "lullwatch", "eval", "sim:tdma", "--duration=20", "--seeds=1", "--plot=a.png"
     refusal = subprocess.run(plot, capture_output=True, text=True, cwd=tmp_path).stderr
