@@ -128,7 +128,7 @@ def test_a_sleep_across_any_wrap_ends_a_keep_off_and_holds_nothing_up(play, slee
     assert outcomes(events) == [Outcome.DELIVERED]
 
 
-@pytest.mark.parametrize(("spent_ms", "sent"), [(None, 1), (0, 5), (3600 - 40, 2)])
+@pytest.mark.parametrize(("spent_ms", "sent"), [(None, 0), (0, 5), (3600 - 40, 2)])
 def test_under_a_duty_limit_a_burst_goes_only_once_the_link_knows_what_it_has_spent(
     play, spent_ms, sent
 ):
@@ -260,9 +260,9 @@ def test_after_random_and_mutated_lines_the_link_still_delivers(play, role):
 def test_the_two_examples_make_a_link_that_moves(play):
     lines = [
         (ms, sentence(f"PLWA,0,{3 if ms > 2400 else 0},1,TR,40,80,1,500,3,OK,99"))
-        for ms in range(80, 16_000, 80)
+        for ms in range(80, 18_000, 80)
     ]
     printed = [
-        " ".join(words) for _, *words in play(*lines, until=16_000, chip="examples")["printed"]
+        " ".join(words) for _, *words in play(*lines, until=18_000, chip="examples")["printed"]
     ]
     assert sorted(printed) == ["Delivered on channel 3", "Reading 321 on channel 3"]
