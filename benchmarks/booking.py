@@ -33,7 +33,7 @@ from tests.support.standin import build
 
 SEEDS = 3
 NODES, PERIOD_S = 1000, 200  # With exchanges of 100 ms, they fill half of the time.
-TIMED_S = 20
+TIMED_S, TIMED_RUNS = 20, 3
 
 
 def row(name, recordings, packet_ms, nodes=20):
@@ -127,11 +127,12 @@ if __name__ == "__main__":
         "risk given / met",
         "nodes carried / CSMA-CA",
     ]
-    delays_ms, ratio = cost()
+    delays_ms, ratios = zip(*(cost() for _ in range(TIMED_RUNS)), strict=True)
     usual_ms, slow_ms = np.quantile(delays_ms, [0.5, 0.99])
     publish(
         "booking",
         table(headings, rows),
         f"With {NODES:,} nodes, a live agent on 16 channels answers in {usual_ms:.1f} ms (99%: "
-        f"{slow_ms:.1f} ms), and takes {ratio:.2f} times the CPU. {machine()}",
+        f"{slow_ms:.1f} ms), and takes {np.median(ratios):.2f} times the CPU "
+        f"({min(ratios):.2f} to {max(ratios):.2f} in {TIMED_RUNS} runs). {machine()}",
     )
