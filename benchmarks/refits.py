@@ -54,11 +54,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*", help="by default, the whole suite")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument("--keep", type=Path, help="a folder for the bundles")
+    parser.add_argument("--keep", type=Path, help="a folder for the other seeds' bundles")
     given, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
-        is_same = trained(0, folder).read_bytes() == DEFAULT_BUNDLE.read_bytes()
+        is_same = trained(0, Path(scratch)).read_bytes() == DEFAULT_BUNDLE.read_bytes()
         for seed in given.seeds:
             path = trained(seed, folder)
             scores = read_bundle(path).manifest.scores["int8"]
