@@ -77,7 +77,8 @@ def _play_ns3(scene: Scene, setup: Setup, empty: Air, scheme: str, seed: int) ->
     else:
         line = SharedLine(_wired_agent(Ns3Receiver(empty, ns3, seed), scene.link, seed))
         for station in range(scene.link.stations):
-            ns3.spawn(FollowerBoard(stations, station, ns3.add_phy(OUR_DBM), line).run())
+            radio = ns3.add_phy(OUR_DBM)
+            ns3.spawn(FollowerBoard(stations, station, radio, line, setup.backoff_us).run())
     ns3.run(empty.duration_ms)
     return network.log
 

@@ -51,10 +51,12 @@ class Setup:
     neighbour_turnaround_ms: float = TURNAROUND_MS
     backoff_exponents: tuple[int, int] = (3, 5)
     """CSMA-CA's first and last. These are the standard's, and ns-3's defaults."""
+    backoff_us: int = 320
+    """The follower's unit: the standard's, which ns-3's MAC uses too. `link` leaves it at 0."""
 
 
 SCENES = [Scene(neighbours, stations) for neighbours in NEIGHBOURS for stations in LOADS]
-LONGER_BACKOFFS = {"backoffs doubled": Setup(backoff_exponents=(4, 6))}
+LONGER_BACKOFFS = {"longer backoffs": Setup(backoff_exponents=(4, 6), backoff_us=0)}
 EXPERIMENTS = {
     Scene("Periodic", 1): {"neighbour at our level": Setup(neighbours_db=0)},
     Scene("Periodic", 10): LONGER_BACKOFFS,

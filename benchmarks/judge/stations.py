@@ -12,9 +12,6 @@ from lullwatch_sim.link.log import PlayedExchange
 from lullwatch_sim.link.network import Network
 from lullwatch_sim.link.radios import Adviser
 
-BACKOFF_US = 320
-"""IEEE 802.15.4's unit at 2.4 GHz, which ns-3's MAC uses too."""
-
 
 class Stations:
     def __init__(self, ns3: Ns3, network: Network, after_try: Callable[[], None]) -> None:
@@ -57,7 +54,9 @@ class SharedLine:
 class FollowerBoard:
     """Does what plw_follower.h asks of firmware, on a millisecond clock of its own."""
 
-    def __init__(self, stations: Stations, station: int, radio: int, line: SharedLine) -> None:
+    def __init__(
+        self, stations: Stations, station: int, radio: int, line: SharedLine, backoff_us: int
+    ) -> None:
         self._stations, self._station, self._radio, self._line = stations, station, radio, line
         self._ns3, self._network = stations.ns3, stations.network
         link, luck = self._network.link, random.Random(f"{self._network.seed} {station}")
@@ -65,7 +64,7 @@ class FollowerBoard:
             packet_ms=link.whole_ms,
             seed=luck.getrandbits(16),
             retries=link.retries,
-            backoff_us=BACKOFF_US,
+            backoff_us=backoff_us,
         )
         self.follower, self._phase_ms = Follower(settings, 0), luck.random()
         self._coming, self._queue = deque(self._network.packets[station]), deque[int]()
