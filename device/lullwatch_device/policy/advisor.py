@@ -267,7 +267,8 @@ class Advisor:
                 case OnAir(duration_ms, packet_ms):
                     self.link.note_on_air(slot, slot + duration_ms / slot_ms, self._chooser.current)
                     self._moments.note_exchange(packet_ms or duration_ms)
-                    self._chooser.exchange_frames = self._moments.exchange_frames
+                    self._safeguard.set_exchange(slots := self._moments.exchange_slots)
+                    self._chooser.exchange_frames = slots / self.horizon.frame_slots
                 case Pin() | KeepOff():
                     self.policy.obey(order, slot)
                 case Result(channel) if channel in channels:

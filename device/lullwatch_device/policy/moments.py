@@ -107,8 +107,8 @@ class Moments:
         self._set_exchange(max(self._lengths))
 
     @property
-    def exchange_frames(self) -> float:
-        return float(self._exchange_slots) / self._frame_slots
+    def exchange_slots(self) -> int:
+        return int(self._exchange_slots)
 
     def _set_exchange(self, duration_ms: float) -> None:
         slots = min(math.ceil((duration_ms + MARGIN_MS) / self._slot_ms), LONGEST_SLOTS)

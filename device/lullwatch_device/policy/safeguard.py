@@ -23,6 +23,8 @@ UNHEARD_RISK = cython.declare(cython.float, 0.3)
 UNHEARD_STARTS_IDLE = cython.declare(cython.float, 0.45)
 """The best that is said of a channel that is hardly heard. Both rule out TR, and allow TS."""
 GOING_ON_STARTS_IDLE = cython.declare(cython.float, 0.01)
+LEAST_GAP_SLOTS = 4
+"""Fewer may be slots that the detector missed."""
 KEPT_BURSTS = cython.declare(cython.int, 64)
 NEVER = cython.declare(cython.longlong, -(2**40))
 
@@ -64,6 +66,7 @@ class Safeguard:
 
     _channels: cython.Py_ssize_t
     _frame_slots: cython.int
+    _usable_slots: cython.int  # The shortest gap that ends a burst.
     _lead_slots: cython.int
     _slot_ms: cython.double
     _stale_slots: cython.longlong
@@ -91,8 +94,13 @@ class Safeguard:
         if horizon.frame_slots < 1:
             raise ValueError("a frame needs a slot")
         self._frame_slots, self._lead_slots = horizon.frame_slots, horizon.lead_slots
+        self._usable_slots = self._frame_slots
         in_time = int(UNHEARD_MS / self._slot_ms) - self._lead_slots - self._frame_slots
         self._unheard_slots = max(in_time, 2 * self._frame_slots)
+
+    def set_exchange(self, slots: int) -> None:
+        """A radio whose exchanges are shorter than a frame can use shorter gaps."""
+        self._usable_slots = min(max(slots + 1, LEAST_GAP_SLOTS), self._frame_slots)
 
     def hear(
         self,
@@ -163,7 +171,7 @@ class Safeguard:
     @cython.cfunc
     def _widen_gap(self, channel: cython.Py_ssize_t) -> cython.void:
         self._gap_slots[channel] += 1
-        if self._gap_slots[channel] >= self._frame_slots:
+        if self._gap_slots[channel] >= self._usable_slots:
             if (
                 2 * self._burst_slots[channel] > self._frame_slots
             ):  # Blips would crowd out the rest.

@@ -46,8 +46,11 @@ void plw_access_elapse(plw_access *access, uint16_t ms) {
  * periodic sender. A late one does beside a repeater, or a radio whose clock ticks with ours. So it
  * leans to the half of the window that has done better. */
 static bool leans_late(plw_access *access) {
-    bool is_better = access->halves_lost[1] + LEAN * MEMORY < access->halves_lost[0];
-    return random_up_to(access, 3) ? is_better : !is_better;
+    uint16_t early = access->halves_lost[0], late = access->halves_lost[1];
+    uint8_t quarters = late + LEAN * MEMORY < early ? 3 : 1;
+    /* Haste may be the cause of many losses, so then it must be the better by far. */
+    if (quarters == 1 && early > OFTEN_LOST * MEMORY && early + early / 4 > late) quarters = 2;
+    return random_up_to(access, 3) < quarters;
 }
 
 static void back_off(plw_access *access, const plw_attempt *attempt) {
