@@ -38,12 +38,14 @@ WEIGHT_VARIANCE = 0.1
 BIAS_VARIANCE = 0.5
 """Of the corrections, before anything is learnt."""
 SURPRISE = cython.declare(cython.double, 0.1)
+"""The evidence in an outcome that was thought impossible, in hits. With none, one would throw the
+corrections far."""
 MEMORY_HITS = cython.declare(cython.double, 2000)
 """After about so many, the corrections are as open to change as at first."""
 
 _HIT = cython.declare(Index, 0)
 _BUSY_START = cython.declare(Index, 1)
-_CLUES = cython.declare(Index, 12)
+_CLUES = cython.declare(Index, 12)  # What the corrections weigh. The first guess comes after them.
 _HISTORY = cython.declare(Index, 2048)  # Slots: an exchange, a frame, a lead and one block.
 _BUSY = cython.declare(cython.schar, BUSY)
 _IDLE = cython.declare(cython.schar, IDLE)
@@ -303,7 +305,6 @@ class Moments:
         covariance: cython.double[:, ::1] = self._covariance[target]
         chance: cython.double = self._chance(target, clues)
         weight: cython.double = 2.0 / max(sharers, self._frame_slots // 2 + 1)
-        # A surprise counts as evidence too, or one could throw the weights far.
         evidence = weight * max(chance * (1 - chance), SURPRISE * (happened - chance) ** 2)
         gain = cython.declare(cython.double[12])
         spread: cython.double = 0

@@ -17,7 +17,7 @@
 #define COMPANY 100            /* Found busy and not foreseen: there may be other followers. */
 #define CROWD_PER_EXCHANGE 120 /* Likewise: each so many widen the draw by an exchange's time. */
 
-#define CLUSTER_EXCHANGES 8 /* How long a cluster is sat out, up to a third of the time left. */
+#define CLUSTER_EXCHANGES 8 /* How long a cluster is sat out, up to half of the time left. */
 
 /* From 0 to `last`. The generator is linear congruential, with its output scrambled so that radios
  * whose seeds differ little don't keep in step. */
@@ -90,18 +90,17 @@ void plw_access_begin(plw_access *access, plw_attempt *attempt, bool is_advised)
     if (access->kind != PLW_ADVISED) return;
 
     uint8_t retry = attempt->retry;
-    bool varies = plw_timing_varies(&access->timing);
-    if (!retry && varies) {
+    if (!retry && plw_timing_varies(&access->timing)) {
         access->backoff_ms = 0;
         access->has_place = false;
     }
     /* The advice in hand is older than our loss, and would not show a cluster that began with it.
      */
-    if (retry + varies > 1 && crowd(access) < COMPANY &&
+    if (retry && crowd(access) < COMPANY &&
         less(access->lost, plw_scaled(retry, 1000, 1)) < RARELY_LOST * MEMORY) {
         access->wait_ms = least(
             plw_scaled(attempt->length_ms, CLUSTER_EXCHANGES, (uint16_t)(attempt->behind + 1)),
-            attempt->spare_ms / 3);
+            attempt->spare_ms / 2);
         access->backoff_ms = capped((uint32_t)access->backoff_ms + access->wait_ms);
     }
 }

@@ -124,8 +124,8 @@ bool plw_timing_varies(const plw_timing *timing) {
     uint16_t recent_ms = plw_scaled(timing->frame_ms, VARYING_FRAMES, 1);
     for (uint8_t i = 0; i < PLW_GRADES; i++) {
         const plw_record *record = &timing->records[i];
-        uint16_t past = danger(chances_of(record->risk, record->idle_percent, 0));
-        if (record->age_ms < recent_ms && 2 * past + SAFER_PERMILLE < timing->mean) return true;
+        if (record->age_ms < recent_ms && 2 * record->risk + SAFER_PERMILLE < timing->mean)
+            return true;
     }
     return false;
 }
