@@ -343,12 +343,14 @@ static uint8_t between(plw_follower *f, plw_step *step) {
     return PLW_TUNE;
 }
 
-/* Advice for the new channel takes a moment, and may bring word of a keep-off. */
+/* Advice for the new channel takes a moment. Unless the agent chose it, that may bring a keep-off.
+ */
 static void note_move(plw_follower *f) {
     f->advised = f->move.channel;
     f->to_tell |= TELL_PIN;
     plw_timing_cancel(&f->access.timing);
-    if (f->agent_s) f->pause_ms = (uint16_t)(f->access.timing.frame_ms + NEW_ADVICE_MS);
+    if (f->agent_s && f->advised != f->move.best)
+        f->pause_ms = (uint16_t)(f->access.timing.frame_ms + NEW_ADVICE_MS);
 }
 
 static uint8_t next(plw_follower *f, plw_step *step) {
