@@ -105,4 +105,4 @@ class Reactions:
                 self._want(slot + delay, channel, number, max(length, 1))
 
     def _slots(self, duration: Duration) -> int:
-        return math.floor(draw(duration, self._rng, 1)[0] / self._slot_ms + 0.5)
+        return math.floor(float(draw(duration, self._rng, 1)[0]) / self._slot_ms + 0.5)

@@ -138,8 +138,8 @@ def _decode(name: bytes, fields: list[str]) -> Sentence:
             kind = _TRY_KINDS.get(more[0]) if more else None
             return Result(_whole(channel), delivered == "1", kind)
         case b"PLWS", [in_time, missed, delay_ms, "0" | "1" as following, *_]:
-            counts = (min(_whole(one), 2**32 - 1) for one in (in_time, missed, delay_ms))
-            return Summary(*counts, following=following == "1")  # type: ignore[misc]
+            counts = [min(_whole(one), 2**32 - 1) for one in (in_time, missed, delay_ms)]
+            return Summary(counts[0], counts[1], counts[2], following == "1")
     return _decode_booking(name, fields)
 
 
