@@ -69,7 +69,8 @@ class Air:
         self.channels = len(recording.band.channels_hz)
         self.duration_ms = len(recording.cells) * self.slot_ms
         self._fixed: Flags = recording.labels == BUSY
-        self._fixed_cells, self._simulation = recording.cells, None
+        self._fixed_cells = recording.cells
+        self._simulation: Simulation | None = None
         if simulation and any(map(reacts, simulation.scenario.emitters)):
             self._leave_out_reactions(simulation)
         self._fixed_bursts = cache(self._find_bursts)
