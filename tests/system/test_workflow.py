@@ -40,7 +40,8 @@ def test_a_recording_that_is_stopped_is_whole(tmp_path):
 
 def test_a_printed_preset_is_a_plan(tmp_path):
     text = succeed("plan", "eu868")
-    (tmp_path / "mine.toml").write_text(text.replace("count = 8", "count = 3"))
+    unnamed = text.partition("names = [")[0]
+    (tmp_path / "mine.toml").write_text(unnamed.replace("count = 8", "count = 3"))
     assert tomllib.loads(text)["channels"]["count"] == 8
     advice = advice_in(
         succeed(

@@ -19,7 +19,7 @@ from lullwatch_host.link.options import LinkOptions
 from lullwatch_host.link.plot import link_figure
 from lullwatch_host.link.report import (
     LinkReport,
-    Report,
+    StudyReport,
     link_dump,
     link_json,
     link_page,
@@ -75,7 +75,7 @@ def run(
     inputs = [source, source.partition(":")[2], options.plan or "", *(model or [])]
     _check_page(output, [plot, dump], force, inputs)
     plotting.check_outputs(plot, dump, force, inputs)
-    report: Report
+    report: StudyReport
     if star != SleeperOptions():
         if model:
             raise InputError("Booking uses no bundle.", "Drop `--model`.")

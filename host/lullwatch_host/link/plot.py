@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lullwatch_host.display import plotting
-from lullwatch_host.link.report import Report
+from lullwatch_host.link.report import StudyReport
 from lullwatch_sim.link.schemes import OURS, TITLES
 from lullwatch_sim.link.scores import COLLISIONS, DELAY, DELIVERED
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MARKERS = dict(zip(TITLES, "oXsD^v*", strict=True))
 
 
-def link_figure(report: Report) -> "Figure":
+def link_figure(report: StudyReport) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     figure = plotting.new_figure(8, 5.4)

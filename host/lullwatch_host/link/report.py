@@ -52,7 +52,7 @@ NOTABLE_UNKNOWN = 0.005
 
 
 @dataclass(frozen=True)
-class Report(ABC):
+class StudyReport(ABC):
     """What the text, the page, the plot and the JSON are made from."""
 
     source: str
@@ -110,7 +110,7 @@ class Report(ABC):
 
 
 @dataclass(frozen=True)
-class LinkReport(Report):
+class LinkReport(StudyReport):
     horizon: Horizon
     models: dict[str, str] = field(default_factory=dict)
     """If bundles are compared: the name of each one, by its scheme."""
@@ -172,7 +172,7 @@ class LinkReport(Report):
             yield f"The verdict is for `{first}`."
 
 
-def link_text(report: Report) -> list[RenderableType]:
+def link_text(report: StudyReport) -> list[RenderableType]:
     if not report.shows_loss:
         return [facts(_circumstances(report)), "", Text(report.verdict.words, "bold")]
     return [
@@ -188,7 +188,7 @@ def link_text(report: Report) -> list[RenderableType]:
     ]
 
 
-def _circumstances(report: Report) -> Iterator[tuple[str, str]]:
+def _circumstances(report: StudyReport) -> Iterator[tuple[str, str]]:
     yield from report.circumstances()
     study = report.study
     packets, seeds = study.scores[OURS].totals["packets"], len(study.logs)
@@ -196,7 +196,9 @@ def _circumstances(report: Report) -> Iterator[tuple[str, str]]:
     yield "scored", f"{packets:,.0f} packets from {study.from_s:.5g} s on, with {runs}"
 
 
-def scheme_table(report: Report, figures: tuple[str, ...] = (), intervals: bool = True) -> Table:
+def scheme_table(
+    report: StudyReport, figures: tuple[str, ...] = (), intervals: bool = True
+) -> Table:
     figures = figures or report.columns
     grid = table("", [COLUMNS[name][0] for name in figures], [])
     for scheme, score in report.scores.items():
@@ -216,7 +218,7 @@ def _cells(score: Score, name: str) -> tuple[str, str]:
     return value, f"{low}–{high}"
 
 
-def link_page(report: Report) -> bytes:
+def link_page(report: StudyReport) -> bytes:
     from lullwatch_host.display.page import render_page
 
     def bar(score: Score, name: str) -> Estimate | None:
@@ -247,7 +249,7 @@ def link_page(report: Report) -> bytes:
     )
 
 
-def link_json(report: Report) -> dict[str, Any]:
+def link_json(report: StudyReport) -> dict[str, Any]:
     study, (finding, words) = report.study, report.verdict
     schemes = {
         name: {total: round(score.totals[total]) for total in report.totals}

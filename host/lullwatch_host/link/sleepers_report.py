@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lullwatch_host.link.report import Report
+from lullwatch_host.link.report import StudyReport
 from lullwatch_sim.link.schemes import OURS, TITLES
 from lullwatch_sim.link.scores import (
     DELIVERED,
@@ -21,7 +21,7 @@ from lullwatch_sim.sleepers.study import CARRIED_SHARE, SleeperStudy
 
 
 @dataclass(frozen=True)
-class SleeperReport(Report):
+class SleeperReport(StudyReport):
     study: SleeperStudy
 
     columns = (

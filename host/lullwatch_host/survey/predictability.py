@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lullwatch_device.policy.advisor import Rules
 from lullwatch_models.baselines import Duty
 from lullwatch_models.horizon import Horizon, outcomes
-from lullwatch_models.occupancy import Floats
-from lullwatch_sim.scoring.evaluation import LEARNING_SHARE, MakeForecaster
+from lullwatch_models.occupancy import Floats, Ints
+from lullwatch_sim.scoring.evaluation import LEARNING_SHARE, MakeForecaster, Setting, replay
 from lullwatch_sim.scoring.predictability import Predictability
 from lullwatch_sim.scoring.recording import Recording
 
-GROUP_CHANNELS = 32  # With STEP_CELLS, bounds the memory of a forecaster and of its inputs.
-STEP_CELLS = 2**15
+GROUP_CHANNELS = 32  # Bounds the memory of a forecaster and of its inputs.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ def judge(recording: Recording, make: MakeForecaster, horizon: Horizon) -> Verdi
     rows, hit = happened.scorable, happened.hit
     if not (rows & hit).any():
         return Verdicts(None, [None] * channels)
-    risk, duty = (_risks(recording, one, horizon)[scored] for one in (make, Duty))
+    risk = _risks(recording, make, Setting(horizon), starts[scored])
+    duty = _risks(recording, Duty, Setting(horizon, Rules(calibrates=False)), starts[scored])
+    rows = rows & ~np.isnan(risk + duty)
     return Verdicts(
         Predictability.of(risk[rows], duty[rows], hit[rows]),
         [
@@ -41,13 +43,12 @@ def judge(recording: Recording, make: MakeForecaster, horizon: Horizon) -> Verdi
     )
 
 
-def _risks(recording: Recording, make: MakeForecaster, horizon: Horizon) -> Floats:
-    """`(frames, channels)`."""
+def _risks(recording: Recording, make: MakeForecaster, setting: Setting, starts: Ints) -> Floats:
+    """`(frames, channels)`, as the agent gives them, and NaN where it gives none."""
     groups = []
     for first in range(0, recording.cells.shape[1], GROUP_CHANNELS):
         group = slice(first, first + GROUP_CHANNELS)
         band = replace(recording.band, channels_hz=recording.band.channels_hz[group])
-        forecaster, cells = make(band, horizon), recording.cells[:, group]
-        steps = np.array_split(cells, -(-cells.size // STEP_CELLS))
-        groups.append(np.concatenate([forecaster.advance(step).risk for step in steps]))
+        part = Recording(band, recording.cells[:, group], recording.status, None, recording.cuts)
+        groups.append(replay(part, make, setting).take(starts).forecast.risk)
     return np.hstack(groups)

@@ -23,7 +23,10 @@ def test_the_command_writes_every_file_under_one_folder(tmp_path, monkeypatch, c
     files = [path for path in RADIO.rglob("[!.]*") if path.is_file() and not path.is_symlink()]
     with zipfile.ZipFile("Lullwatch.zip") as archive:
         written = {name: archive.read(name) for name in archive.namelist()}
-    assert written == {f"Lullwatch/{path.relative_to(RADIO)}": path.read_bytes() for path in files}
+    expected = {f"Lullwatch/{path.relative_to(RADIO)}": path.read_bytes() for path in files}
+    assert written.keys() == expected.keys()
+    changed = {name for name, content in expected.items() if written[name] != content}
+    assert changed <= {"Lullwatch/library.json", "Lullwatch/library.properties"}  # The version.
 
 
 def test_it_replaces_a_file_only_when_told_to(tmp_path):

@@ -11,7 +11,7 @@ from lullwatch_sim.link.verdict import verdict
 def score(seed, missed=0.02, collides=0.2, delay_ms=20, packets=1000):
     rng = np.random.default_rng(seed)
     delivered, collisions = rng.binomial(packets, [[1 - missed, collides]] * STRETCHES).T
-    counts = np.zeros((STRETCHES, 10))
+    counts = np.zeros((STRETCHES, 13))
     counts[:, :5] = np.transpose(
         [[packets] * STRETCHES] * 2 + [collisions, delivered, delay_ms * delivered]
     )

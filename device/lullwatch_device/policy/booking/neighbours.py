@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lullwatch_device.policy.booking.repeats import Repeats
+from lullwatch_device.policy.booking.repeats import RepeatVotes
 from lullwatch_models.occupancy import BUSY, IDLE, UNKNOWN, Band, Cells, Floats, unknown_cells
 from lullwatch_models.periods.channel import HOLE_SLOTS
 from lullwatch_models.periods.tracker import PeriodTracker, Turns
@@ -38,7 +38,7 @@ class Neighbours:
         self._counts, self._ours = np.zeros((2, 3, channels))
         """Slots heard, busy slots and bursts: all, and those that were no neighbour's."""
         self._unbroken_slots = np.zeros(channels, np.int64)
-        self._repeats = [Repeats(band.slot_ms) for _ in range(channels)]
+        self._repeats = [RepeatVotes(band.slot_ms) for _ in range(channels)]
 
     def hear(self, cells: Cells, end_slot: int) -> None:
         self._uncounted.append(cells)

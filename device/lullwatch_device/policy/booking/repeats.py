@@ -23,7 +23,7 @@ STRETCH_MS = 10_000
 """Votes are counted for so long a stretch at once, and kept for as long, for all who ask."""
 
 
-class Repeats:
+class RepeatVotes:
     """One channel's. Times are milliseconds. One thread may ask while another adds."""
 
     def __init__(self, slot_ms: float) -> None:
