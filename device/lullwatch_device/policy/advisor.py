@@ -55,6 +55,8 @@ class Rules:
     """Whether channels are heard in turns, so that forecasts must fade with their age."""
     full_duplex: bool = False
     """Whether the radio can sense while it sends, and so stop when a frame is hit."""
+    moments: bool = True
+    """Whether advice names the best moment in its frame. Scoring frames has no use for it."""
 
 
 class Advisor:
@@ -92,7 +94,7 @@ class Advisor:
         )
         self._shortlist = Shortlist.of(forecaster, channels, horizon.frame_slots)
         self._unreviewed = UnreviewedSlots(channels)
-        self._moments = Moments(band, horizon.frame_slots)
+        self._moments, self._names_moments = Moments(band, horizon.frame_slots), rules.moments
         self._review_frames = max(REVIEW_SLOTS // horizon.frame_slots, LEAST_REVIEW_FRAMES)
         self._frames = 0
         self._best: int | None = None
@@ -211,6 +213,8 @@ class Advisor:
         self, advice: Advice, features: DefaultFeatures | None, now: int, slots_ago: int
     ) -> Advice:
         """A channel that is kept off, hardly heard or in an endless burst has no good moment."""
+        if not self._names_moments:
+            return advice
         channel, moments = advice.channel, self._moments
         if channel is None or advice.keep_off_ms:
             return advice

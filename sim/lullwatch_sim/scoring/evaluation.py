@@ -78,7 +78,7 @@ class Evaluation:
 
 def replay(recording: Recording, make: MakeForecaster, setting: Setting) -> Replay:
     band, horizon = recording.band, setting.horizon
-    advisor = Advisor(band, horizon, make(band, horizon), setting.rules)
+    advisor = Advisor(band, horizon, make(band, horizon), replace(setting.rules, moments=False))
     if setting.closed_loop:
         batches = run.closed_loop(advisor, recording, setting.radio_is_sensor)
     else:

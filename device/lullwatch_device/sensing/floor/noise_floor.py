@@ -188,7 +188,8 @@ class NoiseFloor:
     def _is_too_steady(self, steps: Floats) -> bool:
         """The power of noise varies from step to step. That of a swept or FM jammer doesn't."""
         floor = self.shape.floor[self.shape.passband].astype(np.float64)
-        can_tell = len(steps) >= self._warmup_steps and self.machine.level > self._one_lsb
+        # Noise that takes only a few of the converter's codes can be steady too.
+        can_tell = len(steps) >= self._warmup_steps and self.machine.level > 2 * self._one_lsb
         spread = steps.sum(axis=1, dtype=np.float64).var()
         return can_tell and spread < TOO_STEADY * self._variance * float(floor @ floor)
 
